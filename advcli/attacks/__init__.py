@@ -1,0 +1,1 @@
+"""Searches for misclassified points: the upper curve."""

@@ -1,0 +1,1 @@
+"""Proofs that no such point exists: the lower curve."""

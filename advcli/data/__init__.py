@@ -1,0 +1,1 @@
+"""Built-in sets, tables and arrays, as a Dataset."""

@@ -1,0 +1,33 @@
+"""The two ways in which a command fails, other than at a gate."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What is wrong, where (`spec.yaml:7`), and what to do about it."""
+
+    message: str
+    where: str | None = None
+    tip: str | None = None
+
+    def __str__(self) -> str:
+        place = f"{self.where}: " if self.where else ""
+        return place + self.message + (f"\n  tip: {self.tip}" if self.tip else "")
+
+
+class InputError(Exception):
+    """Bad input (exit 2). `more` holds further problems, so that all are shown at once."""
+
+    def __init__(
+        self, message: str, where: str | None = None, tip: str | None = None, more: tuple[Problem, ...] = ()
+    ) -> None:
+        super().__init__(message, where, tip, more)
+        self.problems = (Problem(message, where, tip), *more)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class Fault(Exception):
+    """A fault of ours or of the machine (exit 3). It is never a result."""

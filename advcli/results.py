@@ -1,0 +1,107 @@
+"""What a run found. Plain values, so that a cached run can be shown without importing the numerics."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from advcli.arrays import Floats, Ints
+
+FORMAT = 1
+CELL = ("model", "norm", "alpha", "train_norm", "train_epsilon", "seed")
+COLUMNS = ("dataset", *CELL, "method", "epsilon", "rows", "correct", "accuracy", "ci_low", "ci_high", "target_hit")
+
+Record = dict[str, Any]
+"""A row of results.csv, keyed by COLUMNS. An empty cell is None."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One model under one norm. `train_norm` and `train_epsilon` are None at α = 1 and for a loaded model."""
+
+    model: str
+    norm: str
+    alpha: float
+    train_norm: str | None
+    train_epsilon: float | None
+    seed: int
+
+
+@dataclass(frozen=True)
+class Overview:
+    """A cell's `worst` curve in a few numbers."""
+
+    cell: Cell
+    clean: float
+    median_epsilon: float | None  # The smallest ε of the grid that breaks half of all rows, if any does.
+    area: float  # Under the curve, as a share of the sweep's width.
+    open_rows: int | None  # The most rows that are neither broken nor certified at any one ε; None if not certified.
+    dual_norm: float | None = None  # Linear models: the largest fall in a margin for each unit of ε.
+    carriers: tuple[tuple[str, float], ...] = ()  # The features with the largest shares in the vulnerability.
+
+
+@dataclass(frozen=True)
+class Gate:
+    """The verdict on an `expect` entry, or on one curve of a comparison."""
+
+    name: str
+    passed: bool
+    detail: str
+
+
+@dataclass(frozen=True)
+class Results:
+    name: str
+    unit: str  # What ε is measured in, such as "standard deviations".
+    records: tuple[Record, ...]
+    overviews: tuple[Overview, ...] = ()
+    gates: tuple[Gate, ...] = ()
+    checks: tuple[str, ...] = ()  # The self-checks that have something to say.
+    notices: tuple[str, ...] = ()  # What was done to the data, such as filled cells and frozen text columns.
+    spec: str = ""
+
+    @property
+    def passed(self) -> bool:
+        return all(gate.passed for gate in self.gates)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A broken row and its example, as the model's input. Confidences are those of `label` and `predicted`."""
+
+    row: int
+    epsilon: float
+    clean: Floats
+    adversarial: Floats
+    label: str
+    predicted: str
+    clean_confidence: float
+    adversarial_confidence: float
+
+
+@dataclass(frozen=True)
+class Plane:
+    """A two-feature model's decisions on a grid, some test rows, and the outline of the ε-ball round the origin."""
+
+    xs: Floats
+    ys: Floats
+    decisions: Ints  # [len(ys), len(xs)], positions in the classes.
+    points: Floats  # The first test rows.
+    epsilon: float
+    ball: Floats  # [vertices, 2], in the features' own units.
+
+
+@dataclass(frozen=True)
+class Detail:
+    """A cell row by row. `broken_at` and `certified_to` hold ε, and NaN for none."""
+
+    cell: Cell
+    classes: tuple[str, ...]
+    features: tuple[str, ...]
+    labels: Ints
+    broken_at: Floats
+    certified_to: Floats
+    image_shape: tuple[int, ...] | None = None
+    samples: tuple[Sample, ...] = ()
+    plane: Plane | None = None

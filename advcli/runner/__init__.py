@@ -1,0 +1,1 @@
+"""From a spec to results: plan, execution, cache and gates."""

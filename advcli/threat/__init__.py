@@ -1,0 +1,1 @@
+"""Where a row may move. Nothing outside this package branches on the norm."""

@@ -1,0 +1,1 @@
+"""The α-mixed objective and its optimisers."""

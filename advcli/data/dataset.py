@@ -1,10 +1,17 @@
 """Rows in the file's own columns and labels."""
 
-from collections.abc import Mapping
+import difflib
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Literal
 
 from advcli.arrays import Floats, Ints
+from advcli.errors import InputError
+
+NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]{1,3})?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -29,3 +36,41 @@ class Dataset:
     image_shape: tuple[int, ...] | None = None
     bytes_valued: bool = False  # Read from a uint8 array.
     notices: tuple[str, ...] = ()
+    # The test rows that `limit` left out. Units and bounds count them, so that `limit` does not change the threat.
+    x_spare: Floats | None = None
+
+
+def fold(text: str) -> str:
+    """The key under which two names or labels are the same.
+
+    It ignores letter case, stray spaces, a closing full stop (as in the UCI test files) and a number's spelling.
+    """
+    key = " ".join(unicodedata.normalize("NFC", text).casefold().replace("\u2212", "-").split())
+    if NUMBER.fullmatch(key):
+        digits = format(Decimal(key), "f")
+        digits = digits.rstrip("0").rstrip(".") if "." in digits else digits
+        return "0" if digits == "-0" else digits
+    return key.removesuffix(".").rstrip() or key
+
+
+def find_column(columns: Sequence[str], column: str | int) -> int:
+    """The position of a column, given its name or its position (from 0, or from the end if negative)."""
+    if isinstance(column, str):
+        if column in columns:
+            return columns.index(column)
+        keys = [fold(name) for name in columns]
+        if fold(column) in keys:
+            return keys.index(fold(column))
+        if not re.fullmatch(r"-?[0-9]{1,9}", column):
+            close = difflib.get_close_matches(fold(column), keys, n=1)
+            tip = f"did you mean `{columns[keys.index(close[0])]}`?" if close else f"the columns are {listed(columns)}"
+            raise InputError(f"there is no column `{column}`", tip=tip)
+    if not -len(columns) <= int(column) < len(columns):
+        raise InputError(f"there is no column {column}", tip=f"positions run from 0 to {len(columns) - 1}")
+    return int(column) % len(columns)
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    """Names for a message, cut short if they are many or long."""
+    shown = ", ".join(f"`{name if len(name) <= 40 else name[:39] + '…'}`" for name in names[:most])
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")

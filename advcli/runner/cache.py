@@ -1,0 +1,167 @@
+"""Finished work, kept on disk under a key made from everything that shaped it."""
+
+import hashlib
+import os
+import re
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import advcli
+
+SIZE_LIMIT = 2 * 1024**3
+LIBRARIES = ("numpy", "scipy", "scikit-learn", "matplotlib")
+# These read users' files or write ours, so they belong in a key, but would only make run.json differ between installs.
+_OTHER_LIBRARIES = ("jinja2", "pyyaml", "pyarrow", "polars", "openpyxl", "onnx", "onnxruntime", "skops")
+
+_ENTRY_NAME = re.compile(r"[0-9a-f]{64}\.(entry|[0-9a-f]{16}\.part)")
+_CHECKSUM_BYTES = 64
+_BLOCK = 4096  # The least that a file takes on disk.
+_SLACK = 1 / 16  # The share of the limit that is written between two scans.
+
+
+def digest(*parts: str | bytes) -> str:
+    """SHA-256 of the parts. Each is preceded by its length, so ("ab", "c") and ("a", "bc") differ."""
+    total = hashlib.sha256()
+    for part in parts:
+        data = part.encode(errors="surrogatepass") if isinstance(part, str) else part
+        total.update(len(data).to_bytes(8))
+        total.update(data)
+    return total.hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@cache
+def code_fingerprint() -> str:
+    """A digest of advcli's own source, templates and bundled data, wherever it is installed."""
+    root = Path(advcli.__file__).parent
+    files = {}
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = [name for name in subfolders if not name.startswith((".", "__pycache__"))]
+        for path in (Path(folder, name) for name in names if not name.startswith(".") and not name.endswith("~")):
+            files[path.relative_to(root).as_posix()] = path.read_bytes()
+    return digest(*(part for item in sorted(files.items()) for part in item))
+
+
+@cache
+def _installed() -> dict[str, str]:
+    """Versions, from the names of the `.dist-info` folders. importlib.metadata takes as long as a cached run may."""
+    found: dict[str, str] = {}
+    for folder in sys.path:
+        with suppress(OSError):
+            for entry in os.scandir(folder or "."):
+                if entry.name.endswith(".dist-info"):
+                    name, _, version = entry.name.removesuffix(".dist-info").partition("-")
+                    found.setdefault(name.lower().replace("_", "-"), version)
+    return found
+
+
+def versions() -> dict[str, str]:
+    """The versions of advcli, Python and the libraries that shape every result."""
+    python = ".".join(map(str, sys.version_info[:3]))
+    return {"advcli": advcli.__version__, "python": python} | {name: _version(name) for name in LIBRARIES}
+
+
+def _version(library: str) -> str:
+    if library in _installed():
+        return _installed()[library]
+    from importlib.metadata import version  # System packages may be installed without a `.dist-info`.
+
+    return version(library)
+
+
+@cache
+def _environment() -> str:
+    others = [_installed().get(name, "") for name in _OTHER_LIBRARIES]
+    return digest(code_fingerprint(), sys.version, sys.platform, *versions().values(), *others)
+
+
+@dataclass(frozen=True)
+class Cache:
+    """Entries under `folder`, which many processes may use at once. With no folder, nothing is kept.
+
+    There are no locks: an entry appears by a rename and carries a checksum, so a reader gets all of it or a miss.
+    """
+
+    folder: Path | None
+    limit: int = SIZE_LIMIT
+
+    def key(self, *parts: str | bytes) -> str:
+        return digest(_environment(), *parts)
+
+    def get(self, key: str) -> bytes | None:
+        if self.folder is None:
+            return None
+        path = _entry(self.folder, key)
+        try:
+            with path.open("rb", buffering=0) as file:
+                checksum, data = file.read(_CHECKSUM_BYTES), file.readall()
+        except OSError:
+            return None
+        if checksum != digest(key, data).encode():
+            return None
+        with suppress(OSError):
+            os.utime(path)  # The time of modification records the last use.
+        return data
+
+    def put(self, key: str, data: bytes) -> None:
+        """Keep `data` if that is possible. A full or read-only cache only makes the next run slower."""
+        if self.folder is None or len(data) > self.limit // 2:
+            return
+        path = _entry(self.folder, key)
+        part = path.with_suffix(f".{os.urandom(8).hex()}.part")
+        with suppress(OSError):
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # Entries hold rows of the user's data.
+            self._make_room(path.with_name("tally"), len(data))
+            try:
+                with part.open("xb") as file:
+                    file.writelines((digest(key, data).encode(), data))
+                part.replace(path)
+            finally:
+                part.unlink(missing_ok=True)
+
+    def size(self) -> int:
+        """The bytes in all entries. Downloaded data is not counted."""
+        return sum(size for _, size, _ in self._entries())
+
+    def clear(self) -> None:
+        """Delete the entries, and nothing else."""
+        for _, _, path in self._entries():
+            path.unlink(missing_ok=True)
+
+    def _make_room(self, tally: Path, incoming: int) -> None:
+        """All processes add to `tally`, a byte for each block. Whoever fills it evicts the least recently used."""
+        with tally.open("ab", buffering=0) as file:
+            file.write(b"." * _blocks(incoming + _CHECKSUM_BYTES))
+            if file.tell() * _BLOCK < self.limit * _SLACK:
+                return
+            file.truncate(0)
+        room = self.limit * (1 - _SLACK) - incoming - _CHECKSUM_BYTES
+        for _, size, path in sorted(self._entries(), reverse=True):
+            room -= _blocks(size) * _BLOCK
+            if room < 0:
+                path.unlink(missing_ok=True)
+
+    def _entries(self) -> list[tuple[int, int, Path]]:
+        """The last use, size and path of each entry, and of each part that a killed process left."""
+        found = []
+        for path in self.folder.glob("entries/*") if self.folder else ():
+            if _ENTRY_NAME.fullmatch(path.name):
+                with suppress(FileNotFoundError):
+                    status = path.stat()
+                    found.append((status.st_mtime_ns, status.st_size, path))
+        return found
+
+
+def _entry(folder: Path, key: str) -> Path:
+    return folder / "entries" / f"{digest(key)}.entry"
+
+
+def _blocks(size: int) -> int:
+    return -(-size // _BLOCK)

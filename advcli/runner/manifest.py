@@ -1,0 +1,78 @@
+"""The part of run.json that says which files of a folder advcli wrote, and for which spec."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from advcli.runner.records import counts_digest
+from advcli.runner.swap import SEAL, content_digest, mark_of
+
+TIMINGS = "timings.json"
+
+
+def sealed(files: Mapping[str, bytes], owner: str | None) -> dict[str, bytes]:
+    """The files, with their digests and their owner added to run.json."""
+    for name in files:
+        if not _stays_inside(name):
+            raise ValueError(f"{name!r} is not a name inside a result folder")
+    run = json.loads(files[SEAL]) | {"owner": owner, "counts": counts_digest(files.get("results.csv", b""))}
+    # The times differ at each run, and their digest would make run.json differ too.
+    run["files"] = {name: None if name == TIMINGS else content_digest(files[name]) for name in sorted(files)}
+    run["files"][SEAL] = _own_digest(run)
+    return {**files, SEAL: (json.dumps(run, indent=2) + "\n").encode()}
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """A folder's run.json. `run` is empty if there is none that advcli wrote."""
+
+    folder: Path
+    run: dict[str, Any]
+    format: object
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        run = _json_object(folder / SEAL)
+        return cls(folder, run if isinstance(run.get("files"), dict) and "counts" in run else {}, run.get("format"))
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in self.run.get("files", ()) if _stays_inside(name)]
+
+    def describes(self, name: str) -> bool:
+        """Whether the file is there, and is the one that was written with this run.json."""
+        path = self.folder / name
+        if name not in self.run.get("files", ()) or not path.is_file():
+            return False
+        if name == TIMINGS:
+            times = _json_object(path)
+            return bool(times) and all(isinstance(seconds, int | float) for seconds in times.values())
+        found = _own_digest(self.run) if name == SEAL else content_digest(path.read_bytes())
+        return bool(found == self.run["files"][name])
+
+    def owns(self, name: str) -> bool:
+        """Whether advcli wrote the file, and nobody has changed it since."""
+        path = self.folder / name
+        if not self.run or path.resolve() != self.folder.resolve() / name or not path.is_file():
+            return False
+        # git may have put back an earlier run.json beside files that it ignores. Those still carry their mark.
+        return self.describes(name) or mark_of(path) == content_digest(path.read_bytes())
+
+
+def _own_digest(run: dict[str, Any]) -> str:
+    return content_digest(json.dumps(run | {"files": run["files"] | {SEAL: None}}, sort_keys=True).encode())
+
+
+def _stays_inside(name: str) -> bool:
+    path = PureWindowsPath(name)  # It knows both separators, and drives.
+    return bool(path.parts) and not path.anchor and ".." not in path.parts and "\0" not in name
+
+
+def _json_object(path: Path) -> dict[str, Any]:
+    try:
+        value = json.loads(path.read_bytes()) if path.is_file() else None
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}

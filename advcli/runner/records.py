@@ -1,0 +1,96 @@
+"""Read results.csv and rows.csv back into values."""
+
+import csv
+import io
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from advcli.errors import InputError
+from advcli.results import CELL, COLUMNS, Cell, Record
+from advcli.runner.cache import digest
+
+RESTORE = "restore it from version control, or run the spec again"
+
+_TEXT = ("dataset", "model", "norm", "train_norm", "method")
+_WHOLE = ("seed", "rows", "correct")
+_OPTIONAL = ("train_norm", "train_epsilon", "target_hit")
+_COUNTS = COLUMNS[: COLUMNS.index("correct") + 1]
+
+
+def read_records(data: bytes, where: str) -> tuple[Record, ...]:
+    records = []
+    for line, cells in _rows(data, COLUMNS, where):
+        record = _values(COLUMNS, cells, f"{where}:{line}")
+        rows, correct = record["rows"], record["correct"]
+        if not (rows > 0 and abs(correct / rows - record["accuracy"]) <= 0.005001):  # Allow for two decimals.
+            raise InputError(f"`accuracy` is not {correct} of {rows} rows", f"{where}:{line}", RESTORE)
+        records.append(record)
+    return tuple(records)
+
+
+def read_breaks(data: bytes, where: str) -> dict[Cell, dict[int, float]]:
+    """For each cell, the ε at which each broken row broke."""
+    breaks: dict[tuple[str, ...], dict[int, float]] = {}
+    for _, (*cell, row, epsilon) in _rows(data, (*CELL, "row", "broken_at"), where):
+        broken = breaks.setdefault(tuple(cell), {})
+        if epsilon:
+            broken[int(row)] = float(epsilon)
+    return {Cell(**_values(CELL, list(cell), where)): broken for cell, broken in breaks.items()}
+
+
+def counts_digest(data: bytes) -> str | None:
+    """A digest of what results.csv says, however it is quoted, ordered or spelled. None if it cannot be read."""
+    try:
+        rows = [repr(list(_values(_COUNTS, cells, "").values())) for _, cells in _rows(data, _COUNTS, "")]
+    except InputError:
+        return None
+    return digest("\n".join(sorted(rows)))[:32]
+
+
+def cell_of(record: Record) -> Cell:
+    return Cell(*(record[column] for column in CELL))
+
+
+def _rows(data: bytes, columns: tuple[str, ...], where: str) -> Iterator[tuple[int, list[str]]]:
+    """The line and the named cells of each row that is not blank."""
+    reader = csv.reader(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline=""))
+    rows = (row for row in reader if any(row))
+    try:
+        header = [name.strip().lower() for name in next(rows, [])]
+        if missing := [column for column in columns if column not in header]:
+            message = f"the first row is not advcli's comma-separated header: it has no `{missing[0]}` column"
+            raise InputError(message, where, RESTORE)
+        positions = [header.index(column) for column in columns]
+        last = max(positions)
+        for row in rows:
+            if len(row) <= last:
+                raise InputError("the row is cut short", f"{where}:{reader.line_num}", RESTORE)
+            yield reader.line_num, [row[position].strip() for position in positions]
+    except UnicodeDecodeError:
+        raise InputError("the file is no longer UTF-8 text", where, RESTORE) from None
+    except csv.Error as error:
+        raise InputError(f"the file is damaged: {error}", f"{where}:{reader.line_num}", RESTORE) from None
+
+
+def _values(columns: tuple[str, ...], cells: list[str], where: str) -> Record:
+    values = {}
+    for column, cell in zip(columns, cells, strict=True):
+        try:
+            values[column] = None if not cell and column in _OPTIONAL else _PARSERS.get(column, _finite)(cell)
+        except ValueError:
+            raise InputError(f"`{column}` is {cell[:40]!r}, which advcli did not write", where, RESTORE) from None
+    return values
+
+
+def _text(cell: str) -> str:
+    return cell.removeprefix("'")  # It keeps a spreadsheet from reading the text as a formula.
+
+
+def _finite(cell: str) -> float:
+    if not math.isfinite(value := float(cell)):
+        raise ValueError(cell)
+    return value
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = dict.fromkeys(_TEXT, _text) | dict.fromkeys(_WHOLE, int)

@@ -1,0 +1,183 @@
+"""The one place where a data set's columns and labels become a network's numbers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from advcli.arrays import Floats, Ints
+from advcli.data.dataset import Dataset, listed
+from advcli.errors import InputError
+from advcli.models.limits import MAX_ENCODED_CELLS
+from advcli.models.matching import MISSING, UNSEEN, as_numbers, match_categories, match_columns, match_labels
+from advcli.models.network import Network
+
+Part = Literal["train", "test"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column that a model reads. Its inputs are, in order: its number, an indicator for each category, its flag."""
+
+    name: str
+    number: bool = True
+    fill: float | None = None  # Stands in for a missing number.
+    categories: tuple[str, ...] = ()
+    flag: bool = False  # An input that is 1 where the cell is missing.
+    strict: bool = False  # An unseen category is an error, where otherwise every indicator is 0.
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        indicators = (f"{self.name}={category}" for category in self.categories)
+        return (*[self.name] * self.number, *indicators, *[f"{self.name} is missing"] * self.flag)
+
+
+@dataclass(frozen=True)
+class Encoding:
+    columns: tuple[Column, ...]
+    classes: tuple[str, ...]  # The label of each output.
+    named: bool = False
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return tuple(feature for column in self.columns for feature in column.features)
+
+
+@dataclass(frozen=True)
+class Model:
+    encoding: Encoding
+    network: Network
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A network's inputs. `source` is the data set's column through which each input moves, or -1 if it cannot.
+
+    `y` holds positions in the encoding's classes. Among training rows, a label that the model lacks is -1.
+    """
+
+    x: Floats
+    y: Ints
+    features: tuple[str, ...]
+    source: Ints
+    notices: tuple[str, ...]
+
+
+def fit_encoding(dataset: Dataset) -> Encoding:
+    """Fill values and categories from the training rows. A missing or unseen category sets no indicator."""
+    may_lack = dataset.kind == "table" or _has_gaps(dataset.x_train).any() or _has_gaps(dataset.x_test).any()
+    columns = []
+    for place, name in enumerate(dataset.columns):
+        cells = dataset.x_train[:, place]
+        if place in dataset.categories:
+            seen = np.unique(cells[~np.isnan(cells)]).astype(int)
+            columns.append(Column(name, number=False, categories=tuple(dataset.categories[place][i] for i in seen)))
+        else:
+            columns.append(Column(name, fill=_median(cells) if may_lack else None))
+    return Encoding(tuple(columns), dataset.classes, dataset.named)
+
+
+def place_columns(encoding: Encoding, dataset: Dataset) -> list[int | None]:
+    """Where the data set keeps each of the model's columns. It may lack those that give no input."""
+    names = [column.name for column in encoding.columns]
+    return match_columns(names, [bool(column.features) for column in encoding.columns], encoding.named, dataset)
+
+
+def fill_value(column: Column, dataset: Dataset, place: int) -> float:
+    """The model's own value for a missing number, or else the data's median."""
+    if column.fill is not None:
+        return column.fill
+    rows = dataset.x_train if len(dataset.x_train) else dataset.x_test
+    return _median(as_numbers(dataset, place, rows[:, place]))
+
+
+def encode(encoding: Encoding, dataset: Dataset, part: Part) -> Encoded:
+    rows, labels = (dataset.x_train, dataset.y_train) if part == "train" else (dataset.x_test, dataset.y_test)
+    y = match_labels(encoding.classes, dataset.classes)[labels]
+    if part == "test" and (y < 0).any():
+        lacking = [dataset.classes[label] for label in np.unique(labels[y < 0])]
+        raise InputError(
+            f"the test rows hold the labels {listed(lacking)}, but the model knows only {listed(encoding.classes)}",
+            tip="name the model's outputs with its `classes` key, or leave those rows out with `dataset.classes`",
+        )
+    places = zip(encoding.columns, place_columns(encoding, dataset), strict=True)
+    used = [(column, place) for column, place in places if place is not None and column.features]
+    source: list[int] = []
+    for column, place in used:
+        moves = column.number and not column.categories and place not in dataset.categories
+        source += [place if moves else -1] + [-1] * (len(column.features) - 1)
+    notices = list(_column_notices(used, dataset))
+    if source == list(range(rows.shape[1])) and not _has_gaps(rows).any():
+        x = rows
+    else:
+        x = _build(used, np.array(source, int), dataset, rows, part, notices)
+    return Encoded(x, y, encoding.features, np.array(source, int), tuple(notices))
+
+
+def _build(
+    used: Sequence[tuple[Column, int]], source: Ints, dataset: Dataset, rows: Floats, part: Part, notices: list[str]
+) -> Floats:
+    """The inputs as a new array. What had to be done to the cells is added to `notices`."""
+    if (source < 0).any() and len(rows) * len(source) > MAX_ENCODED_CELLS:
+        widest = max(used, key=lambda each: len(each[0].categories))[0]
+        raise InputError(
+            f"one-hot encoding gives {len(rows):,} rows of {len(source):,} inputs; "
+            f"advcli takes up to {MAX_ENCODED_CELLS:,} cells",
+            tip=f"`{widest.name}` has {len(widest.categories):,} categories; `dataset.drop` leaves a column out",
+        )
+    gaps = _has_gaps(rows)
+    fills = {place: fill_value(column, dataset, place) for column, place in used if column.number and gaps[place]}
+    x = np.take(rows, source, axis=1)
+    if any(float(x.dtype.type(fill)) != fill for fill in fills.values()):
+        x = x.astype(np.float64)
+    start, filled = 0, 0
+    for column, place in used:
+        cells, inputs = rows[:, place], x[:, start : start + len(column.features)]
+        start += inputs.shape[1]
+        if column.number and (gaps[place] or place in dataset.categories):
+            inputs[:, 0] = np.where(np.isnan(cells), np.float64(fills.get(place, 0)), as_numbers(dataset, place, cells))
+            filled += int(np.isnan(cells).sum())
+        if column.categories or column.flag:
+            found = match_categories(column.categories, dataset, place, cells)
+            inputs[:, int(column.number) :] = found[:, None] == np.r_[: len(column.categories), [MISSING] * column.flag]
+            notices += _category_notices(column, found, part)
+    if filled:
+        borrowed = any(column.fill is None and place in fills for column, place in used)
+        value = "the data's median where the model has no fill value" if borrowed else "the model's fill values"
+        notices.append(f"{filled:,} missing numbers in the {part} rows took {value}")
+    return x
+
+
+def _category_notices(column: Column, found: Ints, part: Part) -> Iterator[str]:
+    if not column.categories:
+        return
+    unseen, missing = int((found == UNSEEN).sum()), 0 if column.flag else int((found == MISSING).sum())
+    if column.strict and part == "test" and (unseen or missing):
+        raise InputError(
+            f"{unseen + missing:,} test rows have a missing or unseen category in `{column.name}`, "
+            f"which the model rejects; it knows {listed(column.categories)}",
+            tip='fit the model with OneHotEncoder(handle_unknown="ignore"), or remove those rows',
+        )
+    if unseen:
+        yield f"{unseen:,} {part} rows have a category in `{column.name}` that the model never saw"
+    if missing:
+        yield f"{missing:,} {part} rows have no value in `{column.name}`, which counts as none of its categories"
+
+
+def _column_notices(used: Sequence[tuple[Column, int]], dataset: Dataset) -> Iterator[str]:
+    read = {place for _, place in used}
+    if ignored := [name for place, name in enumerate(dataset.columns) if place not in read]:
+        yield f"the model ignores {listed(ignored)}"
+    if coded := [dataset.columns[at] for column, at in used if column.categories and at not in dataset.categories]:
+        yield f"the model one-hot encodes the numbers in {listed(coded)}, so the attacker cannot move them"
+
+
+def _has_gaps(rows: Floats) -> np.ndarray:
+    """Which columns hold a NaN, found without an array of the rows' size."""
+    return np.asarray(np.isnan(rows.min(axis=0, initial=0)))
+
+
+def _median(cells: Floats) -> float:
+    present = cells[~np.isnan(cells)]
+    return float(np.median(present)) if len(present) else 0.0

@@ -1,0 +1,52 @@
+"""The largest model that advcli takes, and the reading of files that may be damaged or too large."""
+
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO
+
+from advcli.errors import InputError
+
+MAX_WEIGHTS = 25_000_000
+MAX_INPUTS = 1_000_000
+MAX_BYTES = 1 << 30
+MAX_ENCODED_CELLS = 1_000_000_000
+
+
+def check_weights(count: int) -> None:
+    if count > MAX_WEIGHTS:
+        raise InputError(f"the model has at least {count:,} weights; advcli takes up to {MAX_WEIGHTS:,}")
+
+
+def check_bytes(count: int) -> None:
+    if count > MAX_BYTES:
+        raise InputError(f"the model takes at least {count:,} bytes unpacked; advcli takes up to {MAX_BYTES:,}")
+
+
+def check_archive(file: IO[bytes]) -> None:
+    """Judge a zip file by its directory. `zipfile` never unpacks more than the sizes stated there."""
+    with zipfile.ZipFile(file) as archive:
+        check_bytes(sum(member.file_size for member in archive.infolist()))
+    file.seek(0)
+
+
+@contextmanager
+def explained(what: str, tip: str | None = None) -> Iterator[None]:
+    """Turn whatever another library raises on a user's model into an InputError. They promise no narrower type."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0][:200] or type(error).__name__
+        raise InputError(f"{what} ({cause})", tip=tip) from error
+
+
+@contextmanager
+def located(where: str) -> Iterator[None]:
+    """Name the file in every error that names no place."""
+    try:
+        yield
+    except InputError as error:
+        first, *more = error.problems
+        raise InputError(first.message, first.where or where, first.tip, tuple(more)) from error

@@ -1,0 +1,95 @@
+"""Finding a model's columns, categories and labels in a data set."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from advcli.arrays import Floats, Ints
+from advcli.data.dataset import NUMBER, Dataset, fold, listed
+from advcli.errors import InputError
+
+UNSEEN, MISSING, AMBIGUOUS = -1, -2, -3
+# A model fitted on a file's raw text may know an empty cell as one of these categories.
+BLANKS = ("?", "", "nan", "na", "n/a", "null", "none")
+
+
+def key(text: str) -> str:
+    """`fold`, with true and false as 1 and 0: they are words in a file and numbers in an array."""
+    folded = fold(text)
+    return {"true": "1", "false": "0"}.get(folded, folded)
+
+
+def match_columns(names: Sequence[str], needed: Sequence[bool], named: bool, dataset: Dataset) -> list[int | None]:
+    if not (named and dataset.named):
+        if len(names) != len(dataset.columns):
+            raise InputError(
+                f"the model takes {len(names):,} columns, but the data has {len(dataset.columns):,}",
+                tip="without names on both sides, columns match by position; `dataset.drop` leaves some out",
+            )
+        return list(range(len(names)))
+    exact = {name: place for place, name in enumerate(dataset.columns)}
+    loose = _positions(dataset.columns)
+    places = [exact[name] if name in exact else loose.get(key(name), UNSEEN) for name in names]
+    if absent := [name for name, place, need in zip(names, places, needed, strict=True) if need and place < 0]:
+        raise InputError(
+            f"the model needs the columns {listed(absent)}, which the data lacks",
+            tip=f"the data's columns are {listed(dataset.columns)}",
+        )
+    uses = Counter(place for place, need in zip(places, needed, strict=True) if need)
+    if twice := [dataset.columns[place] for place, count in uses.items() if count > 1]:
+        raise InputError(f"several of the model's columns match the data's {listed(twice)}")
+    return [place if place >= 0 else None for place in places]
+
+
+def match_labels(classes: Sequence[str], labels: Sequence[str]) -> Ints:
+    """The position of each label among a model's classes, or -1."""
+    known = _positions(classes)
+    if alike := [name for name in classes if known[key(name)] == AMBIGUOUS]:
+        if tuple(classes) == tuple(labels):
+            return np.arange(len(labels))
+        raise InputError(f"the model's labels {listed(alike)} differ only in spelling, and advcli reads them as one")
+    return np.array([known.get(key(label), UNSEEN) for label in labels], int)
+
+
+def match_categories(categories: Sequence[str], dataset: Dataset, place: int, cells: Floats) -> Ints:
+    """The position of each cell among a model's categories, or UNSEEN or MISSING."""
+    present = ~np.isnan(cells)
+    values, inverse = np.unique(cells[present], return_inverse=True)
+    texts = dataset.categories.get(place)
+    spelt = [str(value) if texts is None else texts[int(value)] for value in values]
+    known, own = _positions(categories), _positions(texts or ())
+    exact = {name: position for position, name in enumerate(categories)}
+    # Spellings that the data keeps apart are matched to the letter; those that it may have merged cannot be.
+    found = [exact.get(s, UNSEEN) if own.get(key(s)) == AMBIGUOUS else known.get(key(s), UNSEEN) for s in spelt]
+    if AMBIGUOUS in found:
+        alike = [name for name in categories if key(name) == key(spelt[found.index(AMBIGUOUS)])]
+        raise InputError(
+            f"the model tells {listed(alike)} apart in `{dataset.columns[place]}`, but advcli reads them as one",
+            tip="spell each category one way, and fit the model again",
+        )
+    blanks = (known[blank] for blank in BLANKS if known.get(blank, UNSEEN) >= 0 and blank not in own)
+    positions = np.full(len(cells), next(blanks, MISSING))
+    positions[present] = np.array(found, int)[inverse]
+    return positions
+
+
+def as_numbers(dataset: Dataset, place: int, cells: Floats) -> Floats:
+    """The cells of a column that a model reads as numbers. A text column will do if it holds such as true and false."""
+    if place not in dataset.categories:
+        return cells
+    texts = dataset.categories[place]
+    if words := [text for text in texts if not NUMBER.fullmatch(key(text))]:
+        raise InputError(
+            f"the model reads `{dataset.columns[place]}` as numbers, but it holds text such as {listed(words[:3])}",
+            tip="save the whole pipeline, with its OneHotEncoder, or give the data as the model sees it",
+        )
+    numbers = np.array([*(float(key(text)) for text in texts), np.nan])
+    return numbers[np.nan_to_num(cells, nan=-1).astype(int)]
+
+
+def _positions(names: Sequence[str]) -> dict[str, int]:
+    positions: dict[str, int] = {}
+    for position, each in enumerate(map(key, names)):
+        positions[each] = AMBIGUOUS if each in positions else position
+    return positions

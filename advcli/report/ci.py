@@ -1,0 +1,53 @@
+"""What CI systems read: JUnit XML and GitHub's step summary."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from xml.etree import ElementTree
+
+from advcli.report import markdown
+from advcli.report.curves import gather
+from advcli.report.tables import plain_table
+from advcli.report.text import plain
+from advcli.results import Gate, Results
+
+# GitHub drops a step's whole summary above 1 MiB, and one step may run many specs.
+MAX_SUMMARY_BYTES = 50_000
+
+
+def junit(suites: Mapping[str, Sequence[Gate]]) -> bytes:
+    """A suite for each name, and a case for each gate."""
+    root = ElementTree.Element("testsuites", _totals("advcli", [gate for gates in suites.values() for gate in gates]))
+    for name, gates in suites.items():
+        suite = ElementTree.SubElement(root, "testsuite", _totals(name, gates))
+        for gate in gates:
+            case = ElementTree.SubElement(suite, "testcase", name=plain(gate.name), classname=plain(name))
+            detail = plain(gate.detail)
+            if gate.passed:
+                ElementTree.SubElement(case, "system-out").text = detail
+            else:
+                ElementTree.SubElement(case, "failure", message=detail).text = detail
+    ElementTree.indent(root)
+    return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
+
+
+def _totals(name: str, gates: Sequence[Gate]) -> dict[str, str]:
+    failures = sum(not gate.passed for gate in gates)
+    return {"name": plain(name), "tests": str(len(gates)), "failures": str(failures), "errors": "0"}
+
+
+def step_summary(results: Results) -> str:
+    """Markdown that ends in a blank line, so that another summary can follow it."""
+    return bounded(markdown.document(results, gather(results.records))) + "\n"
+
+
+def bounded(summary: str) -> str:
+    """A summary, cut after a whole line if it is too long."""
+    encoded = summary.encode()
+    if len(encoded) <= MAX_SUMMARY_BYTES:
+        return summary
+    kept, _, _ = encoded[:MAX_SUMMARY_BYTES].rpartition(b"\n")
+    return f"{kept.decode()}\n\nThe summary is cut short here; the command's output has the rest.\n"
+
+
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """None is an empty cell."""
+    return markdown.grid(plain_table("", header, rows))

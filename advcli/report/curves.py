@@ -1,0 +1,161 @@
+"""Records regrouped as curves, with the seeds of a model taken together."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from advcli.report.text import NORMS, number, plain, shorten
+from advcli.results import CELL, COLUMNS, Cell, Record
+
+WORST, CERTIFIED = "worst", "certified"
+SETTINGS = ("dataset", "model", "norm", "alpha", "train_norm", "train_epsilon")
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Curve:
+    """At each ε, a share for each seed."""
+
+    shares: tuple[tuple[float, ...], ...]
+
+    def mean(self, at: int) -> float:
+        return math.fsum(self.shares[at]) / len(self.shares[at])
+
+    def deviation(self, at: int) -> float:
+        """The sample standard deviation over the seeds."""
+        mean, shares = self.mean(at), self.shares[at]
+        return math.sqrt(sum((share - mean) ** 2 for share in shares) / max(len(shares) - 1, 1))
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One model under one norm, over all its seeds."""
+
+    cells: tuple[Cell, ...]
+    family: tuple[str, ...]  # The model's name, and what sets its run apart in a merged report.
+    training: tuple[str, ...]  # α and the training threat, where they say anything.
+    rows: int
+    grid: tuple[float, ...]
+    accuracy: Mapping[str, Curve]  # The attacks, then `worst`, then `certified`.
+    hits: Mapping[str, Curve]
+
+    @property
+    def cell(self) -> Cell:
+        return self.cells[0]
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return self.family + self.training
+
+    @property
+    def label(self) -> str:
+        return ", ".join(self.parts)
+
+    @property
+    def attacks(self) -> list[str]:
+        return [method for method in self.accuracy if method not in (WORST, CERTIFIED)]
+
+    @property
+    def clean(self) -> float:
+        return self.accuracy[WORST].mean(0)
+
+    def bracket(self, epsilon: float) -> tuple[float | None, float]:
+        """What is proved, if anything was, and what the attacks leave."""
+        at, certified = self.grid.index(epsilon), self.accuracy.get(CERTIFIED)
+        return certified.mean(at) if certified else None, self.accuracy[WORST].mean(at)
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def by_norm(subjects: Iterable[Subject]) -> dict[str, list[Subject]]:
+    """Keyed by the norm's printed name, L∞ first."""
+    groups = grouped(subjects, lambda subject: subject.cell.norm)
+    return {name: groups[norm] for norm, name in NORMS.items() if norm in groups}
+
+
+def extra_keys(varying: Sequence[str]) -> list[str]:
+    return [key for key in dict.fromkeys(varying) if key not in COLUMNS]
+
+
+def gather(records: Sequence[Record], varying: Sequence[str] = ()) -> list[Subject]:
+    """The subjects, each model's ordinary training first."""
+    extras = extra_keys(varying)
+    sweeps = list(grouped(records, lambda record: _identity(record, ["seed", *extras])).values())
+    # A folder's name is the last resort, so that a loop over seeds still reads as one model.
+    settings = [key for key in extras if key != "run"]
+    if len({_identity(sweep[0], ["seed", *settings]) for sweep in sweeps}) == len(sweeps):
+        extras = settings
+    named = ["dataset", *extras] if len({sweep[0]["dataset"] for sweep in sweeps}) > 1 else extras
+    hardened = {sweep[0]["model"] for sweep in sweeps if sweep[0]["alpha"] < 1}
+
+    # Seeds are averaged only where they were measured alike.
+    def kind(sweep: list[Record]) -> Hashable:
+        return _identity(sweep[0], extras), tuple((record["method"], record["epsilon"]) for record in sweep)
+
+    subjects = [_subject(seeds, named, hardened) for seeds in grouped(sweeps, kind).values()]
+    return [
+        subject
+        for family in grouped(subjects, lambda subject: subject.family).values()
+        for subject in sorted(family, key=lambda subject: -subject.cell.alpha)
+    ]
+
+
+def _identity(record: Record, extras: Sequence[str]) -> tuple[object, ...]:
+    return (*map(record.get, SETTINGS), *(str(record.get(key)) for key in extras))
+
+
+def _subject(sweeps: list[list[Record]], named: Sequence[str], hardened: set[str]) -> Subject:
+    first = sweeps[0][0]
+    cells = tuple(Cell(**{key: sweep[0][key] for key in CELL}) for sweep in sweeps)
+    family = [first["model"], *(f"{key} = {first[key]}" for key in named if first.get(key) not in (None, ""))]
+    training = [f"α = {number(first['alpha'], 6)}"] if first["model"] in hardened else []
+    if first["train_epsilon"] is not None:
+        norm = "" if first["train_norm"] == first["norm"] else f"{NORMS[first['train_norm']]} "
+        training.append(f"train {norm}ε = {number(first['train_epsilon'])}")
+
+    # A point is one method at one ε, with a record for each seed.
+    points = sorted(zip(*sweeps, strict=True), key=lambda point: point[0]["epsilon"])
+    methods = grouped(points, lambda point: str(point[0]["method"]))
+    order = sorted(methods, key=lambda method: (method == CERTIFIED, method == WORST, method == "auto"))
+
+    def curves(field: str) -> dict[str, Curve]:
+        shares = {method: [tuple(record[field] for record in point) for point in methods[method]] for method in order}
+        return {method: Curve(tuple(rows)) for method, rows in shares.items() if not any(None in row for row in rows)}
+
+    return Subject(
+        cells=cells,
+        family=tuple(shorten(plain(part), 100) for part in family),
+        training=tuple(training),
+        rows=first["rows"],
+        grid=tuple(point[0]["epsilon"] for point in methods[WORST]),
+        accuracy=curves("accuracy"),
+        hits=curves("target_hit"),
+    )
+
+
+def focus(subjects: Sequence[Subject]) -> float | None:
+    """The ε at which subjects of one norm are compared, or None if they share none above 0.
+
+    It is the nearest to the (middle) training ε, or else the one that best halves the strongest model's accuracy.
+    """
+    shared = sorted(set.intersection(*(set(subject.grid) for subject in subjects)) - {0})
+    cells = [subject.cell for subject in subjects]
+    trained = sorted({cell.train_epsilon for cell in cells if cell.train_epsilon and cell.train_norm == cell.norm})
+    if trained:
+        return min(shared, key=lambda epsilon: abs(epsilon - trained[len(trained) // 2]), default=None)
+    best = dict.fromkeys(shared, 0.0)
+    for subject in subjects:
+        for at, epsilon in enumerate(subject.grid):
+            if epsilon in best:
+                best[epsilon] = max(best[epsilon], subject.accuracy[WORST].mean(at))
+    half = max(subject.clean for subject in subjects) / 2
+    return min(reversed(shared), key=lambda epsilon: abs(best[epsilon] - half), default=None)

@@ -1,0 +1,64 @@
+"""Results as GitHub's Markdown."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from advcli.report import tables
+from advcli.report.answer import answers
+from advcli.report.curves import Subject
+from advcli.report.tables import Table
+from advcli.report.text import plain
+from advcli.results import Results
+
+_MARKUP = re.compile(
+    r"""[\\`*\[\]<>|&~$#@]
+    | (?<![^\W_])_ | _(?![^\W_])    # An underscore inside a word is no emphasis.
+    | :(?=//|[\w+-]+:) | (?<=www)\. # Bare links and emoji.
+    | ^[-+](?![\d.]) | ^=           # A list or a rule.
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_NUMBERED = re.compile(r"^(\d+)([.)](?: |$))")
+
+
+def escape(text: str) -> str:
+    return _NUMBERED.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", plain(text).strip()))
+
+
+def grid(table: Table) -> str:
+    """The header and rows, without the title and notes."""
+
+    def line(cells: Iterable[str]) -> str:
+        return f"| {' | '.join(cells)} |\n"
+
+    width = len(table.header)
+    lines = [line(map(escape, table.header)), line("--:" if numeric else ":--" for numeric in table.numeric)]
+    for row in table.rows:
+        lines.append(line([f"**{escape(row[0])}**", *[""] * (width - 1)] if len(row) < width else map(escape, row)))
+    return "".join(lines)
+
+
+def document(results: Results, subjects: Sequence[Subject], varying: Sequence[str] = (), plot: str = "") -> str:
+    """The verdicts come before the long tables. `plot` is the path of the figure, if it is at hand."""
+    blocks = [f"# {escape(tables.heading(results))}", *map(escape, answers(results, subjects, varying))]
+    blocks += _tables(tables.gate_tables(results.gates))
+    blocks += _bullets("Self-checks", results.checks)
+    if plot:
+        blocks.append(f"![Accuracy against ε]({plot})")
+    blocks.append(tables.reading(subjects))
+    for build in (tables.accuracy_tables, tables.hit_tables, tables.summary_tables, tables.carrier_tables):
+        blocks += _tables(build(results, subjects))
+    blocks += _bullets("Notices", results.notices)
+    return "\n\n".join(blocks) + "\n"
+
+
+def _tables(found: Sequence[Table]) -> list[str]:
+    return [
+        block
+        for table in found
+        for block in (f"## {escape(table.title)}", grid(table).rstrip(), *map(escape, table.notes))
+    ]
+
+
+def _bullets(title: str, items: Sequence[str]) -> list[str]:
+    return [f"## {title}", "\n".join(f"- {escape(item)}" for item in items)] if items else []

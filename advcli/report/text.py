@@ -1,0 +1,60 @@
+"""Numbers and users' text, as people read them."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+NORMS = {"linf": "L∞", "l2": "L2", "l1": "L1"}
+
+# Controls, line and direction marks, and the code points that XML or UTF-8 cannot hold.
+_ACTIVE = re.compile(r"[\x00-\x1f\x7f-\x9f\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_NUMERIC = re.compile(r"[-+−±–<>\d.,%e ]*")
+
+
+def plain(text: object) -> str:
+    """One line that can steer neither a terminal nor a parser: control characters are spelled out."""
+    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def shorten(text: str, width: int) -> str:
+    """Drop the middle, since names tend to differ at their ends."""
+    if len(text) <= width:
+        return text
+    tail = (width - 1) // 2
+    return f"{text[: width - 1 - tail]}…{text[-tail:]}"
+
+
+def percent(share: float) -> str:
+    """A share in percent. Only a perfect score reads 100.0."""
+    return f"{100 * share if share == 1 else min(100 * share, 99.9):.1f}"
+
+
+def number(value: float, digits: int = 4) -> str:
+    return f"{float(f'{value:.{digits}g}'):.15g}"
+
+
+def numbers(values: Sequence[float], digits: int = 3) -> list[str]:
+    """The values with as few digits as tell them apart."""
+    while True:
+        texts = [number(value, digits) for value in values]
+        if digits >= 15 or len(set(texts)) >= len(set(values)):
+            return texts
+        digits += 1
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def numeric(cells: Iterable[str]) -> bool:
+    """Whether a column holds only numbers, which are set flush right and never wrapped."""
+    return all(_NUMERIC.fullmatch(cell) for cell in cells)
+
+
+def thin(length: int, most: int) -> list[int]:
+    """At most `most` evenly spaced positions, with both ends. A stride that divides the grid keeps its round values."""
+    last = length - 1
+    if length <= most:
+        return list(range(length))
+    least = -(-last // (most - 1))
+    stride = next((step for step in range(least, least * 3 // 2 + 1) if last % step == 0), least)
+    return [*range(0, last, stride), last]

@@ -1,0 +1,71 @@
+"""Made-up results for the report's tests, in which the records agree with the rows."""
+
+from dataclasses import asdict
+from itertools import product
+
+import numpy as np
+
+from advcli.results import Cell, Detail, Overview, Results
+
+GRID = tuple(round(0.02 * step, 12) for step in range(11))
+
+
+def made_up(
+    models=("logistic", "mlp-64"),
+    norms=("linf",),
+    alphas=(0.5, 1.0),
+    train_epsilons=(0.1,),
+    seeds=(0,),
+    attacks=("auto", "fgsm"),
+    grid=GRID,
+    rows=450,
+    classes=tuple("0123456789"),
+    certify=True,
+):
+    """Results and details. A model named `logistic` is exact, and an attack with a colon is targeted."""
+    rng = np.random.default_rng(0)
+    epsilons = np.array(grid)
+    labels = np.arange(rows) % len(classes)
+    trainings = [(alpha, None if alpha == 1 else epsilon) for alpha in alphas for epsilon in train_epsilons]
+    records, overviews, details = [], [], []
+    for model, norm, (alpha, trained), seed in product(models, norms, dict.fromkeys(trainings), seeds):
+        cell = Cell(model, norm, alpha, trained and norm, trained, seed)
+        reach = grid[len(grid) // 2] * (0.8 + (1 - alpha) * (trained or 0) * 8) * rng.uniform(0.9, 1.1)
+        distance = rng.gamma(5, reach / 5, rows) * (rng.random(rows) > 0.02 + 0.03 * (1 - alpha))
+        linear = model == "logistic"
+        distances = {attack: distance * (1 + 0.2 * at) for at, attack in enumerate(attacks)} | {"worst": distance}
+        if certify:
+            distances["certified"] = distance * (1 if linear else 0.8)
+        counts = {method: rows - np.searchsorted(np.sort(far), epsilons, "right") for method, far in distances.items()}
+        for method in sorted(counts):
+            for epsilon, correct in zip(grid, counts[method].tolist(), strict=True):
+                share = correct / rows
+                found = {"rows": rows, "correct": correct, "accuracy": share, "ci_low": share * 0.9, "ci_high": share}
+                hit = (1 - share) / 2 if ":" in method else None
+                point = {"method": method, "epsilon": epsilon}
+                records.append({"dataset": "digits", **asdict(cell), **point, **found, "target_hit": hit})
+        worst = counts["worst"] / rows
+        overviews.append(
+            Overview(
+                cell,
+                clean=float(worst[0]),
+                median_epsilon=next((epsilon for epsilon, left in zip(grid, worst, strict=True) if left <= 0.5), None),
+                area=float(np.trapezoid(worst, epsilons) / (grid[-1] or 1)),
+                open_rows=int((counts["worst"] - counts["certified"]).max()) if certify else None,
+                dual_norm=61.27 * alpha if linear else None,
+                carriers=(("f2", 0.4), ("f0", 0.25), ("f1", 0.1)) if linear else (),
+            )
+        )
+        padded = np.append(epsilons, np.nan)
+        broken_at = padded[np.searchsorted(epsilons, distance)]
+        certified_to = padded[np.searchsorted(epsilons, distances.get("certified", 0 * distance)) - 1]
+        details.append(Detail(cell, classes, ("f0", "f1", "f2"), labels, broken_at, certified_to))
+    return Results("quick", "raw units", tuple(records), tuple(overviews), spec="dataset: digits\n"), details
+
+
+def test_the_made_up_rows_agree_with_the_records():
+    results, (detail,) = made_up(models=["mlp"], alphas=[1.0])
+    counts = {(record["method"], record["epsilon"]): record["correct"] for record in results.records}
+    for epsilon in GRID:
+        assert counts["worst", epsilon] == np.sum(~(detail.broken_at <= epsilon))
+        assert counts["certified", epsilon] == np.sum(detail.certified_to >= epsilon)

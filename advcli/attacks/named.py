@@ -1,0 +1,148 @@
+"""The attacks of the literature: noise, fgsm, bim and pgd."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from advcli.arrays import Flags, Floats, Ints
+from advcli.attacks.ascent import CLEAR, Move, ascend, climb
+from advcli.attacks.goals import Goal, rivals
+from advcli.attacks.referee import Referee, winners
+from advcli.attacks.scene import Scene, block_rows, slices
+from advcli.attacks.search import Probe, descend
+from advcli.threat.box import ratio
+from advcli.threat.region import Region
+
+REACH = 2.5
+"""By default the steps add up to this many ε: enough to cross the ball (Madry et al., 2018)."""
+
+
+@dataclass(frozen=True)
+class Attack:
+    kind: Literal["noise", "fgsm", "bim", "pgd", "auto"]
+    steps: int = 40
+    step_size: float | None = None
+    restarts: int = 1
+    target: int | Literal["least_likely", "random"] | None = None
+
+    @property
+    def move(self) -> Move:
+        return Move(REACH / self.steps) if self.step_size is None else Move(0.0, self.step_size)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What one attack did to a block: rows still correct and targets hit at each ε, and the referee's record."""
+
+    referee: Referee
+    correct: Ints
+    hits: Ints | None = None
+    aimed: int = 0
+
+
+def standing(first: Ints, count: int) -> Ints:
+    """At each of `count` positions, how many rows have their `first` beyond it."""
+    return len(first) - np.cumsum(np.bincount(first, minlength=count))[:count]
+
+
+def run(attack: Attack, scene: Scene, rng: np.random.Generator) -> Tally:
+    referee, targets = Referee(scene), choose_targets(attack, scene, rng)
+    goal = Goal(fall=scene.labels) if targets is None else Goal(rise=targets)
+    rows = np.flatnonzero(referee.first > 0 if targets is None else targets != scene.labels)
+    if attack.kind != "pgd":
+        return sweep(referee, rows, targets, _candidates(attack, scene, goal, rng))
+    count = len(scene.epsilons)
+    pgd(attack, referee, goal, rows, rng)
+    if targets is None:
+        return Tally(referee, standing(referee.first, count))
+    hits = Referee(scene, targets)
+    pgd(attack, hits, goal, rows, rng)
+    sooner = rows[hits.first[rows] < referee.first[rows]]  # A hit is also a break.
+    referee.first[sooner], referee.points[sooner] = hits.first[sooner], hits.points[sooner]
+    return Tally(referee, standing(referee.first, count), len(rows) - standing(hits.first[rows], count), len(rows))
+
+
+def choose_targets(attack: Attack, scene: Scene, rng: np.random.Generator) -> Ints | None:
+    labels, classes = scene.labels, scene.network.outputs
+    match attack.target:
+        case "least_likely":
+            return rivals(-scene.clean, labels).argmax(axis=1)  # type: ignore[no-any-return]
+        case "random":
+            return (labels + rng.integers(1, classes, len(labels))) % classes
+        case int(target):
+            return np.full_like(labels, target)
+    return None
+
+
+def _candidates(attack: Attack, scene: Scene, goal: Goal, rng: np.random.Generator) -> Callable[[Ints, Region], Floats]:
+    threat, view, move = scene.threat, scene.view, attack.move
+    if attack.kind == "bim":
+        return lambda rows, region: ascend(
+            view.take(rows), goal.take(rows), region, None, [move.share * region.radius + move.fixed] * attack.steps
+        )
+    if attack.kind == "noise":
+        direction = threat.norm.surface(rng, (len(scene.x), len(threat.movable))).astype(scene.dtype, copy=False)
+    else:
+        direction = threat.aim(view.gradient(view.trace(None), goal))
+    return lambda rows, region: region.along(direction[rows])
+
+
+def sweep(referee: Referee, rows: Ints, targets: Ints | None, candidates: Callable[[Ints, Region], Floats]) -> Tally:
+    """Attack `rows` afresh at every ε, and count what is right at each."""
+    scene, count = referee.scene, len(referee.scene.epsilons)
+    right = referee.first > 0
+    correct, hits = np.full(count, right.sum()), np.zeros(count, np.int64)
+    for part in slices(len(rows) * (count - 1), block_rows(scene.network)):
+        at, which = np.divmod(np.arange(part.start, part.stop), len(rows))
+        at, chosen = at + 1, rows[which]
+        region = scene.region(chosen, at)
+        u = candidates(chosen, region)
+        verdicts = referee.verdicts(chosen, at, region, u)
+        correct -= np.bincount(at[referee.record(chosen, at, u, verdicts) & right[chosen]], minlength=count)
+        if targets is not None:
+            hits += np.bincount(at[verdicts == targets[chosen]], minlength=count)
+    if targets is None:
+        return Tally(referee, correct)
+    hits[0] = (winners(scene.clean[rows])[0] == targets[rows]).sum()
+    return Tally(referee, correct, hits, len(rows))
+
+
+def pgd(attack: Attack, referee: Referee, goal: Goal, rows: Ints, rng: np.random.Generator) -> None:
+    """Madry et al. (2018), as a search along ε."""
+    scene, trail = referee.scene, Trail(referee, goal)
+
+    def strong(rows: Ints, at: Ints) -> Flags:
+        won = np.zeros(len(rows), bool)
+        for _ in range(attack.restarts):
+            left = np.flatnonzero(~won)
+            region = scene.region(rows[left], at[left])
+            won[left] = trail.attempt(rows[left], at[left], region, region.sample(rng), [attack.move] * attack.steps)
+        return won
+
+    descend(referee, rows, trail.probe([Move(1.0), Move(0.5)][: attack.steps]), strong)
+
+
+class Trail:
+    """Each row's latest point, as a share of its ε, so that an attack at another ε can carry on from there."""
+
+    def __init__(self, referee: Referee, goal: Goal) -> None:
+        self.referee, self.goal, self.scene = referee, goal, referee.scene
+        self.latest = np.zeros_like(referee.points)
+        self.scale = ratio(1.0, np.abs(referee.shortfall(np.arange(len(self.latest)), self.scene.clean)) + 1e-30)
+
+    def attempt(self, rows: Ints, at: Ints, region: Region, u: Floats, moves: list[Move]) -> Flags:
+        def gap(live: Ints, scores: Floats) -> Floats:
+            return self.referee.shortfall(rows[live], scores) * self.scale[rows[live]]
+
+        points, gaps = climb(self.scene.view.take(rows), self.goal.take(rows), region, u, moves, gap)
+        self.latest[rows] = points * ratio(1.0, region.radius)
+        return self.referee.submit(rows, at, region, points, gaps <= CLEAR)
+
+    def probe(self, moves: list[Move]) -> Probe:
+        def carry_on(rows: Ints, at: Ints) -> Flags:
+            region = self.scene.region(rows, at)
+            return self.attempt(rows, at, region, region.box.clip(self.latest[rows] * region.radius), moves)
+
+        return carry_on

@@ -1,0 +1,105 @@
+"""The one judge of candidate points. It trusts no attack."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from advcli.arrays import Flags, Floats, Ints
+from advcli.attacks.goals import highest, margin, rivals
+from advcli.attacks.scene import Scene
+from advcli.models.network import Trace
+from advcli.threat.region import Region
+
+TIE = -1
+"""The verdict where no class scores strictly highest. It counts against the model."""
+
+
+def winners(scores: Floats) -> tuple[Ints, Floats]:
+    """The top class of each row, or TIE, and its lead."""
+    best = scores.argmax(axis=1)
+    lead = highest(scores) - highest(rivals(scores, best))
+    return np.where(lead > 0, best, TIE), lead
+
+
+def example(scene: Scene, rows: Ints, at: Ints, u: Floats) -> Floats:
+    """The model's input for each candidate, brought into the region in float64.
+
+    A point meant for the surface may lie just inside it, so it is first pushed out by its own rounding.
+    """
+    x = scene.x[rows]
+    region = scene.threat.region(scene.threat.room(x, np.float64), scene.epsilons[at])
+    pushed = np.nan_to_num(u.astype(np.float64), posinf=0, neginf=0) * (1 + 4 * float(np.finfo(u.dtype).eps))
+    return scene.threat.moved(x, region.snap(region.confine(pushed)))
+
+
+@dataclass
+class Referee:
+    """Judges candidates, and keeps for each row the first position in the ε grid with a confirmed success.
+
+    Success is a misclassification or, given `targets`, a prediction of the target. `first` is 0 where the clean row
+    already counts, and the grid's length where nothing has. `points` holds the successful u.
+    """
+
+    scene: Scene
+    targets: Ints | None = None
+    first: Ints = field(init=False)
+    points: Floats = field(init=False)
+
+    def __post_init__(self) -> None:
+        everyone = np.arange(len(self.scene.labels))
+        self.first = np.where(self.succeeds(everyone, winners(self.scene.clean)[0]), 0, len(self.scene.epsilons))
+        self.points = np.zeros((len(everyone), len(self.scene.threat.movable)), self.scene.dtype)
+        # An error in a layer's sums reaches a score multiplied by at most `gain`, as no activation is steeper than 1.
+        self._hidden: list[Floats] = []
+        gain = np.ones((self.scene.network.outputs,))
+        for layer in self.scene.network.layers[:0:-1]:
+            share = self.scene.rounding(len(layer.weight))
+            biases, gain = np.abs(layer.bias) @ gain + gain.sum(), np.abs(layer.weight) @ gain
+            self._hidden.insert(0, share * np.r_[gain, biases + gain.sum()])
+        own, attacker = self.scene.sizes
+        self._first = self.scene.rounding(self.scene.network.inputs) * np.r_[attacker @ gain, own @ gain]
+
+    def succeeds(self, rows: Ints, verdicts: Ints) -> Flags:
+        result: Flags = verdicts != self.scene.labels[rows] if self.targets is None else verdicts == self.targets[rows]
+        return result
+
+    def shortfall(self, rows: Ints, scores: Floats) -> Floats:
+        """How far these scores are from a success."""
+        return margin(scores, self.scene.labels[rows]) if self.targets is None else -margin(scores, self.targets[rows])
+
+    def verdicts(self, rows: Ints, at: Ints, region: Region, u: Floats) -> Ints:
+        """The predicted class at each candidate.
+
+        The search's own precision decides where the point is inside the region and the lead is beyond anything that
+        rounding could do. All else is rebuilt and scored in float64.
+        """
+        trace = self.scene.view.take(rows).trace(u)
+        verdicts, lead = winners(trace.scores)
+        inside = region.contains(u, self.scene.rounding(0))
+        close = np.flatnonzero(~(inside & (lead > 4 * self._doubt(rows, at, trace)) & np.isfinite(lead)))
+        if len(close):
+            x = example(self.scene, rows[close], at[close], u[close])
+            verdicts[close] = winners(self.scene.network.scores(x))[0]
+        return verdicts
+
+    def record(self, rows: Ints, at: Ints, u: Floats, verdicts: Ints) -> Flags:
+        """Keep the successes. A row may come more than once, in ascending ε."""
+        won = self.succeeds(rows, verdicts)
+        better = np.flatnonzero(won & (at < self.first[rows]))
+        better = better[np.unique(rows[better], return_index=True)[1]]
+        self.first[rows[better]], self.points[rows[better]] = at[better], u[better]
+        return won
+
+    def submit(self, rows: Ints, at: Ints, region: Region, u: Floats, hopeful: Flags) -> Flags:
+        """Judge the `hopeful` candidates, and say which succeeded."""
+        won, chosen = np.zeros(len(rows), bool), np.flatnonzero(hopeful)
+        if len(chosen):
+            rows, at, u = rows[chosen], at[chosen], u[chosen]
+            won[chosen] = self.record(rows, at, u, self.verdicts(rows, at, region.take(chosen), u))
+        return won
+
+    def _doubt(self, rows: Ints, at: Ints, trace: Trace) -> Floats:
+        doubt = self._first[0] * self.scene.epsilons[at] + self._first[1 + rows]
+        for values, weights in zip(trace.after, self._hidden, strict=False):
+            doubt += np.abs(values) @ weights[:-1].astype(values.dtype) + weights[-1]
+        return doubt

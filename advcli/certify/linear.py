@@ -1,0 +1,62 @@
+"""Linear models, exactly. Each rival's lead is linear in u, so its largest value over the region decides the row."""
+
+import numpy as np
+
+from advcli.arrays import Flags, Floats, Ints
+from advcli.attacks.referee import Referee
+from advcli.attacks.scene import Scene, block_rows, slices
+from advcli.attacks.search import edge
+
+
+def solve(scene: Scene) -> tuple[Referee, Ints]:
+    """The optimal attack, and the last position in the ε grid that is proved for each row (−1 for none).
+
+    The two meet unless a row is within rounding of a tie, or integer features keep the optimum out of reach.
+    """
+    referee = Referee(scene)
+    proved = np.where(referee.first > 0, 0, -1)
+    for label in np.unique(scene.labels):
+        rows = np.flatnonzero((scene.labels == label) & (referee.first > 0))
+        for part in slices(len(rows), block_rows(scene.network)):
+            _solve_class(referee, proved, rows[part], int(label))
+    return referee, proved
+
+
+def _solve_class(referee: Referee, proved: Ints, group: Ints, label: int) -> None:
+    scene, others = referee.scene, np.arange(referee.scene.network.outputs) != label
+    weight, (own, attacker) = scene.view.network.layers[0].weight, scene.sizes
+    leads = np.ascontiguousarray((weight[:, others] - weight[:, [label]]).T)
+
+    def limits(rows: Ints, at: Ints) -> Floats:
+        """Each margin, less all that rounding could have added to it."""
+        doubt = 4 * scene.rounding(scene.network.inputs) * (own[rows] + scene.epsilons[at, None] * attacker)
+        clean = scene.clean[rows]
+        return (clean - doubt)[:, [label]] - (clean + doubt)[:, others]
+
+    def doubtful(rows: Ints, at: Ints) -> Flags:
+        return ~(scene.region(rows, at).ceiling(leads) < limits(rows, at)).all(axis=1)
+
+    def unproved(rows: Ints, at: Ints) -> Flags:
+        region = scene.region(rows, at)
+        reached, points = region.breach(leads, limits(rows, at))
+        proved[rows[~reached]] = np.maximum(proved[rows], at)[~reached]
+        referee.submit(rows, at, region, region.snap(points), reached)
+        return reached
+
+    def broken(rows: Ints, at: Ints) -> Flags:
+        return unproved(rows, at) & (referee.first[rows] <= at)
+
+    proved[group] = edge(doubtful, group, proved[group], referee.first[group])
+    edge(broken, group, proved[group], referee.first[group], gallop=1)
+    edge(unproved, group, proved[group], referee.first[group])
+
+
+def vulnerability(scene: Scene) -> tuple[float, Floats]:
+    """The largest dual norm of a difference between two classes' weights, and each movable feature's share in such norms."""
+    weight, dual = scene.view.network.layers[0].weight, scene.threat.norm.dual
+    largest, shares = 0.0, np.zeros(len(weight))
+    for label in range(weight.shape[1] - 1):
+        gaps = np.abs(weight[:, label + 1 :] - weight[:, [label]])
+        largest = max(largest, float(np.linalg.norm(gaps, dual, axis=0).max()))
+        shares += (gaps * scene.threat.norm.steepest(gaps.T, np.ones(1)).T).sum(axis=1)
+    return largest, shares / max(shares.sum(), np.finfo(float).tiny)

@@ -1,0 +1,55 @@
+"""What both optimisers share: standardised rows and the cross-entropy."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from advcli.arrays import Floats, Ints
+from advcli.attacks.goals import highest, pick
+from advcli.models.network import SATURATED, Network, chain, rescaled
+from advcli.threat.box import total
+from advcli.threat.region import Threat
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Training rows in their own units. The model sees (x − centre) / spread."""
+
+    x: Floats
+    labels: Ints
+    classes: int
+    centre: Floats
+    spread: Floats
+
+    def standardised(self, x: Floats, dtype: type[np.floating]) -> Floats:
+        if not self.centre.any() and (self.spread == 1).all():
+            return x.astype(dtype, copy=False)
+        return ((x - self.centre) / self.spread).astype(dtype, copy=False)
+
+    def folded(self, network: Network) -> Network:
+        """A network on standardised rows, as one on the rows themselves."""
+        first, *rest = network.astype(np.float64).layers
+        return chain([rescaled(first, 1 / self.spread, -self.centre / self.spread), *rest])
+
+
+@dataclass(frozen=True)
+class Adversary:
+    """The adversarial part of the objective, α J(x) + (1 − α) J(x_adv), for α below 1."""
+
+    alpha: float
+    threat: Threat
+    epsilon: float
+
+    def unit(self, rows: Rows) -> Floats:
+        """The threat's units, as the model sees them."""
+        return self.threat.unit / rows.spread[self.threat.movable]
+
+
+def cross_entropy(scores: Floats, labels: Ints) -> tuple[float, Floats]:
+    """The summed loss, and its gradient at the scores."""
+    shifted = scores - highest(scores)[:, None]
+    gradient = np.exp(np.clip(shifted, -SATURATED, 0))
+    sums = total(gradient)
+    gradient /= sums
+    gradient[np.arange(len(scores)), labels] -= 1
+    return float((np.log(sums[:, 0]) - pick(shifted, labels)).sum(dtype=np.float64)), gradient

@@ -1,4 +1,4 @@
-"""The spec's keys, types and defaults."""
+"""The resolved spec: its keys, types and defaults. `keys.py` says what users may type for each."""
 
 from pathlib import Path
 from typing import Literal
@@ -10,7 +10,8 @@ Column = str | int
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    # Building pydantic's validators would be a tenth of a short command's time, so it waits until one is called.
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, ser_json_inf_nan="constants")
 
 
 class DatasetSpec(Section):
@@ -99,9 +100,9 @@ class Spec(Section):
     norm: tuple[NormName, ...] = ("linf",)
     epsilon: dict[NormName, tuple[float, ...]]
     alpha: tuple[float, ...] = (1.0,)
-    train: TrainSpec = TrainSpec()
-    attack: tuple[AttackSpec, ...] = (AttackSpec(kind="fgsm"), AttackSpec(kind="auto"))
+    train: TrainSpec = TrainSpec.model_construct()
+    attack: tuple[AttackSpec, ...] = (AttackSpec.model_construct(kind="fgsm"), AttackSpec.model_construct(kind="auto"))
     certify: Literal["none", "bounds", "exact"] = "bounds"
-    threat: ThreatSpec = ThreatSpec()
+    threat: ThreatSpec = ThreatSpec.model_construct()
     seed: tuple[int, ...] = (0,)
     expect: tuple[GateSpec, ...] = ()

@@ -1,0 +1,41 @@
+"""Writing a resolved spec back as YAML, and what users may type as a JSON Schema."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from advcli.spec.forms import Json, keys_json
+from advcli.spec.keys import REQUIRED, SPEC_KEYS
+from advcli.spec.schema import Section, Spec, TrainSpec
+
+
+def dump_spec(spec: Spec, folder: Path) -> str:
+    """The spec with its defaults filled in, for a file in `folder`. Loaded from there, it gives an equal Spec."""
+    plain = _plain(spec, folder.resolve())
+    return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120)
+
+
+def _plain(value: Any, folder: Path) -> Any:
+    if isinstance(value, TrainSpec):
+        return {key: "auto" if each is None else _plain(each, folder) for key, each in value}
+    if isinstance(value, Section):
+        return {key: _plain(each, folder) for key, each in value if each is not None}
+    if isinstance(value, dict):
+        return {key: _plain(each, folder) for key, each in value.items()}
+    if isinstance(value, tuple):
+        return [_plain(each, folder) for each in value]
+    if isinstance(value, Path):
+        if value.drive != folder.drive:
+            return value.as_posix()
+        relative = Path(os.path.relpath(value, folder)).as_posix()
+        # Without the `./`, a file named `all` or `~old` would be read as something else.
+        return relative if relative.startswith("../") else f"./{relative}"
+    return value
+
+
+def spec_schema() -> Json:
+    """The JSON Schema of what users may type, short forms included."""
+    header = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "advcli spec"}
+    return header | keys_json(SPEC_KEYS, REQUIRED)

@@ -1,0 +1,73 @@
+"""`--set key.path=value`, applied to the spec as it was typed, so that it is read like the file."""
+
+import os
+from pathlib import Path
+
+from advcli.errors import InputError
+from advcli.spec.entries import short_key
+from advcli.spec.tree import Node, from_python, from_yaml
+
+_LISTS = ("model", "attack", "expect", "norm", "alpha", "seed")
+_SHORT = ("dataset", "model", "attack")
+# Setting one of these takes the other's place.
+_RIVALS = {"dataset": {"name", "path"}, "model": {"kind", "path"}, "epsilon": {"num", "step"}}
+
+
+def override(root: Node, setting: str) -> Node:
+    """A copy of `root` with the setting applied. A path in it starts at the working folder."""
+    where, folder = f"--set {setting[:200]}", Path.cwd()
+    key, _, text = (part.strip() for part in setting.partition("="))
+    # A column's name may hold dots.
+    path = key.split(".", 2 if key.casefold().startswith(("threat.units.", "threat.bounds.")) else -1)
+    if not text or not all(path):
+        tip = "write it as `--set train.epochs=5`; the value `null` restores a default"
+        raise InputError("an override needs a key, `=` and a value", where, tip)
+    if len(path) > 4:
+        raise InputError(f"there is no key `{key}`", where, "keys look like `alpha` or `model.1.hidden`")
+    if text.startswith(("[", "{", '"', "'")):
+        value = from_yaml(os.fsencode(text), where, folder, lines=False)
+    else:  # Bare text is taken whole, so that `#`, `|` and `,` need no second pair of quotes.
+        value = Node(from_python(text, folder).text, where, folder)
+    return _set(root, [], [value.holding(part) for part in path], value)
+
+
+def _set(node: Node | None, above: list[str], path: list[Node], value: Node) -> Node:
+    if not path:
+        return value
+    step, key = path[0], ".".join(above)
+    if node is None or node.null:
+        node = value.holding([] if key in _LISTS and step.text.isdecimal() else {})
+    if isinstance(node.value, list) or (key in _LISTS and step.text.isdecimal()):
+        return _set_item(node, above, path, value)
+    if isinstance(node.value, str):
+        if above[0] not in _SHORT or not all(part.isdecimal() for part in above[1:]):
+            raise _no_keys(node, key, step)
+        node = node.holding({node.holding(short_key(above[0], node)): node})
+    columns = key in ("threat.units", "threat.bounds")
+    same = [name for name in node.pairs if (name.text == step.text if columns else name.word == step.word)]
+    old = same[0] if same else None
+    rivals = _RIVALS.get(above[0], set()) if above else set()
+    gone = rivals if step.word in rivals and not value.null else set()
+    pairs = {name: each for name, each in node.pairs.items() if name is not old and name.word not in gone}
+    pairs[old or step] = _set(node.pairs[old] if old else None, [*above, step.word], path[1:], value)
+    return node.holding(pairs)
+
+
+def _set_item(node: Node, above: list[str], path: list[Node], value: Node) -> Node:
+    items, step, key = list(node.items), path[0], ".".join(above)
+    if not step.text.isdecimal():
+        if key not in ("model", "attack", "expect"):
+            raise _no_keys(node, key, step)
+        if len(items) != 1:
+            tip = f"say which, counting from 0, as in `{key}.0.{step.text}`"
+            raise InputError(f"`{key}` has {len(items)} entries", value.where, tip)
+        return _set_item(node, above, [step.holding("0"), *path], value)
+    if len(step.text) > 9 or (position := int(step.text)) >= len(items):
+        tip = f"the spec gives {len(items)}, counted from 0; `--set {key}=[...]` replaces them all"
+        raise InputError(f"`{key}` has no entry {step.text}", value.where, tip)
+    items[position] = _set(items[position], [*above, step.text], path[1:], value)
+    return node.holding(items)
+
+
+def _no_keys(node: Node, key: str, step: Node) -> InputError:
+    return InputError(f"`{key}` is {node}, so it has no key {step}", step.where, f"set it whole, as `--set {key}=...`")

@@ -4,13 +4,14 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Literal
 
 from advcli.arrays import Floats, Ints
 from advcli.errors import InputError
 
+Kind = Literal["image", "table", "array"]
 NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]{1,3})?", re.IGNORECASE)
 
 
@@ -24,7 +25,7 @@ class Dataset:
     """
 
     name: str
-    kind: Literal["image", "table", "array"]
+    kind: Kind
     columns: tuple[str, ...]
     classes: tuple[str, ...]
     x_train: Floats
@@ -38,6 +39,29 @@ class Dataset:
     notices: tuple[str, ...] = ()
     # The test rows that `limit` left out. Units and bounds count them, so that `limit` does not change the threat.
     x_spare: Floats | None = None
+    # The file's columns, with the label and those dropped: what a position in the spec counts. Empty means `columns`.
+    file_columns: tuple[str, ...] = ()
+    label: str | None = None  # The label's column, in a table.
+    # For a built-in set with named classes, the number by which each of `classes` is also known.
+    class_codes: tuple[str, ...] = ()
+
+    def noting(self, *notices: str) -> "Dataset":
+        return replace(self, notices=(*self.notices, *notices))
+
+
+def unsplit(name: str, kind: Kind, x: Floats, y: Ints, classes: Sequence[str], names: Sequence[str] = ()) -> Dataset:
+    """A data set whose rows are all test rows. With no `names`, its columns are known by position."""
+    columns = tuple(names or map(str, range(x.shape[1])))
+    return Dataset(name, kind, columns, tuple(classes), x[:0].copy(), y[:0], x, y, named=bool(names))
+
+
+def find_class(dataset: Dataset, label: str) -> int | None:
+    """The position in `classes` of a label, given by its name or, in a built-in set, by its number."""
+    for names in (dataset.classes, dataset.class_codes):
+        keys = [fold(name) for name in names]
+        if fold(label) in keys:
+            return keys.index(fold(label))
+    return None
 
 
 def fold(text: str) -> str:
@@ -53,7 +77,7 @@ def fold(text: str) -> str:
     return key.removesuffix(".").rstrip() or key
 
 
-def find_column(columns: Sequence[str], column: str | int) -> int:
+def find_column(columns: Sequence[str], column: str | int, where: str | None = None) -> int:
     """The position of a column, given its name or its position (from 0, or from the end if negative)."""
     if isinstance(column, str):
         if column in columns:
@@ -64,9 +88,9 @@ def find_column(columns: Sequence[str], column: str | int) -> int:
         if not re.fullmatch(r"-?[0-9]{1,9}", column):
             close = difflib.get_close_matches(fold(column), keys, n=1)
             tip = f"did you mean `{columns[keys.index(close[0])]}`?" if close else f"the columns are {listed(columns)}"
-            raise InputError(f"there is no column `{column}`", tip=tip)
+            raise InputError(f"there is no column `{column}`", where, tip)
     if not -len(columns) <= int(column) < len(columns):
-        raise InputError(f"there is no column {column}", tip=f"positions run from 0 to {len(columns) - 1}")
+        raise InputError(f"there is no column {column}", where, f"positions run from 0 to {len(columns) - 1}")
     return int(column) % len(columns)
 
 

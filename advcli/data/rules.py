@@ -1,0 +1,199 @@
+"""The spec's `threat`, worked out for each column of a data set."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import TypeVar
+
+import numpy as np
+
+from advcli.arrays import Flags, Floats
+from advcli.data.dataset import Dataset, find_column, listed
+from advcli.errors import InputError
+from advcli.spec.schema import Column, ThreatSpec
+
+Value = TypeVar("Value")
+UNIT_NAMES = {"raw": "raw units", "std": "standard deviations", "range": "column ranges"}
+BLOCK_CELLS = 1 << 17
+
+
+@dataclass(frozen=True)
+class Rules:
+    """How each column may move. A column that neither `rises` nor `falls` is frozen."""
+
+    unit: Floats
+    low: Floats
+    high: Floats
+    rises: Flags
+    falls: Flags
+    integer: Flags
+    unit_name: str
+    notices: tuple[str, ...]
+
+
+def column_rules(threat: ThreatSpec, dataset: Dataset) -> Rules:
+    text = np.zeros(len(dataset.columns), bool)
+    text[list(dataset.categories)] = True
+    frozen = _flags(dataset, "frozen", threat.frozen)
+    up = _flags(dataset, "increase_only", threat.increase_only)
+    down = _flags(dataset, "decrease_only", threat.decrease_only)
+    integer = _flags(dataset, "integer", threat.integer)
+    for clash, keys in (
+        (up & down, "`increase_only` and `decrease_only`"),
+        (frozen & up, "`frozen` and `increase_only`"),
+        (frozen & down, "`frozen` and `decrease_only`"),
+    ):
+        if clash.any():
+            raise InputError(f"{keys} both name {_names(dataset, clash)}", "threat", "keep one rule for each column")
+    _check_whole(dataset, integer)
+    low, high = _bounds(threat, dataset, text)
+    moves = ~(frozen | text)
+    if not (moves & (high - low >= np.where(integer, 1, np.finfo(float).tiny))).any():
+        message = "nothing can move: every column is frozen, holds text, or has no room between its bounds"
+        raise InputError(message, "threat", "leave at least one column of numbers free")
+    unit, unit_name, notices = _units(threat, dataset, moves)
+    if text.any():
+        notices.append(f"text columns are one-hot encoded and frozen: {_names(dataset, text)}")
+    return Rules(unit, low, high, moves & ~down, moves & ~up, integer, unit_name, tuple(notices))
+
+
+def _units(threat: ThreatSpec, dataset: Dataset, moves: Flags) -> tuple[Floats, str, list[str]]:
+    mapping = threat.units if isinstance(threat.units, Mapping) else {}
+    default = None if isinstance(threat.units, Mapping) else threat.units
+    chosen = _by_position(dataset, "units", mapping.items())
+    unnamed = moves.copy()
+    unnamed[list(chosen)] = False
+    if default is None and dataset.bytes_valued and unnamed.any():
+        tip = "set `threat.units` to `raw` for ε in 0-255, or to `255` for ε in 0-1; `bounds: [0, 255]` keeps pixels valid"
+        raise InputError("the data are bytes (uint8), so ε could be on a scale of 0-1 or of 0-255", "threat.units", tip)
+    if default is None:
+        default = "std" if dataset.kind == "table" else "raw"
+    choices = [chosen.get(i, default) if free else "raw" for i, free in enumerate(moves)]
+    measured = cache(lambda kind: _spread(dataset, kind))
+    unit = np.array([measured(each)[i] if isinstance(each, str) else each for i, each in enumerate(choices)], float)
+    if (bad := ~(np.isfinite(unit) & (unit > 0))).any():
+        raise InputError(f"the unit of {_names(dataset, bad)} must be a finite number above 0", "threat.units")
+    notices = []
+    if mapping and unnamed.any():
+        notices.append(f"`threat.units` leaves these columns in the default, `{default}`: {_names(dataset, unnamed)}")
+    return unit, _unit_name({choices[i] for i in np.flatnonzero(moves)}, dataset), notices
+
+
+def _unit_name(choices: set[str | float], dataset: Dataset) -> str:
+    if len(choices) > 1:
+        return "per-column units"
+    (choice,) = choices
+    if choice in ("raw", 1):
+        return "pixel values in [0, 1]" if dataset.kind == "image" else UNIT_NAMES["raw"]
+    return UNIT_NAMES[choice] if isinstance(choice, str) else f"multiples of {choice:g}"
+
+
+def _spread(dataset: Dataset, kind: str) -> Floats:
+    """Each column's unit, over the training rows or, where there are none, over all rows."""
+    if kind == "raw":
+        return np.ones(len(dataset.columns))
+    parts = [dataset.x_train] if len(dataset.x_train) else _all_rows(dataset)
+    low, high = _span(parts)
+    # Values that differ only in their last bits, as 0.3 and 0.1 + 0.2 do, are one constant.
+    varies = high - low > 4 * np.finfo(float).eps * np.maximum(abs(low), abs(high))
+    width = np.where(varies, high - low, 1)
+    if kind == "range":
+        return width
+    count, total, squares = np.zeros((3, len(width)))
+    for block in _blocks(parts):
+        # In [0, 1], with both ends taken, the sum of squares neither overflows nor cancels the variance away.
+        scaled = (block - low) / width
+        missing = np.isnan(scaled)
+        scaled[missing] = 0
+        count += len(block) - missing.sum(axis=0)
+        total += scaled.sum(axis=0)
+        squares += np.einsum("ij,ij->j", scaled, scaled)
+    count = np.maximum(count, 1)
+    return np.where(varies, width * np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0)), 1)
+
+
+def _bounds(threat: ThreatSpec, dataset: Dataset, text: Flags) -> tuple[Floats, Floats]:
+    low, high = np.full(len(text), -np.inf), np.full(len(text), np.inf)
+    if threat.bounds is None and dataset.kind == "image":
+        return np.zeros(len(text)), np.ones(len(text))
+    if threat.bounds is None or threat.bounds == "none":
+        return low, high
+    least, most = _span(_all_rows(dataset))
+    if isinstance(threat.bounds, str):
+        unknown = text | np.isnan(least)
+        return np.where(unknown, low, least), np.where(unknown, high, most)
+    if isinstance(threat.bounds, Mapping):
+        for position, pair in _by_position(dataset, "bounds", threat.bounds.items()).items():
+            low[position], high[position] = pair
+    else:
+        low[~text], high[~text] = threat.bounds
+    if (bad := ~(low <= high)).any():
+        raise InputError(f"the lower bound of {_names(dataset, bad)} is above the upper one", "threat.bounds")
+    # float32's 0.1 lies above 0.1. A row that equals its bound in the data's own precision is inside it.
+    with np.errstate(over="ignore"):
+        outside = (least < np.fmin(low, low.astype(dataset.x_test.dtype))) | (
+            most > np.fmax(high, high.astype(dataset.x_test.dtype))
+        )
+    if outside.any():
+        i = int(outside.argmax())
+        message = (
+            f"rows lie outside the bounds in {_names(dataset, outside)}: `{dataset.columns[i]}` runs from "
+            f"{least[i]:.9g} to {most[i]:.9g}, and its bounds are [{low[i]:.9g}, {high[i]:.9g}]"
+        )
+        raise InputError(message, "threat.bounds", "widen the bounds, or use `bounds: data`; rows are never clipped")
+    return np.fmin(low, least), np.fmax(high, most)
+
+
+def _check_whole(dataset: Dataset, integer: Flags) -> None:
+    for block in _blocks(_all_rows(dataset) if integer.any() else []):
+        values = block[:, integer]
+        if (fraction := abs(values - np.rint(values)) > 0).any():
+            row, column = np.argwhere(fraction)[0]
+            name = dataset.columns[np.flatnonzero(integer)[column]]
+            message = f"`{name}` is declared an integer column, but holds {values[row, column]}"
+            raise InputError(message, "threat.integer", "take it off the list, or round it in the data")
+
+
+def _by_position(dataset: Dataset, key: str, entries: Iterable[tuple[Column, Value]]) -> dict[int, Value]:
+    """The entries of `threat.<key>`, under their positions among the features. The spec counts the file's columns."""
+    in_file = dataset.file_columns or dataset.columns
+    positions = {name: i for i, name in enumerate(dataset.columns)}
+    found: dict[int, Value] = {}
+    for column, value in entries:
+        name = in_file[find_column(in_file, column, f"threat.{key}")]
+        if name == dataset.label:
+            raise InputError(f"`{name}` is the label, which never moves", f"threat.{key}", "take it off the list")
+        if key != "frozen" and (name not in positions or positions[name] in dataset.categories):
+            why = "holds text, so it is frozen" if name in positions else "is dropped"
+            raise InputError(f"`{name}` {why}", f"threat.{key}", "take it off the list")
+        if name in positions and found.setdefault(positions[name], value) != value:
+            raise InputError(f"`{name}` is given two values", f"threat.{key}", "keep one")
+    return found
+
+
+def _flags(dataset: Dataset, key: str, columns: Iterable[Column]) -> Flags:
+    flags = np.zeros(len(dataset.columns), bool)
+    flags[list(_by_position(dataset, key, ((column, True) for column in columns)))] = True
+    return flags
+
+
+def _names(dataset: Dataset, flags: Flags) -> str:
+    return listed([dataset.columns[i] for i in np.flatnonzero(flags)])
+
+
+def _all_rows(dataset: Dataset) -> list[Floats]:
+    return [part for part in (dataset.x_train, dataset.x_test, dataset.x_spare) if part is not None and len(part)]
+
+
+def _span(parts: list[Floats]) -> tuple[Floats, Floats]:
+    """Each column's least and greatest value; NaN for a column that has none."""
+    low = np.fmin.reduce([np.fmin.reduce(part) for part in parts])
+    high = np.fmax.reduce([np.fmax.reduce(part) for part in parts])
+    return low.astype(float), high.astype(float)
+
+
+def _blocks(parts: list[Floats]) -> Iterator[Floats]:
+    for part in parts:
+        step = max(1, BLOCK_CELLS // part.shape[1])
+        for start in range(0, len(part), step):
+            yield part[start : start + step]

@@ -1,0 +1,65 @@
+"""Which rows train and which test."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from advcli.arrays import Ints
+from advcli.data.dataset import Dataset, listed
+from advcli.errors import InputError
+
+SHUFFLE_BYTES = 64 << 20
+
+
+def stratified_order(y: Ints, seed: int, *, hold_back: bool = False) -> Ints:
+    """A random order of the rows in which every prefix has the classes in their overall shares.
+
+    It depends on which rows share a class, not on the classes' names or order. With `hold_back`, one row of each class
+    comes after all the others.
+    """
+    shuffled = np.random.default_rng(seed).permutation(len(y))
+    counts = np.bincount(y)
+    # A narrow integer type lets numpy sort by radix.
+    by_class = np.argsort(y.astype(np.min_scalar_type(len(counts)))[shuffled], kind="stable")
+    ends = np.cumsum(counts)
+    rank = np.arange(len(y)) - np.repeat(ends - counts, counts)
+    # Sainte-Laguë apportionment: a class's k-th row is due (k + ½) / count of the way through.
+    due = np.empty(len(y))
+    due[by_class] = (rank + 0.5) / np.repeat(counts, counts)
+    if hold_back:
+        due[by_class[ends[counts > 0] - 1]] = 1
+    return shuffled[np.argsort(due, kind="stable")]
+
+
+def split(dataset: Dataset, share: float, seed: int) -> Dataset:
+    """Keep a stratified `share` of the rows for testing and train on the rest. It reorders `x_test` in place."""
+    x, counts = dataset.x_test, np.bincount(dataset.y_test)
+    size = min(math.ceil(round(share * len(x), 9)), len(x) - int(np.count_nonzero(counts)))
+    if size < 1:
+        raise InputError(f"{len(x)} rows are too few to split", dataset.name, "add rows, or set `dataset.test`")
+    order = stratified_order(dataset.y_test, seed, hold_back=True)
+    step = max(1, SHUFFLE_BYTES // x[:, 0].nbytes)
+    for start in range(0, x.shape[1], step):
+        x[:, start : start + step] = x[order, start : start + step]
+    y = dataset.y_test[order]
+    dataset = replace(dataset, x_train=x[size:], y_train=y[size:], x_test=x[:size], y_test=y[:size])
+    if lone := [dataset.classes[i] for i in np.flatnonzero(counts == 1)]:
+        return dataset.noting(f"a class with only one row is trained on but not tested: {listed(lone)}")
+    return dataset
+
+
+def limited(dataset: Dataset, limit: int | None, seed: int | None) -> Dataset:
+    """Evaluate `limit` test rows: a stratified sample, or the first ones if there is no `seed`."""
+    x, y = dataset.x_test, dataset.y_test
+    if limit is None or limit >= len(y):
+        return dataset
+    if seed is None:
+        dataset = replace(dataset, x_test=x[:limit], y_test=y[:limit], x_spare=x[limit:])
+    else:
+        chosen = np.zeros(len(y), bool)
+        chosen[stratified_order(y, seed)[:limit]] = True
+        dataset = replace(dataset, x_test=x[chosen], y_test=y[chosen], x_spare=x[~chosen])
+    if absent := [dataset.classes[i] for i in np.setdiff1d(y, dataset.y_test)]:
+        return dataset.noting(f"`limit: {limit}` leaves no test row of {listed(absent)}")
+    return dataset

@@ -8,24 +8,23 @@ import concurrent.futures
 import logging
 import operator
 import pickle
+import threading
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from advcli.errors import Fault, InputError
 from advcli.runner.cache import code_fingerprint, versions
 from advcli.runner.execution import Executor, Task, one_blas_thread
 
-if TYPE_CHECKING:
-    from distributed import Client
-
 T = TypeVar("T")
 
-CONNECT_SECONDS = 4.0  # For the scheduler to answer, and again for a first worker to join it.
+CONNECT_SECONDS = 4.0  # For the scheduler to answer.
+JOIN_SECONDS = 5.0  # For a first worker, which a script may have started a moment ago.
 ABANDON_SECONDS = 60.0  # For a worker to come back, once a run has lost them all.
 _SAME_INSTALL = "install the same advcli, numpy and scipy on every worker, and restart the workers"
 
@@ -37,18 +36,31 @@ def cluster_executor(address: str) -> Iterator[Executor]:
         from distributed import Client
     except ImportError:
         raise InputError("--scheduler needs Dask", tip='in a clone of advcli: pip install ".[dask]"') from None
+    with one_blas_thread(), _quiet(), closing(_connect(Client, address)) as client:
+        yield _Cluster(client, address)
+
+
+def _connect(client_type: Any, address: str) -> Any:
     tip = "give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786"
     if not address.strip():  # Dask would start a cluster of its own.
         raise InputError("--scheduler is empty", tip=tip)
-    with ExitStack() as stack:
-        stack.enter_context(one_blas_thread())
-        stack.enter_context(_quiet())
+    outcomes: SimpleQueue[Any] = SimpleQueue()
+
+    def attempt() -> None:
         try:
-            client: Any = cast(Any, Client)(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            outcomes.put(client_type(address, timeout=CONNECT_SECONDS, set_as_default=False))
         except Exception as error:  # Dask has no one type for a bad address, a refusal and a failed handshake.
-            raise InputError(f"cannot reach a Dask scheduler: {error}", address, tip) from None
-        stack.callback(client.close)
-        yield _Cluster(client, address)
+            outcomes.put(error)
+
+    # Dask's own timeout does not cover a port that accepts and then says nothing, as a web server's does.
+    threading.Thread(target=attempt, daemon=True).start()
+    try:
+        outcome = outcomes.get(timeout=CONNECT_SECONDS + 1)
+    except Empty:
+        outcome = TimeoutError("no answer")
+    if isinstance(outcome, Exception):
+        raise InputError(f"cannot reach a Dask scheduler: {outcome}", address, tip)
+    return outcome
 
 
 @contextmanager
@@ -64,11 +76,11 @@ def _quiet() -> Iterator[None]:
 
 
 class _Cluster:
-    def __init__(self, client: "Client", address: str) -> None:
-        self._client: Any = client
+    def __init__(self, client: Any, address: str) -> None:
+        self._client = client
         self._address = address
         self._pins: list[Any] = []
-        deadline = time.monotonic() + CONNECT_SECONDS
+        deadline = time.monotonic() + JOIN_SECONDS
         while not (workers := self._workers()):
             if time.monotonic() > deadline:
                 raise InputError("the scheduler has no workers", address, f"start some with `dask worker {address}`")

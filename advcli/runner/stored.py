@@ -1,27 +1,14 @@
-"""Read result folders back, to compare or merge them."""
+"""Read a result folder back, and refuse one that is not as its run left it."""
 
-import os
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 from advcli.errors import InputError
-from advcli.results import FORMAT, Cell, Record, Results
+from advcli.results import FORMAT, Cell, Record
 from advcli.runner.manifest import Manifest
-from advcli.runner.records import RESTORE, cell_of, counts_digest, read_breaks, read_records
+from advcli.runner.records import RESTORE, counts_digest, read_breaks, read_records
 from advcli.runner.swap import SEAL, locked
-
-Settings = dict[str, Any]
-
-# Keys of the spec that results.csv has as columns, or that change no result.
-_COLUMNS = ("name", "norm", "alpha", "seed", "epsilon", "train.epsilon", "train.norm", "expect")
-# Keys that the `dataset`, `model` and `method` columns usually show already.
-_LABELS = (
-    *("dataset.name", "dataset.path", "model.kind", "model.name", "model.hidden", "model.path"),
-    *("attack.kind", "attack.name", "attack.target"),
-)
 
 
 @dataclass(frozen=True)
@@ -87,93 +74,3 @@ def _check_run(manifest: Manifest) -> None:
     if missing := {"unit", "fingerprints", "certify", "attacks", "linear"} - manifest.run.keys():
         message = f"this is not the record of a run: it has no `{min(missing)}`"
         raise InputError(message, where, "name a folder that `advcli run` wrote")
-
-
-def merge(folders: Sequence[Path]) -> tuple[Results, tuple[str, ...]]:
-    """All the folders' records, each with a key for whatever differed between the runs, and those keys."""
-    distinct = {os.path.realpath(folder): folder for folder in folders}
-    runs = [read(folder) for folder in distinct.values()]
-    specs = [_settings(run) for run in runs]
-    differing = _differing([spec for spec in specs if spec])
-    keys = [key for key in differing if key not in _LABELS]
-    units = sorted({run.run["unit"] for run in runs})
-    if len(units) > 1:
-        keys.append("unit")
-    settings = [
-        spec | {"unit": run.run["unit"], "run": name} for run, spec, name in zip(runs, specs, _names(runs), strict=True)
-    ]
-    confused = [(settings[first], settings[second]) for first, second in _overlapping(runs)]
-    for key in (*(key for key in differing if key in _LABELS), "run"):
-        confused = [(one, other) for one, other in confused if all(one.get(key) == other.get(key) for key in keys)]
-        if any(one.get(key) != other.get(key) for one, other in confused):
-            keys.append(key)
-    records = [
-        record | {key: own.get(key) for key in keys}
-        for run, own in zip(runs, settings, strict=True)
-        for record in run.records
-    ]
-    notices = [
-        f"{run.folder} has no spec.yaml from its run, so its settings are left blank"
-        for run, spec in zip(runs, specs, strict=True)
-        if not spec and len(runs) > 1
-    ]
-    if len(units) > 1:
-        notices.append(f"ε is not comparable between these runs, which measure it in {' and in '.join(units)}")
-    names = list(dict.fromkeys(str(run.run.get("name", run.folder.name)) for run in runs))
-    name = ", ".join(names) if len(names) <= 3 else f"{len(runs)} runs"
-    unit = units[0] if len(units) == 1 else "each run's own unit"
-    return Results(name, unit, tuple(records), notices=tuple(notices)), tuple(keys)
-
-
-def _names(runs: Sequence[Stored]) -> list[str]:
-    """The shortest ends of the folders' paths that tell them apart."""
-    paths = [run.folder.resolve().parts for run in runs]
-    depth = 1
-    while len({parts[-depth:] for parts in paths}) < len(paths):
-        depth += 1
-    return ["/".join(parts[-depth:]) for parts in paths]
-
-
-def _overlapping(runs: Sequence[Stored]) -> Iterator[tuple[int, int]]:
-    """Pairs of runs that have the same curve, or whose curves would pass for seeds of one experiment but are not."""
-    cells = [{(record["dataset"], cell_of(record)) for record in run.records} for run in runs]
-    unseeded = [{(dataset, *vars(cell).values())[:-1] for dataset, cell in own} for own in cells]
-    tasks = [(run.run["fingerprints"].get("test_rows"), run.run["fingerprints"].get("threat")) for run in runs]
-    for one, other in combinations(range(len(runs)), 2):
-        if cells[one] & cells[other] or (unseeded[one] & unseeded[other] and tasks[one] != tasks[other]):
-            yield one, other
-
-
-def _differing(specs: Sequence[Settings]) -> list[str]:
-    def differs(key: str) -> bool:
-        # A logistic model has no `activation`, which is no difference from a network that has one.
-        by_kind = key.startswith(("model.", "attack.")) and key not in _LABELS
-        return len({spec.get(key) for spec in specs if key in spec or not by_kind}) > 1
-
-    return sorted(filter(differs, {key for spec in specs for key in spec}))
-
-
-def _settings(run: Stored) -> Settings:
-    """The folder's spec as dotted keys, each with a number or a text. Empty if the spec is not there."""
-    import yaml
-
-    values: dict[str, list[Any]] = {}
-    for key, value in _leaves(yaml.safe_load(run.file("spec.yaml") or "{}"), ""):
-        if key in ("dataset.path", "dataset.test", "model.path") and isinstance(value, str) and value != "all":
-            value = Path(os.path.relpath(run.folder.resolve() / value)).as_posix()  # It was relative to the folder.
-        values.setdefault(key, []).append(value)
-    unique = {key: list(dict.fromkeys(found)) for key, found in values.items()}
-    return {key: found[0] if len(found) == 1 else "; ".join(map(str, found)) for key, found in unique.items()}
-
-
-def _leaves(value: Any, key: str) -> Iterator[tuple[str, Any]]:
-    if key in _COLUMNS or value is None or value == []:
-        return
-    if isinstance(value, dict):
-        for name, item in value.items():
-            yield from _leaves(item, f"{key}.{name}" if key else str(name))
-    elif key in ("model", "attack") and isinstance(value, list):
-        for item in value:
-            yield from _leaves(item if isinstance(item, dict) else {"kind": item}, key)
-    else:
-        yield key, ", ".join(map(str, value)) if isinstance(value, list) else value

@@ -10,7 +10,7 @@ and moves the user's own files. Instead:
 
 Only step 3 changes what a name reads as, so a process killed at any moment leaves all of the old or all of the new.
 Where there are no links (FAT, Windows), step 2 takes the names away instead, so the two sets still never mix, and
-`settle` brings a whole one back.
+`settle` brings a whole one back. Folders are given to `create`, `replace` and `settle` as resolved paths.
 """
 
 import os
@@ -84,6 +84,7 @@ def create(folder: Path, files: Mapping[str, bytes]) -> bool:
             return False
         try:
             _remove(stage)
+            stage.mkdir()
             for name, data in files.items():
                 write_new(stage / name, data)
             stage.rename(folder)
@@ -127,16 +128,18 @@ def settle(folder: Path) -> None:
     names = {path.relative_to(side).as_posix() for side in sides for path in side.rglob("*") if path.is_file()}
     chosen = switch / ("current" if (switch / "current").exists() else "new")
     for name in sorted(names, key=lambda name: (name == SEAL, name)):
-        path = folder / name
+        path, kept = folder / name, (chosen / name).resolve()
+        if not (kept.is_relative_to(switch) and path.parent.resolve() == path.parent):
+            continue  # A folder from elsewhere may hold links that lead out of it.
         is_link = path.is_symlink() and path.readlink() == _target(name)
-        if (chosen / name).exists() and (is_link or not os.path.lexists(path)):
+        if kept.exists() and (is_link or not os.path.lexists(path)):
             path.parent.mkdir(parents=True, exist_ok=True)
-            (chosen / name).replace(path)
+            kept.replace(path)
         elif is_link:
             path.unlink()
-    for name in {Path(name).parent for name in names} - {Path()}:
+    for subfolder in {Path(name).parent for name in names} - {Path()}:
         with suppress(OSError):
-            (folder / name).rmdir()  # Only if empty.
+            (folder / subfolder).rmdir()  # Only if empty.
     switch.rename(folder / _SCRATCH)  # Half of a switch must never be mistaken for a whole one.
     _remove(folder / _SCRATCH)
 
@@ -145,8 +148,8 @@ def _stage(folder: Path) -> Path:
     """An empty folder, outside `folder` if it can move between the two, which it cannot at a mount point."""
     stage = folder / _SCRATCH
     stage.mkdir()
-    stage.chmod(folder.stat().st_mode)
     with suppress(OSError):
+        stage.chmod(folder.stat().st_mode)  # A private folder's files stay private outside it.
         return stage.rename(_beside(folder))
     return stage
 

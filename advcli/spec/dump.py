@@ -11,10 +11,16 @@ from advcli.spec.keys import REQUIRED, SPEC_KEYS
 from advcli.spec.schema import Section, Spec, TrainSpec
 
 
+class _Dumper(yaml.SafeDumper):
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        """Quote text with odd spaces or line breaks, which would not be read back as it is."""
+        return super().represent_scalar(tag, value, style if value.isprintable() else '"')
+
+
 def dump_spec(spec: Spec, folder: Path) -> str:
     """The spec with its defaults filled in, for a file in `folder`. Loaded from there, it gives an equal Spec."""
     plain = _plain(spec, folder.resolve())
-    return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120)
+    return yaml.dump(plain, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120)
 
 
 def _plain(value: Any, folder: Path) -> Any:

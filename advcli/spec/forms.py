@@ -1,5 +1,6 @@
 """A form is one kind of thing that users may type: how to read it, and its JSON Schema. These build forms of forms."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -55,7 +56,7 @@ def either(words: Sequence[str]) -> str:
 
 
 def nearest(word: str, words: Collection[str], cutoff: float = 0.6) -> str | None:
-    import difflib
+    import difflib  # Only errors need it.
 
     folded = {each.casefold(): each for each in words}
     return next((folded[each] for each in difflib.get_close_matches(word.casefold(), folded, 1, cutoff)), None)
@@ -137,6 +138,15 @@ def mapping(names: Form, form: Form) -> Form:
     return Form(read, {"type": "object", "additionalProperties": form.json})
 
 
+def _unknown(typed: Node, prefix: str, guess: str | None, keys: Keys) -> InputError:
+    tip = did_you_mean(guess and prefix + guess) or f"a key here is one of {either(list(keys))}"
+    if ":" in typed.text:
+        tip = "put a space after the colon"
+    elif guess and "." in typed.text.rstrip("."):
+        tip = f"dots are for `--set`; in a file, write `{guess}: {{{typed.text.partition('.')[2]}: ...}}`"
+    return InputError(f"unknown key {typed.holding(prefix + typed.text)}", typed.where, tip)
+
+
 def read_keys(node: Node, key: str, keys: Keys, required: Sequence[str], problems: Problems) -> tuple[Json, set[str]]:
     """The values that could be read, and the keys of those that could not. A null leaves the default."""
     prefix = f"{key}." if key else ""
@@ -147,11 +157,9 @@ def read_keys(node: Node, key: str, keys: Keys, required: Sequence[str], problem
         name = known.get(typed.word)
         with problems.kept():
             if name is None:
-                guess = nearest(typed.word.partition(":")[0], keys)
+                guess = nearest(re.split("[:.]", typed.word)[0], keys)
                 failed.add(guess or "")
-                tip = did_you_mean(guess and prefix + guess) or f"the keys here are {either(list(keys))}"
-                message = f"unknown key {typed.holding(prefix + typed.text)}"
-                raise InputError(message, typed.where, "put a space after the colon" if ":" in typed.text else tip)
+                raise _unknown(typed, prefix, guess, keys)
             if seen.setdefault(name, typed) is not typed:
                 raise repeated(typed, seen[name], prefix + name)
             if not value.null:

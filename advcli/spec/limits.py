@@ -18,6 +18,6 @@ EPOCHS = 100_000
 
 LAYERS = 64
 WIDTH = 65_536
-WEIGHTS = 100_000_000  # Between hidden layers: the others depend on the data.
+WEIGHTS = 25_000_000  # Between hidden layers: the others depend on the data.
 
 PROBLEMS = 50  # Reading stops after this many errors.

@@ -15,8 +15,9 @@ from advcli.spec.tree import Node
 
 _DIGITS = r"[+-]?([0-9][0-9_]*\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 _SPELLED = {"type": "string", "pattern": f"^{_DIGITS}( */ *{_DIGITS}| *%)?$"}
+_CONTROL = r"\x00-\x1f\x7f-\x9f"
 # What no file name may hold on some common system. A leading dot would hide the folder, or leave `results/`.
-_UNSAFE = r'[\x00-\x1f\x7f-\x9f/\\<>:"|?*]|^[. ]|[. ]$'
+_UNSAFE = rf'[{_CONTROL}/\\<>:"|?*]|^[. ]|[. ]$'
 
 
 def to_number(node: Node) -> float:
@@ -94,7 +95,7 @@ def _column(node: Node, key: str) -> Column:
 def _name(node: Node, key: str) -> str:
     """A model's or an attack's. A colon is allowed, as in the names that we make."""
     name = _text(node, key).strip()
-    if not name or not name.isprintable() or len(name.encode()) > limits.NAME_BYTES or re.search(r"[/\\]", name):
+    if not name or re.search(rf"[{_CONTROL}\ud800-\udfff/\\]", name) or len(name.encode()) > limits.NAME_BYTES:
         raise wrong(node, key, f"a line of up to {limits.NAME_BYTES} bytes with no slash")
     return name
 
@@ -119,7 +120,7 @@ def file(*names: str) -> Form:
         if not node.text:
             raise wrong(node, key, f"one file or {either(names)}" if names else "a file's path")
         try:
-            path = node.folder / Path(node.text).expanduser()
+            path = node.folder / os.path.expanduser(node.text)  # noqa: PTH111  Path would also expand `./~old`.
             # A link keeps its own name, which gives the file's format and the model's name.
             path = path.parent.resolve() / path.name
             if path.is_dir():

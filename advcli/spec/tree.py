@@ -6,6 +6,7 @@ YAML's own typing is never used, since it reads `no` as false, `010` as 8 and `1
 from __future__ import annotations
 
 import os
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 from numbers import Number
@@ -37,7 +38,7 @@ class Node:
     @property
     def word(self) -> str:
         """The text as one of our names, in which letter case and `-` or `_` make no difference."""
-        return "_".join(self.text.casefold().replace("-", " ").split())
+        return "_".join(unicodedata.normalize("NFKC", self.text).casefold().replace("-", " ").split())
 
     @property
     def null(self) -> bool:
@@ -89,8 +90,13 @@ def _syntax_error(error: yaml.MarkedYAMLError, data: bytes, builder: _Builder) -
     opened = any(word in context for word in ("flow sequence", "flow mapping", "quoted", "simple key"))
     mark = error.context_mark if opened else error.problem_mark
     line = mark.line if mark else 0
-    if not opened and b"\t" in b"".join(data.splitlines()[line : line + 1]):
+    typed = b"".join(data.splitlines()[line : line + 1])
+    if not opened and b"\t" in typed:
         return InputError("YAML does not allow a tab here", builder.place(line), "indent with spaces")
+    if b"\xc2\xa0" in typed:
+        return _pasted_space(builder.place(line))
+    if typed.startswith(b"```"):
+        return InputError("this is a Markdown fence", builder.place(line), "remove the lines of backticks")
     if "escape" in problem or "hex" in problem:
         tip = "write a backslash inside single quotes, or use `/` in paths"
     elif opened and "simple key" not in context:
@@ -98,6 +104,10 @@ def _syntax_error(error: yaml.MarkedYAMLError, data: bytes, builder: _Builder) -
     else:
         tip = "write `key: value` with a space after the colon, indent evenly, and quote text that has punctuation"
     return InputError(f"this is not valid YAML: {problem} {context}".rstrip(), builder.place(line), tip)
+
+
+def _pasted_space(where: str | None) -> InputError:
+    return InputError("YAML does not take a no-break space for a space", where, "retype the spaces on this line")
 
 
 class _Builder:
@@ -138,6 +148,9 @@ class _Builder:
         before = self.size
         self.count(1, depth, where)
         if isinstance(event, yaml.ScalarEvent):
+            # As an indent, it would silently move a key up a level.
+            if not event.style and (event.value.startswith("\xa0") or ":\xa0" in event.value):
+                raise _pasted_space(where)
             node = self.scalar(event.value, where, bool(event.style) or str(event.tag).endswith("str"))
         else:
             children = []
@@ -151,8 +164,9 @@ class _Builder:
 
     def python(self, value: object, depth: int = 0) -> Node:
         self.count(1, depth, None)
-        if isinstance(value, os.PathLike):
-            return self.scalar(str(self.folder / Path(value).expanduser()), None, quoted=True)
+        if isinstance(value, os.PathLike):  # Made absolute, so that Path("iris") is no built-in name.
+            text = os.fsdecode(value)
+            return self.scalar(text if text.startswith("~") else str(self.folder / text), None, quoted=True)
         if isinstance(value, str):
             return self.scalar(str.__str__(value), None, quoted=True)
         if value is None or isinstance(value, Number) or getattr(value, "ndim", None) == 0:

@@ -1,0 +1,81 @@
+"""docs/spec.md stays in step with the schema."""
+
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+from advcli.spec import entries, keys, limits, schema, sweep
+from advcli.spec.loader import load_spec, parse_spec
+from advcli.spec.names import attack_names, model_names
+
+PAGE = (Path(__file__).parents[1] / "docs/spec.md").read_text(encoding="utf-8")
+BASE = {"dataset": "iris", "model": "mlp", "epsilon": 1}
+MODEL_KEYS = {key: value for kind in entries.MODEL_KEYS.values() for key, value in kind.items()}
+SECTIONS = {
+    "Top level": (keys.SPEC_KEYS, [schema.Spec]),
+    "dataset": (entries.DATASET_KEYS, [schema.DatasetSpec]),
+    "model": (MODEL_KEYS, [schema.LogisticSpec, schema.MlpSpec, schema.FileSpec]),
+    "attack": (entries.ATTACK_KEYS, [schema.AttackSpec]),
+    "train": (keys.TRAIN_KEYS, [schema.TrainSpec]),
+    "threat": (keys.THREAT_KEYS, [schema.ThreatSpec]),
+    "expect": (keys.GATE_KEYS, [schema.GateSpec]),
+    "epsilon": (sweep.RANGE_KEYS, []),
+}
+
+
+def table(heading):
+    text = PAGE.split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    return [line[2:-2].split(" | ") for line in text.replace("| |", "|  |").splitlines() if line.startswith("| ")][1:]
+
+
+@pytest.mark.parametrize("heading", SECTIONS)
+def test_every_key_is_documented_and_resolved(heading):
+    typed, shapes = SECTIONS[heading]
+    assert {row[0].strip("`") for row in table(heading)} == set(typed)
+    assert not shapes or {field for shape in shapes for field in shape.model_fields} == set(typed)
+
+
+@pytest.mark.parametrize(
+    ("heading", "key", "bare"),
+    [
+        ("Top level", None, None),
+        ("dataset", "dataset", {"name": "iris"}),
+        ("model", "model", {"kind": "mlp"}),
+        ("model", "model", {"kind": "logistic"}),
+        ("attack", "attack", {"kind": "pgd"}),
+        ("train", "train", {}),
+        ("expect", "expect", {"epsilon": 1, "min": 0}),
+        ("epsilon", "epsilon", {"stop": 1}),
+    ],
+)
+def test_typing_the_documented_defaults_changes_nothing(heading, key, bare):
+    rows = [row for row in table(heading) if re.fullmatch("`[^`]+`", row[1])]
+    defaults = {row[0].strip("`"): yaml.safe_load(row[1].strip("`")) for row in rows}
+    if key == "model":
+        defaults = {name: value for name, value in defaults.items() if name in entries.MODEL_KEYS[bare["kind"]]}
+    assert defaults
+    short, full = ({key: bare}, {key: bare | defaults}) if key else ({}, defaults)
+    assert parse_spec(BASE | short) == parse_spec(BASE | full)
+
+
+def test_the_limits():
+    stated = [int(limit.replace(",", "")) for _, limit in table("Limits")]
+    assert stated == [value for name, value in vars(limits).items() if name.isupper()]
+
+
+def test_the_names(tmp_path):
+    for name in ("prod.onnx", "v1/net.onnx", "v2/net.onnx"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    for typed, names in table("Names in the results"):
+        listed = yaml.safe_load(typed.strip("`"))
+        key, namer = ("attack", attack_names) if listed[0] in entries.ATTACK_DEFAULTS else ("model", model_names)
+        assert list(namer(parse_spec(BASE | {key: listed}, folder=tmp_path))) == re.findall("`(.+?)`", names)
+
+
+@pytest.mark.parametrize("block", re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL))
+def test_the_examples_load(tmp_path, block):
+    (tmp_path / "spec.yaml").write_text(block, encoding="utf-8")
+    assert load_spec(tmp_path / "spec.yaml").dataset.name in entries.DATASETS

@@ -1,14 +1,124 @@
 """From the spec's `dataset` to rows that are split and ready."""
 
+from dataclasses import replace
+from pathlib import Path
+
 from advcli.data.builtin import load_builtin
-from advcli.data.dataset import Dataset
-from advcli.data.select import keep_classes
+from advcli.data.dataset import Dataset, find_column
+from advcli.data.delimited import read_delimited
+from advcli.data.files import FORMATS
+from advcli.data.join import join, pooled
+from advcli.data.memory import from_memory
+from advcli.data.npz import read_npz
+from advcli.data.screen import check_labels, check_trainable, idle_columns
+from advcli.data.select import drop_columns, keep_classes
 from advcli.data.split import limited, split
+from advcli.data.xlsx import read_xlsx
+from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
+
+__all__ = ["from_memory", "load_dataset", "read_file"]
+
+TEST_SHARE = 0.25
+TABLE_KEYS = ("label", "header", "skip", "delimiter", "decimal", "sheet", "text")
+UNREAD = (
+    ".json",
+    ".jsonl",
+    ".xls",
+    ".ods",
+    ".npy",
+    ".pkl",
+    ".pickle",
+    ".feather",
+    ".h5",
+    ".mat",
+    ".arff",
+    ".zst",
+    ".tar",
+)
 
 
 def load_dataset(spec: DatasetSpec, *, needs_training: bool = True, loaded_model: bool = False) -> Dataset:
-    dataset = keep_classes(load_builtin(spec.name or ""), spec.classes)
-    if not len(dataset.y_train):
-        dataset = split(dataset, spec.test if isinstance(spec.test, float) else 0.25, spec.split_seed)
-    return limited(dataset, spec.limit, None)
+    """`needs_training` says that the run trains a model, and `loaded_model` that it reads one from a file."""
+    dataset, has_test = _read(spec)
+    dataset = keep_classes(dataset, spec.classes)
+    check_labels(dataset, training=needs_training, chosen=spec.classes is not None)
+    if dataset.label is not None:
+        dataset = _without_idle_columns(dataset, spec, loaded_model)
+    dataset = _divide(dataset, spec, has_test, needs_training, loaded_model)
+    if needs_training:
+        check_trainable(dataset)
+    # A split's test rows are in a stratified order already, and a given test set is cut where published counts cut it.
+    return limited(dataset, spec.limit, spec.split_seed if spec.test == "all" and not has_test else None)
+
+
+def read_file(path: Path, spec: DatasetSpec, like: Dataset | None = None) -> tuple[Dataset, bool]:
+    """A file's rows, and whether it calls any of them test rows. A test file is read `like` its training data."""
+    suffix = path.suffix.lower()
+    if suffix in UNREAD:
+        raise InputError(f"{suffix} files cannot be read", str(path), FORMATS)
+    if suffix == ".npz":
+        return read_npz(path)
+    if suffix in (".parquet", ".pq"):
+        from advcli.data.parquet import read_parquet
+
+        return read_parquet(path, spec, like), False
+    return (read_xlsx if suffix in (".xlsx", ".xlsm") else read_delimited)(path, spec, like), False
+
+
+def _read(spec: DatasetSpec) -> tuple[Dataset, bool]:
+    if spec.path is None:
+        dataset = load_builtin(spec.name or "")
+        has_test = bool(len(dataset.y_train))
+    else:
+        dataset, has_test = read_file(spec.path, spec)
+    is_table = dataset.label is not None
+    if not is_table and (keys := [key for key in TABLE_KEYS if getattr(spec, key) not in (None, ())]):
+        raise InputError(f"`dataset.{keys[0]}` applies only to a table in a file", dataset.name, "remove the key")
+    if isinstance(spec.test, Path):
+        if len(dataset.y_train):
+            raise InputError("these data have a test set of their own", dataset.name, "remove `dataset.test`")
+        test, _ = read_file(spec.test, spec.model_copy(update={"drop": ()}), dataset if is_table else None)
+        if dataset.named and test.named and not is_table:
+            test = replace(
+                test, x_test=test.x_test[:, [find_column(test.columns, n, str(spec.test)) for n in dataset.columns]]
+            )
+        dataset, has_test = join(dataset, test, str(spec.test)), True
+    if not is_table and spec.drop:
+        dropped = {find_column(dataset.columns, column, "dataset.drop") for column in spec.drop}
+        dataset = replace(drop_columns(dataset, dropped), image_shape=None)
+    return dataset, has_test
+
+
+def _without_idle_columns(dataset: Dataset, spec: DatasetSpec, loaded_model: bool) -> Dataset:
+    spared = {dataset.file_columns[find_column(dataset.file_columns, column)] for column in spec.text}
+    idle = idle_columns(dataset, spared)
+    # A loaded model may read any column, so it gets them all.
+    outcome = "`dataset.drop` would leave it out" if loaded_model else "it is left out"
+    dataset = dataset.noting(*(f"`{dataset.columns[place]}` {reason}; {outcome}" for place, reason in idle.items()))
+    return dataset if loaded_model else drop_columns(dataset, idle)
+
+
+def _divide(dataset: Dataset, spec: DatasetSpec, has_test: bool, needs_training: bool, loaded_model: bool) -> Dataset:
+    if spec.test == "all":
+        dataset = pooled(dataset)
+        if not needs_training:
+            return dataset
+        notice = "`test: all` trains and tests on the same rows, so accuracy is higher than it would be on new ones"
+        return replace(dataset, x_train=dataset.x_test, y_train=dataset.y_test).noting(notice)
+    if isinstance(spec.test, float):
+        if len(dataset.y_train):
+            tip = "remove `dataset.test`; `dataset.limit` evaluates fewer rows"
+            raise InputError("these data have a test set of their own", dataset.name, tip)
+        dataset = split(dataset, spec.test, spec.split_seed)
+        notice = "the loaded model may have been trained on these test rows, which would flatter it"
+        return dataset.noting(notice) if loaded_model and not has_test else dataset
+    if has_test:
+        if needs_training and not len(dataset.y_train):
+            tip = "add `x_train` and `y_train`, or split these rows with `dataset.test: 0.25`"
+            raise InputError("there are only test rows, and none to train on", dataset.name, tip)
+        return dataset
+    if loaded_model:
+        tip = "set `dataset.test` to `all` if the model has seen none of these rows, or to the file of its test rows"
+        raise InputError("a loaded model may have seen any row, so the spec must say which to test", dataset.name, tip)
+    return split(dataset, TEST_SHARE, spec.split_seed)

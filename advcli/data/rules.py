@@ -1,6 +1,6 @@
 """The spec's `threat`, worked out for each column of a data set."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import TypeVar
@@ -9,12 +9,12 @@ import numpy as np
 
 from advcli.arrays import Flags, Floats
 from advcli.data.dataset import Dataset, find_column, listed
+from advcli.data.measure import all_rows, blocks, span, spread
 from advcli.errors import InputError
 from advcli.spec.schema import Column, ThreatSpec
 
 Value = TypeVar("Value")
 UNIT_NAMES = {"raw": "raw units", "std": "standard deviations", "range": "column ranges"}
-BLOCK_CELLS = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -64,12 +64,12 @@ def _units(threat: ThreatSpec, dataset: Dataset, moves: Flags) -> tuple[Floats, 
     unnamed = moves.copy()
     unnamed[list(chosen)] = False
     if default is None and dataset.bytes_valued and unnamed.any():
-        tip = "set `threat.units` to `raw` for ε in 0-255, or to `255` for ε in 0-1; `bounds: [0, 255]` keeps pixels valid"
+        tip = "under `threat`, set `units: raw` for ε in 0-255 or `units: 255` for ε in 0-1, and `bounds: [0, 255]`"
         raise InputError("the data are bytes (uint8), so ε could be on a scale of 0-1 or of 0-255", "threat.units", tip)
     if default is None:
         default = "std" if dataset.kind == "table" else "raw"
     choices = [chosen.get(i, default) if free else "raw" for i, free in enumerate(moves)]
-    measured = cache(lambda kind: _spread(dataset, kind))
+    measured = cache(lambda kind: spread(dataset, kind))
     unit = np.array([measured(each)[i] if isinstance(each, str) else each for i, each in enumerate(choices)], float)
     if (bad := ~(np.isfinite(unit) & (unit > 0))).any():
         raise InputError(f"the unit of {_names(dataset, bad)} must be a finite number above 0", "threat.units")
@@ -88,37 +88,13 @@ def _unit_name(choices: set[str | float], dataset: Dataset) -> str:
     return UNIT_NAMES[choice] if isinstance(choice, str) else f"multiples of {choice:g}"
 
 
-def _spread(dataset: Dataset, kind: str) -> Floats:
-    """Each column's unit, over the training rows or, where there are none, over all rows."""
-    if kind == "raw":
-        return np.ones(len(dataset.columns))
-    parts = [dataset.x_train] if len(dataset.x_train) else _all_rows(dataset)
-    low, high = _span(parts)
-    # Values that differ only in their last bits, as 0.3 and 0.1 + 0.2 do, are one constant.
-    varies = high - low > 4 * np.finfo(float).eps * np.maximum(abs(low), abs(high))
-    width = np.where(varies, high - low, 1)
-    if kind == "range":
-        return width
-    count, total, squares = np.zeros((3, len(width)))
-    for block in _blocks(parts):
-        # In [0, 1], with both ends taken, the sum of squares neither overflows nor cancels the variance away.
-        scaled = (block - low) / width
-        missing = np.isnan(scaled)
-        scaled[missing] = 0
-        count += len(block) - missing.sum(axis=0)
-        total += scaled.sum(axis=0)
-        squares += np.einsum("ij,ij->j", scaled, scaled)
-    count = np.maximum(count, 1)
-    return np.where(varies, width * np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0)), 1)
-
-
 def _bounds(threat: ThreatSpec, dataset: Dataset, text: Flags) -> tuple[Floats, Floats]:
     low, high = np.full(len(text), -np.inf), np.full(len(text), np.inf)
     if threat.bounds is None and dataset.kind == "image":
         return np.zeros(len(text)), np.ones(len(text))
     if threat.bounds is None or threat.bounds == "none":
         return low, high
-    least, most = _span(_all_rows(dataset))
+    least, most = span(all_rows(dataset))
     if isinstance(threat.bounds, str):
         unknown = text | np.isnan(least)
         return np.where(unknown, low, least), np.where(unknown, high, most)
@@ -145,7 +121,7 @@ def _bounds(threat: ThreatSpec, dataset: Dataset, text: Flags) -> tuple[Floats, 
 
 
 def _check_whole(dataset: Dataset, integer: Flags) -> None:
-    for block in _blocks(_all_rows(dataset) if integer.any() else []):
+    for block in blocks(all_rows(dataset) if integer.any() else []):
         values = block[:, integer]
         if (fraction := abs(values - np.rint(values)) > 0).any():
             row, column = np.argwhere(fraction)[0]
@@ -179,21 +155,3 @@ def _flags(dataset: Dataset, key: str, columns: Iterable[Column]) -> Flags:
 
 def _names(dataset: Dataset, flags: Flags) -> str:
     return listed([dataset.columns[i] for i in np.flatnonzero(flags)])
-
-
-def _all_rows(dataset: Dataset) -> list[Floats]:
-    return [part for part in (dataset.x_train, dataset.x_test, dataset.x_spare) if part is not None and len(part)]
-
-
-def _span(parts: list[Floats]) -> tuple[Floats, Floats]:
-    """Each column's least and greatest value; NaN for a column that has none."""
-    low = np.fmin.reduce([np.fmin.reduce(part) for part in parts])
-    high = np.fmax.reduce([np.fmax.reduce(part) for part in parts])
-    return low.astype(float), high.astype(float)
-
-
-def _blocks(parts: list[Floats]) -> Iterator[Floats]:
-    for part in parts:
-        step = max(1, BLOCK_CELLS // part.shape[1])
-        for start in range(0, len(part), step):
-            yield part[start : start + step]

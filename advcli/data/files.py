@@ -1,0 +1,129 @@
+"""Opening a user's file: packing, encoding, damage and size."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import IO, Any, cast
+
+from advcli.data.dataset import listed
+from advcli.errors import InputError
+
+PACKED = (".gz", ".bz2", ".xz", ".zip")
+# Unicode, and what Windows writes in the West. A few accented names are too little to choose among all code pages.
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+SIGNATURES = {
+    b"\x1f\x8b": "gzip data (.gz)",
+    b"BZh91AY": "bzip2 data (.bz2)",
+    b"\xfd7zXZ": "xz data (.xz)",
+    b"PK\x03\x04": "a zip archive (.zip, .xlsx or .npz)",
+    b"PAR1\x15": "a Parquet file (.parquet)",
+    b"\x93NUMPY": "a single numpy array (.npy)",
+    b"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook (.xls)",
+}
+FORMATS = "advcli reads delimited text (also as .gz, .bz2, .xz or .zip), .parquet, .xlsx and .npz"
+DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
+SCAN_BYTES = 1 << 20
+ALWAYS_FITS = 64 << 20
+
+
+def stem(path: Path) -> str:
+    return Path(path.stem).stem if path.suffix.lower() in PACKED else path.stem
+
+
+@contextmanager
+def reading(path: Path, *damage: type[Exception]) -> Iterator[None]:
+    """Turn what a reader raises on a missing, truncated or mislabelled file into an error with the file's name."""
+    if not path.is_file():
+        raise InputError("this is a folder, not a file" if path.is_dir() else "there is no such file", str(path))
+    try:
+        yield
+    except PermissionError as error:
+        raise InputError("the file cannot be read: permission denied", str(path)) from error
+    except UnicodeError as error:
+        raise InputError("the text is cut short, or mixes encodings", str(path), "save it as UTF-8") from error
+    except DAMAGE + damage as error:
+        reason = str(error).partition("\n")[0][:200]
+        message = f"the file is truncated or damaged, or is not a {path.suffix} file ({reason})"
+        raise InputError(message, str(path), "save or copy it again, with the ending of its real format") from error
+
+
+@cache
+def memory() -> int:
+    """The bytes of memory in this machine, or in this container."""
+    import psutil
+
+    total = int(psutil.virtual_memory().total)
+    with suppress(OSError, ValueError):
+        return min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return total
+
+
+def check_fits(size: float, path: Path) -> None:
+    """Refuse data that would take more than half of the memory, since a run needs working copies."""
+    if size > ALWAYS_FITS and size > memory() / 2:
+        message = (
+            f"the data would take about {size / 1e9:,.1f} GB once unpacked, "
+            f"and the limit is half of this machine's memory, {memory() / 2e9:,.1f} GB"
+        )
+        raise InputError(message, str(path), "save a sample of the rows, or fewer columns")
+
+
+def check_members(archive: zipfile.ZipFile, path: Path) -> None:
+    if any(member.flag_bits & 1 for member in archive.infolist()):
+        raise InputError("the archive is encrypted", str(path), "save it without a password")
+    check_fits(sum(member.file_size for member in archive.infolist()), path)
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[tuple[IO[str], int]]:
+    """The file as text with plain line ends, and its size in bytes once unpacked."""
+    import chardet
+
+    with reading(path), path.open("rb") as raw:
+        size, sample = _scan(raw, path)
+        encoding = chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
+        if encoding is None:
+            raise InputError("this is not a text file", str(path), FORMATS)
+        raw.seek(0)
+        with io.TextIOWrapper(_unpacked(raw, path), encoding) as text:
+            yield text, size
+
+
+def _scan(raw: IO[bytes], path: Path) -> tuple[int, bytes]:
+    """The unpacked size, and the first bytes that can tell one encoding from another."""
+    stream, packed_size = _unpacked(raw, path), path.stat().st_size
+    size, sample, telling = 0, b"", False
+    while block := stream.read(SCAN_BYTES):
+        if not size:
+            sample = block
+            if kind := next((kind for start, kind in SIGNATURES.items() if block.startswith(start)), None):
+                raise InputError(f"this is not text but {kind}", str(path), f"correct the name's ending; {FORMATS}")
+        if not telling and not block.isascii():
+            first = len(block) - len(block.lstrip(bytes(range(128))))
+            sample, telling = block[max(0, first - 256) // 4 * 4 :] + (more := stream.read(4096)), True
+            size += len(more)
+        size += len(block)
+        check_fits(size * packed_size / max(raw.tell(), 1), path)
+    return size, sample
+
+
+def _unpacked(raw: IO[bytes], path: Path) -> IO[bytes]:
+    suffix = path.suffix.lower()
+    if suffix == ".zip":
+        archive = zipfile.ZipFile(raw)
+        check_members(archive, path)
+        # macOS adds hidden files to the archives that it makes.
+        names = [name for name in archive.namelist() if not name.endswith("/") and not Path(name).name.startswith(".")]
+        if len(names) != 1:
+            message = f"the archive must hold one table, but holds {listed(names) or 'nothing'}"
+            raise InputError(message, str(path), "unpack it, and name the table's file")
+        return archive.open(names[0])
+    openers: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+    return cast(IO[bytes], openers[suffix](raw)) if suffix in openers else raw

@@ -1,0 +1,170 @@
+"""Where the table starts, whether it has a header, and how it writes numbers: all judged from its first rows."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, pairwise, takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+from advcli.data.cells import decimal_mark, is_number, is_word, mostly_numbers, number
+from advcli.errors import InputError
+from advcli.spec.schema import DatasetSpec
+
+MOST_COLUMNS = 100_000
+HEAD_ROWS, HEAD_CELLS, FEWEST_HEAD_ROWS = 300, 20_000, 6
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(1 for cell in self.cells if cell.strip())
+
+
+@dataclass(frozen=True)
+class Layout:
+    path: Path
+    names: tuple[str, ...]
+    named: bool
+    numeric: frozenset[int]  # The columns that start with numbers. The others are judged once they are read whole.
+    start: int = 0  # The line of the first row of data; 0 in a file that has rows but no lines.
+    padded_width: int = 0  # The cells in a row, with the empty ones that trailing delimiters leave.
+    decimal: str = "."
+    notices: tuple[str, ...] = ()
+
+    def at(self, line: int) -> str:
+        return f"{self.path}:{line}" if self.start else f"{self.path}, row {line}"
+
+
+def fits(cells: Sequence[str], width: int) -> bool:
+    return len(cells) == width or (len(cells) > width and not "".join(cells[width:]).strip())
+
+
+def head_size(width: int) -> int:
+    """How many rows are enough to judge a table of this width by."""
+    return max(FEWEST_HEAD_ROWS, min(HEAD_ROWS, HEAD_CELLS // max(width, 1)))
+
+
+def find_layout(head: Sequence[Row], path: Path, spec: DatasetSpec, delimiter: str | None = None) -> Layout:
+    """`head` holds the first rows below `skip` that are not blank."""
+    if not head:
+        raise InputError("the file holds no rows" + (" below `dataset.skip`" if spec.skip else ""), str(path))
+    padded_width = Counter(len(row.cells) for row in reversed(head)).most_common(1)[0][0]
+    if padded_width > MOST_COLUMNS:
+        raise InputError(f"the table has {padded_width:,} columns; advcli takes up to {MOST_COLUMNS:,}", str(path))
+    full = [row.cells for row in head if len(row.cells) == padded_width]
+    width = next(i for i in range(padded_width, 0, -1) if any(cells[i - 1].strip() for cells in full))
+    if width < 2:
+        tip = "a table needs a column of labels and at least one other; if it has them, set `dataset.delimiter`"
+        raise InputError("only one column was found", str(path), tip)
+    if width < padded_width and fits(head[0].cells, width + 1) and head[0].filled == width + 1:
+        width += 1  # The header names a last column in which no row has a value yet.
+    top, named = _find_top(head, width, path, spec)
+    data = [row for row in head[top + named :] if fits(row.cells, width)]
+    if top + named == len(head):
+        raise InputError("the table has a header but no rows", str(path))
+    names = _names(head[top], width, path) if named else tuple(map(str, range(width)))
+    notices = [f"{path.name}: the table starts at line {head[top].line}; the text above it is skipped"] if top else []
+    if not named and spec.header is None:
+        notices.append(f"{path.name} has no header, so its columns are known by position, from 0")
+    numeric = _numeric(data, width)
+    decimal = spec.decimal or find_decimal([[row.cells[i] for row in data] for i in numeric], path, delimiter)
+    by_name = names != tuple(map(str, range(width)))
+    return Layout(path, names, by_name, numeric, head[top + named].line, padded_width, decimal, tuple(notices))
+
+
+def find_decimal(columns: Sequence[Sequence[str]], path: Path, delimiter: str | None) -> str:
+    mark, doubtful = decimal_mark(chain.from_iterable(columns))
+    for cell in doubtful if mark is None else ():
+        # `1.234` is in doubt only where decimal commas are at home, or where it stands among whole numbers.
+        among_whole = delimiter != "," and any(cell in cells and any(map(str.isdigit, cells)) for cells in columns)
+        if "," in cell or delimiter == ";" or (among_whole and delimiter != " "):
+            message = f"`{cell}` could be {number(cell, '.'):g} or {number(cell, ','):g}, and no other cell says which"
+            raise InputError(message, str(path), 'set `dataset.decimal` to "." or ",", the decimal mark')
+    return mark or "."
+
+
+def _numeric(rows: Sequence[Row], width: int) -> frozenset[int]:
+    columns = zip(*(row.cells[:width] for row in rows), strict=True)
+    return frozenset(i for i, cells in enumerate(columns) if mostly_numbers(Counter(cells)))
+
+
+def _find_top(head: Sequence[Row], width: int, path: Path, spec: DatasetSpec) -> tuple[int, bool]:
+    """The position in `head` of the table's first row, and whether that row is a header."""
+    body = [row for row in head if fits(row.cells, width)]
+    numeric = _numeric(body[len(body) // 2 :], width)
+
+    def is_remark(row: Row) -> bool:
+        """A title, a comment or an export's details."""
+        sparse = row.filled < width and row.filled <= max(2, width // 2)
+        return sparse or not fits(row.cells, width)
+
+    def is_wordy(row: Row) -> bool:
+        cells = [row.cells[i] for i in numeric] if fits(row.cells, width) else []
+        return sum(map(is_word, cells)) > sum(map(is_number, cells)) and row.filled > max(1, width // 2)
+
+    top = 0
+    if spec.skip is None:
+        above = list(takewhile(lambda row: is_remark(row) or is_wordy(row), head))
+        headers = [i for i, row in enumerate(above) if is_wordy(row)]
+        if headers and spec.header is not False:
+            return max(headers, key=lambda i: above[i].filled), True
+        # With no header to mark the start, anything that could be a row stays one.
+        top = len(list(takewhile(lambda row: is_remark(row) and _is_title(row), head[:-1])))
+    first = head[top]
+    if spec.header is not None:
+        return top, spec.header
+    if not fits(first.cells, width):
+        return top, not any(map(is_number, first.cells))
+    rest = [row.cells for row in body if row.line > first.line]
+    return top, is_wordy(first) or _is_header(first, rest, numeric, width, path)
+
+
+def _is_title(row: Row) -> bool:
+    text = next(cell.strip() for cell in row.cells if cell.strip())
+    return text.startswith("#") or (row.filled == 1 and is_word(text))
+
+
+def _is_header(first: Row, rest: Sequence[Sequence[str]], numeric: frozenset[int], width: int, path: Path) -> bool:
+    """Judge a first row that does not plainly have words above numbers."""
+    cells = [cell.strip() for cell in first.cells[:width]]
+
+    def recurs(i: int) -> bool:
+        return any(row[i].strip().casefold() == cells[i].casefold() for row in rest)
+
+    if not numeric:
+        return sum(map(recurs, range(width))) < width / 2
+    if width > 2 and cells == [str(i) for i in range(width)]:  # What pandas writes above an array.
+        return not all(map(recurs, range(width)))
+    words = [cells[i] for i in sorted(numeric) if is_word(cells[i])]
+    values = [value for cell in cells if is_number(cell) and (value := number(cell, ".")) is not None]
+    steps = {round(b - a, 6) for a, b in pairwise(values)}
+    # Numbers can be names too: positions, years, wavelengths. They rise, and the label's name is like no label.
+    named_label = bool(words) or any(is_word(cells[i]) and not recurs(i) for i in range(width))
+    if named_label and steps and min(steps) > 0 and (steps == {1} or len(values) > 5):
+        return True
+    if words:
+        message = f"the first row could be a header, or data in which `{words[0]}` is not a number"
+        raise InputError(message, f"{path}:{first.line}", "set `dataset.header: true`, or correct the cell")
+    return False
+
+
+def _names(header: Row, width: int, path: Path) -> tuple[str, ...]:
+    where = f"{path}:{header.line}"
+    if not fits(header.cells, width):
+        message = f"the header has {len(header.cells)} names, but the rows have {width} cells"
+        raise InputError(message, where, "name every column; if this line is no header, pass it with `dataset.skip`")
+    # A blank name is filled as pandas fills it, so that a model fitted there finds its columns.
+    names = [" ".join(cell.split()) or f"Unnamed: {i}" for i, cell in enumerate(header.cells[:width])]
+    names[0] = names[0].removeprefix("# ")  # numpy.savetxt
+    check_distinct(names, where)
+    return tuple(names)
+
+
+def check_distinct(names: Sequence[str], where: str | None) -> None:
+    for name, count in Counter(names).most_common(1):
+        if count > 1:
+            raise InputError(f"{count} columns are named `{name}`", where, "give each column its own name")

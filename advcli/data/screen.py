@@ -1,0 +1,78 @@
+"""Columns and labels that would make a run meaningless."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+
+from advcli.data.dataset import NUMBER, Dataset, listed
+from advcli.errors import InputError
+
+MOST_CLASSES = 1_000
+MOST_CATEGORIES = 1_000
+ENOUGH_ROWS = 20  # With fewer, values that all differ mean nothing.
+ID_NAME = re.compile(
+    r"(?i:(.*[\W_])?(id|uuid)|index|idx|row|row[ _]?(number|no|id|names?)|no\.?|#|unnamed: 0)|.*[a-z]I[dD]"
+)
+MEASURE = re.compile(r"[+-]?[0-9][0-9.,]* ?([^\W\d_]|[°/²³]){1,8}")
+
+
+def idle_columns(dataset: Dataset, spared: Collection[str] = ()) -> dict[int, str]:
+    """The columns of a table that no model should learn from, each with the reason."""
+    x = dataset.x_train if len(dataset.x_train) else dataset.x_test
+    idle = dict.fromkeys(np.flatnonzero(np.isnan(np.fmax.reduce(x))).tolist(), "is empty")
+    for place, name in enumerate(dataset.columns if len(x) >= ENOUGH_ROWS else ()):
+        if name in spared or place in idle:
+            continue
+        values = x[:, place]
+        if place in dataset.categories:
+            _check_measures(dataset, place)
+            present = values[~np.isnan(values)].astype(np.intp)
+            identifies = len(np.unique(present)) >= max(ENOUGH_ROWS, 0.9 * len(present))
+        elif dataset.named:
+            named_so = ID_NAME.fullmatch(name) is not None
+            identifies = named_so and bool((values % 1 == 0).all()) and len(np.unique(values)) >= 0.9 * len(x)
+        else:
+            identifies = (
+                name == "0" and len(dataset.columns) > 1 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+            )
+        if identifies:
+            idle[place] = "names each row, like an identifier"
+    return idle
+
+
+def _check_measures(dataset: Dataset, place: int) -> None:
+    """Numbers with a unit would be frozen as text, and the model would look more robust than it is."""
+    name, categories = dataset.columns[place], dataset.categories[place]
+    if len(categories) >= ENOUGH_ROWS and sum(bool(MEASURE.fullmatch(each)) for each in categories[:1000]) > 0.9 * min(
+        len(categories), 1000
+    ):
+        tip = "remove the unit from the cells, or list the column under `dataset.text` or `dataset.drop`"
+        raise InputError(f"`{name}` holds numbers with a unit, such as `{categories[0]}`", dataset.name, tip)
+
+
+def check_labels(dataset: Dataset, *, training: bool, chosen: bool) -> None:
+    """Refuse a label that is a measurement or an identifier, unless its classes were `chosen` by name."""
+    classes, rows = dataset.classes, len(dataset.y_train) + len(dataset.y_test)
+    label = f"the label `{dataset.label}`" if dataset.label else "the label"
+    fractions = len(classes) > min(10, max(2, rows / 2)) and any("." in c and NUMBER.fullmatch(c) for c in classes)
+    scattered = training and len(classes) > ENOUGH_ROWS and rows < 3 * len(classes)
+    if len(classes) > MOST_CLASSES or (not chosen and (fractions or scattered)):
+        kind = "continuous" if all(map(NUMBER.fullmatch, classes[:100])) else "like an identifier"
+        message = f"{label} looks {kind}: it takes {len(classes):,} values in {rows:,} rows ({listed(classes, 3)})"
+        tip = f"name another `dataset.label`, or bin this one into classes (at most {MOST_CLASSES:,})"
+        raise InputError(message, dataset.name, tip)
+    if training and len(classes) < 2:
+        message = f"{label} is {listed(classes)} in every row, and training needs two classes"
+        raise InputError(message, dataset.name, "check `dataset.label` and `dataset.classes`")
+
+
+def check_trainable(dataset: Dataset) -> None:
+    if unseen := [dataset.classes[i] for i in np.setdiff1d(dataset.y_test, dataset.y_train)]:
+        seen = [dataset.classes[i] for i in np.unique(dataset.y_train)]
+        tip = f"the training labels are {listed(seen)}; correct the spelling, or keep only those with `dataset.classes`"
+        raise InputError(f"the test rows have labels that no training row has: {listed(unseen)}", dataset.name, tip)
+    for place, categories in dataset.categories.items():
+        if len(categories) > MOST_CATEGORIES:
+            message = f"`{dataset.columns[place]}` has {len(categories):,} categories; the limit is {MOST_CATEGORIES:,}"
+            raise InputError(message, dataset.name, "group them, or leave the column out with `dataset.drop`")

@@ -1,0 +1,169 @@
+"""The commented spec that `advcli init` writes."""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from advcli.data.columns import MixedColumn
+from advcli.data.dataset import Dataset, find_column
+from advcli.data.load import load_dataset, read_file
+from advcli.data.screen import MOST_CATEGORIES, check_labels, idle_columns
+from advcli.data.table import LABEL_NAMES
+from advcli.errors import InputError
+from advcli.spec.schema import DatasetSpec
+
+DIGITS = """\
+# Run this with: advcli run spec.yaml
+dataset: digits                # or breast_cancer, wine, iris, moons, mnist, fashion_mnist, or the path of a table
+model: [logistic, mlp]         # or the path of a model of your own
+norm: linf                     # linf, l2 or l1; a list runs each
+epsilon: {stop: 0.2, num: 11}  # the attacker's budgets, here in pixel values from 0 to 1
+alpha: [1.0, 0.5]              # the weight of the clean loss: 1 is ordinary training, less is adversarial
+train: {epsilon: 0.1}          # the budget that adversarial training defends against
+"""
+GUESSES = (*LABEL_NAMES, "diagnosis", "species", "survived", "churn", "default", "fraud", "is_fraud", "spam")
+RESERVED = ("true", "false", "yes", "no", "on", "off", "y", "n", "null", "none", "nan", "inf")
+MOST_LISTED = 30
+CODED_SHARE = 0.1  # A column of numbers in which this many cells are words holds codes, not slips.
+
+
+def starter_spec(data: Path | None) -> str:
+    """A spec, for a file in the working folder, that runs as it is."""
+    if data is None:
+        return DIGITS
+    spec = _fit(data)
+    dataset = load_dataset(spec)
+    units, stop, meaning = _scale(dataset)
+    lines = [
+        "# Run this with: advcli run spec.yaml",
+        "dataset:",
+        f"  path: {_quoted(_relative(data))}",
+        *_dataset_keys(spec, dataset),
+        "model: [logistic, mlp]  # or the path of a model of your own",
+        "norm: linf  # linf, l2 or l1; a list runs each",
+        f"epsilon: {{stop: {stop:g}, num: 11}}  # the attacker's budgets, in {meaning}",
+        "alpha: [1.0, 0.5]  # the weight of the clean loss: 1 is ordinary training, less is adversarial",
+        f"train: {{epsilon: {stop / 2:g}}}  # the budget that adversarial training defends against",
+        "threat:",
+        f"  units: {units}  # raw, std, range, or a unit for each column",
+        *_threat_keys(dataset),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _fit(path: Path) -> DatasetSpec:
+    """The keys under which the file loads: its label, the columns to drop, and those that hold codes."""
+    # Naming classes turns off the checks of the label, which is not known yet.
+    dataset, spec = _read(DatasetSpec(path=path, classes=()))
+    if dataset.label is None:
+        given = not len(dataset.y_train) and read_file(path, spec)[1]
+        return DatasetSpec(path=path, test=0.25 if given else None)
+    spec = spec.model_copy(update={"label": _guess_label(dataset), "classes": None})
+    dataset, spec = _read(spec)
+    crowded = {place for place, categories in dataset.categories.items() if len(categories) > MOST_CATEGORIES}
+    drop = tuple(dataset.columns[place] for place in sorted({*idle_columns(dataset), *crowded}))
+    return spec.model_copy(update={"drop": drop, "text": tuple(name for name in spec.text if name not in drop)})
+
+
+def _read(spec: DatasetSpec) -> tuple[Dataset, DatasetSpec]:
+    assert spec.path is not None
+    while True:
+        try:
+            return read_file(spec.path, spec)[0], spec
+        except MixedColumn as error:
+            if error.share < CODED_SHARE:
+                raise
+            spec = spec.model_copy(update={"text": (*spec.text, error.column)})
+
+
+def _guess_label(dataset: Dataset) -> str:
+    """A column with a label's name and few values; or else the last, the first, or the last that has few."""
+    columns, last = dataset.file_columns, dataset.file_columns[-1]
+
+    def few_values(name: str) -> bool:
+        if name == last:
+            with suppress(InputError):
+                check_labels(dataset, training=True, chosen=False)
+                return "" not in dataset.classes
+            return False
+        values = np.unique(dataset.x_test[:, find_column(dataset.columns, name)])
+        return 2 <= len(values) <= min(100, len(dataset.y_test) / 3) and bool((values % 1 == 0).all())
+
+    named = [name for name in reversed(columns) if name.lower() in GUESSES]
+    # `class` and `y` name features as often as labels.
+    named.sort(key=lambda name: name != last and name.lower() in ("class", "y"))
+    return next(filter(few_values, (*named, last, columns[0], *columns[:-MOST_LISTED:-1])), last)
+
+
+def _scale(dataset: Dataset) -> tuple[str, float, str]:
+    """The units, the end of the sweep, and what ε then means."""
+    if dataset.bytes_valued:
+        return "raw", 50, "byte values from 0 to 255"
+    if dataset.kind == "array" and np.nanmin(dataset.x_train) >= 0 and np.nanmax(dataset.x_train) <= 1:
+        return "raw", 0.2, "the data's own values"
+    return "std", 0.5, "standard deviations of each column"
+
+
+def _dataset_keys(spec: DatasetSpec, dataset: Dataset) -> Iterable[str]:
+    if spec.test is not None:
+        yield f"  test: {spec.test}  # the share of rows to test on"
+    if dataset.label is None:
+        return
+    classes = _list(dataset.classes[:MOST_LISTED], named=True)
+    yield f"  label: {_column(dataset.label, dataset.named)}  # a guess; its classes are {classes}"
+    if spec.drop:
+        yield f"  drop: {_list(map(str, spec.drop), dataset.named)}  # identifiers, free text and empty columns"
+    if spec.text:
+        yield f"  text: {_list(map(str, spec.text), dataset.named)}  # numbers mixed with words, read as categories"
+    for title, is_text in (("Columns of numbers", False), ("Columns of text, one-hot encoded and frozen", True)):
+        if names := [name for place, name in enumerate(dataset.columns) if (place in dataset.categories) == is_text]:
+            more = f" and {len(names) - MOST_LISTED:,} more" if len(names) > MOST_LISTED else ""
+            yield f"  # {title}: {_list(names[:MOST_LISTED], dataset.named)}{more}"
+
+
+def _threat_keys(dataset: Dataset) -> Iterable[str]:
+    numbers = [place for place in range(len(dataset.columns)) if place not in dataset.categories]
+    if not numbers:
+        raise InputError("nothing can move: every column holds text, and text columns are frozen", dataset.name)
+    if dataset.bytes_valued:
+        yield "  bounds: [0, 255]  # no value may leave this range"
+        return
+    yield "  # What else limits a real attacker? Take the # off what applies."
+    yield "  # bounds: data  # no value may leave the span of its column"
+    if dataset.label is None:
+        return
+    parts = (dataset.x_train, dataset.x_test)
+    whole = [dataset.columns[i] for i in numbers if not any((part[:, i] % 1 > 0).any() for part in parts)]
+    if 0 < len(whole) <= 10 * MOST_LISTED:
+        yield f"  # integer: {_list(whole, dataset.named)}  # these hold only whole numbers"
+    yield "  # frozen: []  # columns that the attacker cannot change"
+    yield "  # increase_only: []  # columns that can only rise; there is also decrease_only"
+
+
+def _relative(path: Path) -> str:
+    """The path from the working folder, if the file lies under it. The leading ./ keeps a ~ from meaning home."""
+    whole = Path(os.path.abspath(path))  # noqa: PTH100 - a link keeps its own name.
+    text = (whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else whole).as_posix()
+    return "./" + text if text.startswith("~") else text
+
+
+def _list(names: Iterable[str], named: bool) -> str:
+    return "[" + ", ".join(_column(name, named) for name in names) + "]"
+
+
+def _column(name: str, named: bool) -> str:
+    return _quoted(name) if named else name
+
+
+def _quoted(text: str) -> str:
+    """The text as a YAML string that stays on its line."""
+    if re.fullmatch(r"[A-Za-z][\w./-]*", text, re.ASCII) and text.lower() not in RESERVED:
+        return text
+    return "".join(
+        each if each.isprintable() else f"\\U{ord(each):08x}" for each in json.dumps(text, ensure_ascii=False)
+    )

@@ -1,0 +1,157 @@
+"""From a table's rows, whatever file they came from, to a Dataset."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from advcli.arrays import Floats, Ints
+from advcli.data.columns import Column, as_categories, as_labels, as_numbers, check_present, holds_numbers, infinite
+from advcli.data.dataset import Dataset, find_column, unsplit
+from advcli.data.files import check_fits, stem
+from advcli.data.layout import Layout, Row, fits
+from advcli.errors import InputError
+from advcli.spec.schema import DatasetSpec
+
+LABEL_NAMES = ("label", "labels", "target", "class", "y", "outcome")
+BLOCK_CELLS = 1 << 19
+
+
+@dataclass(frozen=True)
+class Words:
+    """A stretch of a text column: row i holds spellings[codes[i]]."""
+
+    spellings: Sequence[str]
+    codes: Ints
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows as they are read: a matrix of the Table's `numeric` columns, and its `worded` columns."""
+
+    lines: Ints
+    numbers: Floats
+    words: Sequence[Words]
+
+
+class Table:
+    """Collects blocks of rows in one growing matrix, in which a text cell is the number of its spelling."""
+
+    def __init__(self, layout: Layout, spec: DatasetSpec, like: Dataset | None) -> None:
+        """A test file is read `like` its training file."""
+        self.spec, path = spec, layout.path
+        if like and not (like.named and layout.named):
+            if len(layout.names) != len(like.file_columns):
+                message = f"this has {len(layout.names)} columns, but the training data have {len(like.file_columns)}"
+                raise InputError(message, str(path), "give both files the same columns, or a header")
+            layout = replace(layout, names=like.file_columns, named=like.named)
+        self.layout, names = layout, layout.names
+        if like and like.label:
+            self.label = find_column(names, like.label, str(path))
+            self.kept = [find_column(names, name, str(path)) for name in like.columns]
+            self.text = {self.kept[i] for i in like.categories}
+            self.must_be_numbers = set(self.kept) - self.text
+        else:
+            self.label = find_column(names, -1 if spec.label is None else spec.label, "dataset.label")
+            dropped = {find_column(names, column, "dataset.drop") for column in spec.drop}
+            if self.label in dropped and spec.label is not None:
+                raise InputError(f"`{names[self.label]}` is the label, so it cannot be dropped", "dataset.drop")
+            if spec.label is None:
+                self.label = max(set(range(len(names))) - dropped, default=0)
+            self.kept = [i for i in range(len(names)) if i != self.label and i not in dropped]
+            self.text = {find_column(names, column, "dataset.text") for column in spec.text}
+            self.must_be_numbers = set()
+        if not self.kept:
+            raise InputError("no column is left beside the label", str(path))
+        numeric = layout.numeric - self.text
+        self.numeric = [i for i in self.kept if i in numeric]
+        self.worded = [*(i for i in self.kept if i not in numeric), self.label]
+        self._place = {column: place for place, column in enumerate(self.kept)}
+        self._spellings: dict[int, dict[str, int]] = {column: {} for column in self.worded}
+        # A bytearray grows in place, where joining arrays would hold the data twice.
+        self._x, self._y, self._lines = bytearray(), bytearray(), bytearray()
+
+    def add(self, block: Block) -> None:
+        x = block.numbers
+        if np.isinf(x).any():
+            row, place = np.argwhere(np.isinf(x))[0]
+            raise infinite(self.layout, self.numeric[place], block.lines[row])
+        *texts, labels = (self._codes(column, words) for column, words in zip(self.worded, block.words, strict=True))
+        if texts:
+            x = np.empty((len(x), len(self.kept)))
+            x[:, [self._place[column] for column in self.numeric]] = block.numbers
+            x[:, [self._place[column] for column in self.worded[:-1]]] = np.transpose(texts)
+        self._x += np.ascontiguousarray(x, np.float64).data
+        self._y += labels.data
+        self._lines += block.lines.astype(np.intp).data
+        check_fits(len(self._x), self.layout.path)
+
+    def add_rows(self, rows: Iterable[Row]) -> None:
+        """Add rows of text, checking each cell."""
+        for batch in self._batches(iter(rows)):
+            lines = np.array([row.line for row in batch])
+            columns = list(zip(*(row.cells for row in batch), strict=False))  # Rows may differ in their padding.
+            numbers, once = np.empty((len(batch), len(self.numeric))), np.ones(len(batch), int)
+            for place, column in enumerate(self.numeric):
+                numbers[:, place] = as_numbers(Column(self.layout, column, columns[column], lines, once))
+            self.add(Block(lines, numbers, [Words(columns[column], np.arange(len(batch))) for column in self.worded]))
+
+    def finish(self) -> Dataset:
+        if not self._lines:
+            raise InputError("the table has no rows", str(self.layout.path))
+        names, notices = self.layout.names, list(self.layout.notices)
+        x, lines = np.frombuffer(self._x).reshape(-1, len(self.kept)), np.frombuffer(self._lines, np.intp)
+        categories = {}
+        for column in self.worded[:-1]:
+            place = self._place[column]
+            codes = x[:, place].astype(np.intp)
+            cells = self._column(column, codes, lines)
+            if column not in self.text and (column in self.must_be_numbers or holds_numbers(cells)):
+                values = as_numbers(cells)
+            else:
+                values, categories[place], merged = as_categories(cells)
+                notices += merged
+            x[:, place] = values[codes]
+        codes = np.frombuffer(self._y, np.intp)
+        cells = self._column(self.label, codes, lines)
+        if self.spec.classes is None:
+            check_present(cells, text=self.label in self.text)
+        classes, positions, merged = as_labels(cells, text=self.label in self.text)
+        y, notices = positions[codes], [*notices, *merged, *self._other_label()]
+        dataset = unsplit(stem(self.layout.path), "table", narrowed(x), y, classes, [names[i] for i in self.kept])
+        dataset = replace(dataset, categories=categories, named=self.layout.named, file_columns=names)
+        return replace(dataset, label=names[self.label]).noting(*notices)
+
+    def _batches(self, rows: Iterator[Row]) -> Iterator[list[Row]]:
+        width = len(self.layout.names)
+        filled = (row for row in rows if "".join(row.cells).strip())
+        while batch := list(islice(filled, max(1, BLOCK_CELLS // width))):
+            if row := next((row for row in batch if not fits(row.cells, width)), None):
+                tip = "complete the row, or quote a cell that holds the delimiter; `dataset.skip` passes a title"
+                raise InputError(f"this row has {len(row.cells)} cells, not {width}", self.layout.at(row.line), tip)
+            yield batch
+
+    def _codes(self, column: int, words: Words) -> Ints:
+        known = self._spellings[column]
+        return np.array([known.setdefault(each, len(known)) for each in words.spellings], np.intp)[words.codes]
+
+    def _column(self, column: int, codes: Ints, lines: Ints) -> Column:
+        spellings = list(self._spellings.pop(column))
+        first_lines = np.full(len(spellings), lines[-1])
+        np.minimum.at(first_lines, codes, lines)
+        return Column(self.layout, column, spellings, first_lines, np.bincount(codes, minlength=len(spellings)))
+
+    def _other_label(self) -> Iterator[str]:
+        names = self.layout.names
+        likely = [names[i] for i in (self.label, *self.kept) if names[i].lower() in LABEL_NAMES]
+        if self.spec.label is None and likely and likely[0] != names[self.label]:
+            yield f"the label is the last column, `{names[self.label]}`; if it is `{likely[0]}`, set `dataset.label`"
+
+
+def narrowed(x: Floats) -> Floats:
+    """x in float32 if that loses nothing, else as it is."""
+    with np.errstate(over="ignore"):
+        blocks = np.array_split(x, x.size // BLOCK_CELLS + 1)
+        exact = x.dtype == np.float32 or all(np.array_equal(b.astype(np.float32), b, equal_nan=True) for b in blocks)
+    return x.astype(np.float32, copy=False) if exact else x

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from advcli.arrays import Floats, Ints
+from advcli.arrays import Flags, Floats, Ints
 from advcli.data.dataset import Dataset, listed
 from advcli.errors import InputError
 from advcli.models.limits import MAX_ENCODED_CELLS
@@ -66,7 +66,7 @@ class Encoded:
 
 def fit_encoding(dataset: Dataset) -> Encoding:
     """Fill values and categories from the training rows. A missing or unseen category sets no indicator."""
-    may_lack = dataset.kind == "table" or _has_gaps(dataset.x_train).any() or _has_gaps(dataset.x_test).any()
+    may_lack = dataset.kind == "table" or has_gaps(dataset.x_train).any() or has_gaps(dataset.x_test).any()
     columns = []
     for place, name in enumerate(dataset.columns):
         cells = dataset.x_train[:, place]
@@ -108,7 +108,7 @@ def encode(encoding: Encoding, dataset: Dataset, part: Part) -> Encoded:
         moves = column.number and not column.categories and place not in dataset.categories
         source += [place if moves else -1] + [-1] * (len(column.features) - 1)
     notices = list(_column_notices(used, dataset))
-    if source == list(range(rows.shape[1])) and not _has_gaps(rows).any():
+    if source == list(range(rows.shape[1])) and not has_gaps(rows).any():
         x = rows
     else:
         x = _build(used, np.array(source, int), dataset, rows, part, notices)
@@ -126,7 +126,7 @@ def _build(
             f"advcli takes up to {MAX_ENCODED_CELLS:,} cells",
             tip=f"`{widest.name}` has {len(widest.categories):,} categories; `dataset.drop` leaves a column out",
         )
-    gaps = _has_gaps(rows)
+    gaps = has_gaps(rows)
     fills = {place: fill_value(column, dataset, place) for column, place in used if column.number and gaps[place]}
     x = np.take(rows, source, axis=1)
     if any(float(x.dtype.type(fill)) != fill for fill in fills.values()):
@@ -135,7 +135,7 @@ def _build(
     for column, place in used:
         cells, inputs = rows[:, place], x[:, start : start + len(column.features)]
         start += inputs.shape[1]
-        if column.number and (gaps[place] or place in dataset.categories):
+        if column.number and (gaps[place] or column.categories or place in dataset.categories):
             inputs[:, 0] = np.where(np.isnan(cells), np.float64(fills.get(place, 0)), as_numbers(dataset, place, cells))
             filled += int(np.isnan(cells).sum())
         if column.categories or column.flag:
@@ -144,8 +144,8 @@ def _build(
             notices += _category_notices(column, found, part)
     if filled:
         borrowed = any(column.fill is None and place in fills for column, place in used)
-        value = "the data's median where the model has no fill value" if borrowed else "the model's fill values"
-        notices.append(f"{filled:,} missing numbers in the {part} rows took {value}")
+        value = "the data's medians, where the model has no fill value," if borrowed else "the model's fill values"
+        notices.append(f"{value} stood in for missing numbers in the {part} rows: {filled:,}")
     return x
 
 
@@ -160,9 +160,9 @@ def _category_notices(column: Column, found: Ints, part: Part) -> Iterator[str]:
             tip='fit the model with OneHotEncoder(handle_unknown="ignore"), or remove those rows',
         )
     if unseen:
-        yield f"{unseen:,} {part} rows have a category in `{column.name}` that the model never saw"
+        yield f"{part} rows with a category in `{column.name}` that the model never saw: {unseen:,}"
     if missing:
-        yield f"{missing:,} {part} rows have no value in `{column.name}`, which counts as none of its categories"
+        yield f"{part} rows with no value in `{column.name}`, which counts as none of its categories: {missing:,}"
 
 
 def _column_notices(used: Sequence[tuple[Column, int]], dataset: Dataset) -> Iterator[str]:
@@ -173,7 +173,7 @@ def _column_notices(used: Sequence[tuple[Column, int]], dataset: Dataset) -> Ite
         yield f"the model one-hot encodes the numbers in {listed(coded)}, so the attacker cannot move them"
 
 
-def _has_gaps(rows: Floats) -> np.ndarray:
+def has_gaps(rows: Floats) -> Flags:
     """Which columns hold a NaN, found without an array of the rows' size."""
     return np.asarray(np.isnan(rows.min(axis=0, initial=0)))
 

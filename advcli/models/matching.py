@@ -1,9 +1,12 @@
 """Finding a model's columns, categories and labels in a data set."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from advcli.arrays import Floats, Ints
 from advcli.data.dataset import NUMBER, Dataset, fold, listed
@@ -85,7 +88,7 @@ def as_numbers(dataset: Dataset, place: int, cells: Floats) -> Floats:
             tip="save the whole pipeline, with its OneHotEncoder, or give the data as the model sees it",
         )
     numbers = np.array([*(float(key(text)) for text in texts), np.nan])
-    return numbers[np.nan_to_num(cells, nan=-1).astype(int)]
+    return np.take(numbers, np.nan_to_num(cells, nan=-1).astype(int))
 
 
 def _positions(names: Sequence[str]) -> dict[str, int]:
@@ -93,3 +96,14 @@ def _positions(names: Sequence[str]) -> dict[str, int]:
     for position, each in enumerate(map(key, names)):
         positions[each] = AMBIGUOUS if each in positions else position
     return positions
+
+
+def typed(names: Sequence[str]) -> NDArray[Any]:
+    """Labels or categories as the integers, reals or truth values that they spell, if all do, and else as text."""
+    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names):
+        return np.array([int(name) for name in names])
+    if all(re.fullmatch(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,15})?", name) for name in names):
+        return np.array([float(name) for name in names])
+    if all(name.lower() in ("true", "false") for name in names):
+        return np.array([name.lower() == "true" for name in names])
+    return np.array(names, object)

@@ -1,0 +1,93 @@
+"""Running an ONNX model as its users do, so that our reading of it can be checked."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+
+from advcli.models.limits import check_weights, explained, require
+from advcli.models.verify import Table
+
+# Exporters work out shapes and a few weights in the graph itself.
+ON_CONSTANTS = {
+    *("Constant", "Identity", "Cast", "Reshape", "Transpose", "Squeeze", "Unsqueeze", "Concat", "Gather", "Slice"),
+    *("Add", "Sub", "Mul", "Div", "Neg", "Sqrt", "Reciprocal", "Shape", "LabelEncoder"),
+}
+
+
+@dataclass(frozen=True)
+class Port:
+    """One of a graph's inputs. It takes the model's columns from `start` on, `batch` rows at a time (0 for any)."""
+
+    name: str
+    type: int
+    batch: int
+    sizes: tuple[int, ...]
+    start: int
+
+    @property
+    def stop(self) -> int:
+        return self.start + math.prod(self.sizes)
+
+
+def evaluate_constant(proto: onnx.ModelProto, node: onnx.NodeProto, inputs: list[Any]) -> NDArray[Any] | None:
+    if node.op_type == "Constant" and node.attribute[0].name == "value":
+        return numpy_helper.to_array(node.attribute[0].t)
+    if node.op_type not in ON_CONSTANTS:
+        return None
+    if node.op_type in ("Add", "Sub", "Mul", "Div"):
+        check_weights(math.prod(np.broadcast_shapes(*(each.shape for each in inputs))))
+    from onnx.reference import ReferenceEvaluator
+
+    evaluator = ReferenceEvaluator(node, opsets={each.domain: each.version for each in proto.opset_import})
+    (value,) = evaluator.run(None, dict(zip(node.input, inputs, strict=True)))
+    check_weights(np.size(value))
+    return np.asarray(value)
+
+
+def runner(
+    proto: onnx.ModelProto, nodes: Sequence[onnx.NodeProto], ports: Sequence[Port], outputs: Sequence[str]
+) -> Callable[[Table], list[NDArray[Any]]]:
+    """A function that gives the named tensors, one row for each of a table's."""
+    runtime = require("onnxruntime", "onnx")
+    read = {name for node in nodes for name in node.input}
+    ports = [port for port in ports if port.name in read]
+    fed = {port.name for port in ports}
+    graph = helper.make_graph(
+        nodes,
+        "checked",
+        [each for each in proto.graph.input if each.name in fed],
+        [helper.make_empty_tensor_value_info(name) for name in dict.fromkeys(outputs)],
+        [each for each in proto.graph.initializer if each.name in read],
+    )
+    # A LinearClassifier picks its label before this transform. Without it, it shows its raw scores.
+    for attribute in (each for node in graph.node for each in node.attribute if each.name == "post_transform"):
+        attribute.s = b"NONE"
+    # Before version 4, every constant also had to be listed as an input.
+    pruned = helper.make_model(graph, ir_version=max(proto.ir_version, 4), opset_imports=proto.opset_import)
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    with explained("onnxruntime cannot run this model"):
+        session = runtime.InferenceSession(pruned.SerializeToString(), options, ["CPUExecutionProvider"])
+
+    def run(table: Table) -> list[NDArray[Any]]:
+        count = len(table.numbers)
+        batch = max(port.batch for port in ports) or count
+        check_weights(batch * ports[-1].stop if batch > count else 0)
+        rows = np.arange(-(-count // batch) * batch).reshape(-1, batch) % count  # A fixed batch is filled with repeats.
+        feeds = {
+            port.name: table.columns(port.start, port.stop)
+            .astype(helper.tensor_dtype_to_np_dtype(port.type))
+            .reshape(count, *port.sizes)
+            for port in ports
+        }
+        results = [session.run(outputs, {name: cells[each] for name, cells in feeds.items()}) for each in rows]
+        return [np.reshape(parts, (rows.size, -1))[:count] for parts in zip(*results, strict=True)]
+
+    return run

@@ -1,0 +1,84 @@
+"""A trained model as an ordinary scikit-learn estimator.
+
+Each part is fitted on a few made-up rows, so that it has all its usual attributes, and is then given our weights.
+"""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+from advcli.arrays import Floats, Ints
+from advcli.models.encoding import Encoding, Model
+from advcli.models.matching import typed
+from advcli.models.network import Network
+
+
+def to_estimator(model: Model) -> Any:
+    encoding = model.encoding
+    if not encoding.named and all(column.number and column.fill is None for column in encoding.columns):
+        return _classifier(model.network, np.arange(model.network.inputs), encoding)
+    columns, order = _column_transformer(encoding)
+    return Pipeline([("columns", columns), ("classifier", _classifier(model.network, order, encoding))])
+
+
+def _column_transformer(encoding: Encoding) -> tuple[Any, Ints]:
+    """The transformer, and the network's input for each of its outputs."""
+    columns = encoding.columns
+    starts = np.cumsum([0, *(len(column.features) for column in columns)])
+    filled = [place for place, column in enumerate(columns) if column.number and column.fill is not None]
+    plain = [place for place, column in enumerate(columns) if column.number and column.fill is None]
+    branches = [("filled", SimpleImputer(strategy="median"), filled), ("plain", "passthrough", plain)]
+    order = [*starts[filled], *starts[plain]]
+    row: list[Any] = [column.fill or 0.0 for column in columns]  # The median of one row is that row.
+    for place, column in enumerate(columns):
+        if column.categories:
+            values = typed(column.categories)
+            ascending = np.argsort(values)
+            encoder = OneHotEncoder(categories=[values[ascending]], handle_unknown="ignore", sparse_output=False)
+            branches.append((f"text_{place}", encoder, [place]))
+            order += list(starts[place] + ascending)
+            row[place] = values[0]
+    transformer = ColumnTransformer([branch for branch in branches if branch[2]]).fit(np.array([row], object))
+    if encoding.named:
+        # With names it picks a data frame's columns by name, and still takes an array by position.
+        transformer.feature_names_in_ = np.array([column.name for column in columns], object)
+        for _, part, places in transformer.transformers_:
+            if not isinstance(part, str):
+                part.feature_names_in_ = transformer.feature_names_in_[places]
+    return transformer, np.array(order)
+
+
+def _classifier(network: Network, order: Ints, encoding: Encoding) -> Any:
+    labels = typed(encoding.classes)
+    ascending = np.argsort(labels)  # scikit-learn keeps its classes sorted.
+    layers = network.astype(np.float64).layers
+    weights, biases = [layer.weight for layer in layers], [layer.bias for layer in layers]
+    weights[0] = weights[0][order]
+    weights[-1], biases[-1] = _outputs(weights[-1], ascending), _outputs(biases[-1], ascending)
+    if network.linear:
+        linear = LogisticRegression()
+        linear.coef_, linear.intercept_, linear.n_features_in_ = weights[0].T.copy(), biases[0], len(order)
+        linear.classes_, linear.n_iter_ = labels[ascending], np.zeros(1, np.int32)
+        return linear
+    activation = {"sigmoid": "logistic"}.get(str(layers[0].activation), layers[0].activation)
+    # L-BFGS leaves no optimiser in the estimator, so skops loads it with no type to trust.
+    mlp = MLPClassifier([1] * (len(layers) - 1), activation, solver="lbfgs", max_iter=1, random_state=0)
+    with warnings.catch_warnings(action="ignore"):
+        mlp.fit(np.zeros((len(labels), 1)), np.arange(len(labels)))
+    mlp.set_params(hidden_layer_sizes=tuple(map(len, biases[:-1])), max_iter=MLPClassifier().max_iter)
+    mlp.coefs_, mlp.intercepts_, mlp.n_features_in_ = weights, biases, len(order)
+    mlp.classes_ = mlp._label_binarizer.classes_ = labels[ascending]
+    return mlp
+
+
+def _outputs(array: Floats, ascending: Ints) -> Floats:
+    """The classes along the last axis in scikit-learn's order; two become one logit."""
+    array = array[..., ascending]
+    return np.diff(array) if len(ascending) == 2 else array

@@ -400,6 +400,7 @@ def test_bad_python_values(value, words):
 @pytest.mark.parametrize(
     ("typed", "names"),
     [
+        ("{kind: mlp, name: 'my\xa0net '}", ("my net",)),
         ("[net.onnx, net.skops]", ("net.onnx", "net.skops")),
         ("[logistic.onnx, logistic]", ("logistic.onnx", "logistic")),
         ("[a/net.onnx, {path: b/net.onnx, name: new}]", ("net", "new")),

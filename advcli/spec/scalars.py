@@ -94,7 +94,7 @@ def _column(node: Node, key: str) -> Column:
 
 def _name(node: Node, key: str) -> str:
     """A model's or an attack's. A colon is allowed, as in the names that we make."""
-    name = _text(node, key).strip()
+    name = " ".join(_text(node, key).split())
     if not name or re.search(rf"[{_CONTROL}\ud800-\udfff/\\]", name) or len(name.encode()) > limits.NAME_BYTES:
         raise wrong(node, key, f"a line of up to {limits.NAME_BYTES} bytes with no slash")
     return name

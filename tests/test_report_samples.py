@@ -1,13 +1,18 @@
 """Made-up results for the report's tests, in which the records agree with the rows."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import product
 
 import numpy as np
 
-from advcli.results import Cell, Detail, Overview, Results
+from advcli.results import Cell, Detail, Overview, Plane, Results, Sample
 
 GRID = tuple(round(0.02 * step, 12) for step in range(11))
+NAMES = (
+    *("<script>x</script>", r"$\frac{$ and $x$", "[red]a[/b]", "=1+2", "@SUM(A1)", "-a", " +b", "'quoted", "_under_"),
+    *('a,"b";c', "a|b`c`*d*", "[a](b) <a>&amp;", "\x1b[2Jx", "a\rb\nc", "\x00\u202e\udc80", "模型", "# one", "1. two"),
+    *("- three", "---", "--><blink>]]>", ' id="x" url(', ":smile:", "end\\"),
+)
 
 
 def made_up(
@@ -61,6 +66,20 @@ def made_up(
         certified_to = padded[np.searchsorted(epsilons, distances.get("certified", 0 * distance)) - 1]
         details.append(Detail(cell, classes, ("f0", "f1", "f2"), labels, broken_at, certified_to))
     return Results("quick", "raw units", tuple(records), tuple(overviews), spec="dataset: digits\n"), details
+
+
+def with_sample(detail, clean, adversarial, **fields):
+    sample = Sample(7, 0.04, np.array(clean), np.array(adversarial), *detail.classes[:2], 0.98, 0.61)
+    return replace(detail, samples=(sample,), **fields)
+
+
+def with_plane(detail):
+    xs, ys, turn = np.linspace(-2, 2, 200), np.linspace(-1.5, 1.5, 200), np.linspace(0, 2 * np.pi, 48)
+    decisions = (ys[:, None] > 0.6 * np.sin(2 * xs)).astype(int)
+    points = np.random.default_rng(0).normal(size=(40, 2)) * (0.9, 0.3)
+    points[:, 1] += detail.labels[:40] - 0.5
+    plane = Plane(xs, ys, decisions, points, 0.1, 0.1 * np.c_[np.cos(turn), np.sin(turn)])
+    return replace(detail, plane=plane)
 
 
 def test_the_made_up_rows_agree_with_the_records():

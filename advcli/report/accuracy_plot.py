@@ -7,7 +7,6 @@ that has a panel to itself spends the colours on its attacks.
 import math
 from collections.abc import Iterator, Sequence
 
-
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
@@ -20,7 +19,7 @@ MAX_MODELS = 5  # In a panel.
 MAX_ATTACKS = 12
 MAX_POINTS = 201
 DASHES = ((0, (1, 1.6)), (0, (6, 1.6, 1, 1.6)), (0, (3, 1.4, 1, 1.4, 1, 1.4)))
-UNDECIDED, SEEDS = 0.13, 0.32  # The bands' opacities.
+OPEN, SEEDS = 0.13, 0.32  # The bands' opacities.
 
 Panel = list[Subject]
 
@@ -29,12 +28,13 @@ def draw_accuracy(subjects: Sequence[Subject], unit: str) -> Drawing:
     norms = [list(_split(group)) for group in by_norm(subjects).values()]
     panels = [panel for group in norms for panel in group[: MAX_PANELS // len(norms)]]
     with house_style():
-        sheet = Sheet([_key(panel) for panel in panels], list(_omissions(subjects, panels)))
+        sheet = Sheet([_key(panel) for panel in panels], list(_omissions(subjects, panels)), paired=len(norms[0]) == 2)
         for panel in panels:
             title = ", ".join([NORMS[panel[0].cell.norm], *_shared(panel)])
             axes = sheet.panel(title, f"ε, in {unit}", "accuracy (%)")
             for position, subject in enumerate(panel):
-                _draw(axes, subject, _styles(panel, position))
+                styles = _styles(panel, position)
+                _draw(axes, subject, {method: styles[method] for method in styles if not _hidden(panel, method)})
             _frame(axes, sorted({epsilon for subject in panel for epsilon in subject.grid}))
         return sheet.finish(png=True)
 
@@ -78,13 +78,16 @@ def _attacks(panel: Panel) -> list[str]:
 
 
 def _shared(panel: Panel) -> list[str]:
-    return [part for part in panel[0].parts if all(part in subject.parts for subject in panel)]
+    """The parts of the labels that go in the title. Ordinary training has no training ε to disagree with."""
+    shared = [part for part in panel[0].parts if all(part in subject.parts for subject in panel)]
+    budgets = {part for subject in panel for part in subject.training[1:]}
+    return list(dict.fromkeys([*shared, *budgets])) if len(budgets) == 1 else shared
 
 
 def _styles(panel: Panel, position: int | None) -> dict[str, Style]:
     """By method, for the subject at `position`, or for the key."""
     tint = hue(position) if position is not None and len(panel) > 1 else {"color": INK}
-    thin_line = {"color": tint["color"], "linewidth": 1.1}
+    thin_line = tint | {"linewidth": 1.1, "markersize": 3.5, "markerfacecolor": "white", "markeredgewidth": 0.7}
     attacks = {
         attack: thin_line | {"linestyle": DASHES[at % len(DASHES)], "zorder": 3} | (hue(at) if len(panel) == 1 else {})
         for at, attack in enumerate(_attacks(panel)[:MAX_ATTACKS])
@@ -101,12 +104,23 @@ def _key(panel: Panel) -> Key:
             key.append((label or subject.parts[0], _styles(panel, position)[WORST]))
     key.append(("", {}))
     methods = {method for subject in panel for method in subject.accuracy}
-    key += [(method, style) for method, style in _styles(panel, None).items() if method in methods]
-    if any(subject.accuracy.get(CERTIFIED) not in (None, subject.accuracy[WORST]) for subject in panel):
-        key.append(("undecided", swatch(UNDECIDED)))
+    styles = {method: style for method, style in _styles(panel, None).items() if method in methods}
+    same = [method for method in styles if _hidden(panel, method)]
+    key += [
+        (" = ".join([WORST, *same]) if method == WORST else method, style)
+        for method, style in styles.items()
+        if method not in same
+    ]
+    if CERTIFIED in methods and CERTIFIED not in same:
+        key.append(("open", swatch(OPEN)))
     if any(len(subject.cells) > 1 for subject in panel):
         key.append(("range of seeds", swatch(SEEDS)))
     return key
+
+
+def _hidden(panel: Panel, method: str) -> bool:
+    """Whether a method's lines all lie under those of `worst`."""
+    return method != WORST and all(subject.accuracy.get(method) == subject.accuracy[WORST] for subject in panel)
 
 
 def _draw(axes: Axes, subject: Subject, styles: dict[str, Style]) -> None:
@@ -116,13 +130,13 @@ def _draw(axes: Axes, subject: Subject, styles: dict[str, Style]) -> None:
     means = {method: [100 * curve.mean(at) for at in shown] for method, curve in curves.items()}
     for method, curve in curves.items():
         style = styles[method]
-        axes.plot(grid, means[method], markevery=thin(len(grid), 13), clip_on=False, **style)
-        if len(subject.cells) > 1 and (method == WORST or "marker" in style):
+        axes.plot(grid, means[method], markevery=thin(len(grid), 13 if method == WORST else 6), clip_on=False, **style)
+        if len(subject.cells) > 1 and (method == WORST or style["color"] != styles[WORST]["color"]):
             low, high = ([100 * end(curve.shares[at]) for at in shown] for end in (min, max))
             axes.fill_between(grid, low, high, color=style["color"], alpha=SEEDS, linewidth=0)
     if CERTIFIED in means:
         colour = styles[WORST]["color"]
-        axes.fill_between(grid, means[CERTIFIED], means[WORST], color=colour, alpha=UNDECIDED, linewidth=0)
+        axes.fill_between(grid, means[CERTIFIED], means[WORST], color=colour, alpha=OPEN, linewidth=0)
 
 
 def _frame(axes: Axes, grid: list[float]) -> None:

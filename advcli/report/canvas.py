@@ -80,11 +80,11 @@ def house_style() -> Iterator[None]:
 
 
 class Sheet:
-    """Use it inside `house_style`. `keys` has one key for each panel."""
+    """Use it inside `house_style`. `keys` has one key for each panel, and `paired` panels stand two to a row."""
 
-    def __init__(self, keys: Sequence[Key], notes: Sequence[str] = ()) -> None:
+    def __init__(self, keys: Sequence[Key], notes: Sequence[str] = (), paired: bool = False) -> None:
         self.keys, self.notes = [list(_flow(key)) for key in keys], notes
-        self.columns = 2 if len(keys) == 4 else min(len(keys), 3)
+        self.columns = 2 if paired or len(keys) == 4 else min(len(keys), 3)
         lines = max((line + 1 for key in self.keys for line, *_ in key), default=0)
         self.panel_height = TOP + PLOT + AXIS + KEY_LINE * lines + 0.05
         self.height = self.panel_height * -(-len(keys) // self.columns) + FOOT * len(notes)

@@ -90,10 +90,6 @@ def gather(records: Sequence[Record], varying: Sequence[str] = ()) -> list[Subje
     """The subjects, each model's ordinary training first."""
     extras = extra_keys(varying)
     sweeps = list(grouped(records, lambda record: _identity(record, ["seed", *extras])).values())
-    # A folder's name is the last resort, so that a loop over seeds still reads as one model.
-    settings = [key for key in extras if key != "run"]
-    if len({_identity(sweep[0], ["seed", *settings]) for sweep in sweeps}) == len(sweeps):
-        extras = settings
     named = ["dataset", *extras] if len({sweep[0]["dataset"] for sweep in sweeps}) > 1 else extras
     hardened = {sweep[0]["model"] for sweep in sweeps if sweep[0]["alpha"] < 1}
 

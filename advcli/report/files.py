@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from advcli.report import delimited, markdown
 from advcli.report.accuracy_plot import draw_accuracy
 from advcli.report.curves import gather
+from advcli.report.page import page
 from advcli.results import Detail, Results
 
 
@@ -17,6 +18,7 @@ def render(results: Results, details: Sequence[Detail], varying: Sequence[str] =
         "results.md": markdown.document(results, subjects, varying, plot="accuracy.png").encode(),
         "accuracy.png": accuracy.png,
         "accuracy.svg": accuracy.svg,
+        "report.html": page(results, subjects, details, varying, accuracy).encode(),
     }
     if details:
         files["rows.csv"] = delimited.rows_csv(details)

@@ -138,7 +138,7 @@ def summary_tables(results: Results, subjects: Sequence[Subject]) -> list[Table]
     tables = []
     for norm in by_norm(subject for subject in subjects if subject.cell in known).values():
         found = [(subject, [known[cell] for cell in subject.cells]) for subject in norm[:MAX_ROWS]]
-        header = ("model", "clean %", "median ε", "area %", "open rows", "dual norm")
+        header = ("model", "clean %", "median ε", "area %", "open", "dual norm")
         rows = [_summary(subject, overviews) for subject, overviews in found]
         used = [column for column in range(len(header)) if any(row[column] for row in rows)]
         notes = left_out(MAX_ROWS, len(norm), "models")

@@ -1,0 +1,202 @@
+"""The CSV files, the plots and the page."""
+
+import base64
+import csv
+import io
+import os
+import pickle
+import re
+import subprocess
+import sys
+import warnings
+from dataclasses import replace
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import matplotlib
+import numpy as np
+import pytest
+from PIL import Image
+from test_report_samples import NAMES, made_up, with_plane, with_sample
+
+from advcli.report import delimited, exhibits
+from advcli.report.curves import gather
+from advcli.report.files import render
+from advcli.report.text import plain
+from advcli.report.tradeoff import heat_maps
+from advcli.results import COLUMNS, Gate
+
+
+class Page(HTMLParser):
+    def __init__(self, content):
+        super().__init__()
+        self.tags, self.attributes, self.text = set(), [], ""
+        self.feed(content.decode())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.attributes += attributes
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def read(content):
+    return list(csv.DictReader(io.StringIO(content.decode(), newline="")))
+
+
+def labels(svg):
+    return [node.text for node in ElementTree.fromstring(svg).iter("{http://www.w3.org/2000/svg}text")]
+
+
+def pixels(address):
+    return np.asarray(Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2]))))
+
+
+@pytest.fixture(scope="module")
+def full():
+    results, details = made_up(classes=("no", "yes"), attacks=["fgsm:least_likely"])
+    details = [with_plane(with_sample(detail, [1.0, 2, 3], [1.5, 2, 3])) for detail in details]
+    details[0] = with_sample(details[0], [0.0, 1, 1, 0], [0.1, 1, 0.9, 0], image_shape=(2, 2))
+    results = replace(results, gates=(Gate("floor", False, "too low"),), checks=("a check",), notices=("a notice",))
+    return results, details, render(results, details)
+
+
+def test_results_csv_reads_back():
+    results, _ = made_up(grid=(0.0, 1e-7, round(8 / 255, 12)), alphas=[1 / 3, 1.0], attacks=["bim:3"])
+    rows = read(delimited.results_csv(results.records))
+    assert tuple(rows[0]) == COLUMNS
+    for row, record in zip(rows, results.records, strict=True):
+        assert (float(row["epsilon"]), float(row["alpha"])) == (record["epsilon"], record["alpha"])
+        assert float(row["accuracy"]) == pytest.approx(record["accuracy"], abs=5e-7) and len(row["accuracy"]) <= 8
+        assert [key for key in row if not row[key]] == [key for key in COLUMNS if record[key] is None]
+
+
+def test_rows_csv_has_every_row_across_blocks(monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK", 16)
+    _, details = made_up(rows=50, classes=("-1", "1"))
+    rows = read(delimited.rows_csv(details))
+    assert [int(row["row"]) for row in rows] == list(range(50)) * 4
+    assert [row["label"] for row in rows] == ["-1", "1"] * 100
+    assert [row["train_epsilon"] for row in rows[::50]] == ["0.1", "", "0.1", ""]
+    for field in ("broken_at", "certified_to"):
+        expected = np.concatenate([getattr(detail, field) for detail in details])
+        np.testing.assert_array_equal([float(row[field] or "nan") for row in rows], expected)
+        assert sum(row[field] == "" for row in rows) == np.isnan(expected).sum() > 0
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if "\udc80" not in name and "\x00" not in name])
+def test_names_are_no_formulas_and_read_back(name):
+    results, details = made_up(models=[name], alphas=[1.0], classes=(name,), rows=3)
+    merged = [record | {"run": name} for record in results.records]
+    record, row = read(delimited.results_csv(merged, ["run"]))[0], read(delimited.rows_csv(details))[0]
+    for cell in (record["model"], record["run"], row["model"], row["label"]):
+        assert cell.lstrip()[0] not in "=+-@" and cell.removeprefix("'") == name
+
+
+def test_the_page_has_every_section_and_fetches_nothing(full):
+    *_, files = full
+    assert set(files) == {"results.csv", "rows.csv", "results.md", "accuracy.png", "accuracy.svg", "report.html"}
+    page = Page(files["report.html"])
+    sections = ["1 of 1 gate failed", "a check", "Accuracy against ε", "What α buys", "Adversarial examples"]
+    sections += ["decision boundary", "attacker changed", "carries the", "by class", "Targets hit", "a notice"]
+    assert [section for section in [*sections, "dataset: digits"] if section not in page.text] == []
+    ids = [value for key, value in page.attributes if key == "id"]
+    links = [value for key, value in page.attributes if key.endswith(("src", "href")) and value[:5] != "data:"]
+    links += re.findall(r"url\((.*?)\)", files["report.html"].decode())
+    assert len(ids) == len(set(ids)) and set(links) <= {f"#{name}" for name in ids}
+
+
+def test_another_process_with_a_matplotlibrc_gives_the_same_bytes(full, tmp_path):
+    results, details, files = full
+    (tmp_path / "matplotlibrc").write_text("font.size: 30\ntext.usetex: True\nsavefig.bbox: tight\nlines.marker: x\n")
+    code = (
+        "import pickle, sys; from advcli.report.files import render;"
+        "pickle.dump(render(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer);"
+        "assert 'matplotlib.pyplot' not in sys.modules"
+    )
+    environment = os.environ | {"PYTHONHASHSEED": "7"}
+    given = pickle.dumps((results, details))
+    done = subprocess.run([sys.executable, "-c", code], input=given, capture_output=True, cwd=tmp_path, env=environment)
+    assert done.stderr == b"" and pickle.loads(done.stdout) == files
+
+
+def test_the_callers_matplotlib_settings_survive():
+    with matplotlib.rc_context({"font.size": 31}):
+        before = dict(dict.items(matplotlib.rcParams))
+        render(*made_up(models=["m"], alphas=[1.0]))
+        assert dict(dict.items(matplotlib.rcParams)) == before
+
+
+def test_names_stay_text_in_the_plots_and_the_page(caplog):
+    results, details = made_up(models=NAMES, alphas=[1.0], classes=NAMES, attacks=NAMES[:2])
+    details = [with_plane(with_sample(detail, [0, 0], [1, 1], features=NAMES[:2])) for detail in details]
+    gates = tuple(Gate(name, True, name) for name in NAMES)
+    results = replace(results, name=NAMES[0], unit=NAMES[1], gates=gates, checks=NAMES, spec="\n".join(NAMES))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        files = render(results, details)
+    page, drawn = Page(files["report.html"]), labels(files["accuracy.svg"])
+    assert not page.tags & {"script", "a", "blink"} and not caplog.records
+    assert all(plain(name) in page.text and plain(name) in drawn for name in NAMES)
+
+
+@pytest.mark.parametrize(
+    ("options", "note"),
+    [
+        ({"models": [f"m{at}" for at in range(200)], "alphas": [1.0], "rows": 20}, "Showing 60 of 200"),
+        ({"models": ["m"], "grid": (0.0, *np.geomspace(1e-3, 1, 1000).tolist())}, "at most 201 ε"),
+        ({"models": ["m"], "classes": tuple(map(str, range(100)))}, "12 of 100 classes"),
+        ({"models": ["m"], "alphas": [1.0], "attacks": [f"a{at}" for at in range(20)]}, "first 12 attacks"),
+        ({"models": ["m"], "grid": (0.0,)}, "No L∞ ε above 0"),
+        ({"models": ["m"], "certify": False, "rows": 1}, "Nothing was certified"),
+    ],
+)
+def test_extreme_runs_stay_small_and_say_what_is_left_out(options, note):
+    files = render(*made_up(**options))
+    assert note in Page(files["report.html"]).text and len(files["report.html"]) < 1_500_000
+
+
+def test_merged_runs_get_columns_and_curves_of_their_own():
+    results, _ = made_up(models=["m"], alphas=[1.0])
+    records = [record | {"train.epochs": epochs} for epochs in (2, 8) for record in results.records]
+    files = render(replace(results, records=tuple(records), overviews=()), [], ["train.epochs"])
+    assert "rows.csv" not in files and {row["train.epochs"] for row in read(files["results.csv"])} == {"2", "8"}
+    assert {"train.epochs = 2", "train.epochs = 8"} <= set(labels(files["accuracy.svg"]))
+
+
+def test_the_heat_map_puts_each_model_in_its_place():
+    results, _ = made_up(models=["m"], alphas=[0.25, 0.5, 1.0], train_epsilons=[0.05, 0.1, 0.2])
+    (heat,), _ = heat_maps(gather(results.records))
+    at_focus = [r for r in results.records if (r["method"], r["epsilon"]) == ("worst", 0.1)]
+    expected = {(r["alpha"], r["train_epsilon"]): r["accuracy"] for r in at_focus}
+    found = {
+        (float(alpha), None if alpha == "1" else float(column.split()[1])): tile.share
+        for alpha, tiles in heat.rows
+        for column, tile in zip(heat.columns, tiles, strict=False)
+    }
+    assert found == expected
+
+
+def test_the_classes_add_up_to_the_curves():
+    results, (detail,) = made_up(models=["m"], alphas=[1.0])
+    bars, _ = exhibits.class_bars(gather(results.records)[0], detail, 0.1)
+    correct = {(record["method"], record["epsilon"]): record["correct"] for record in results.records}
+    for field, key in {"clean": ("worst", 0), "worst": ("worst", 0.1), "certified": ("certified", 0.1)}.items():
+        assert sum(getattr(bar, field) * bar.rows for bar in bars) == pytest.approx(correct[key])
+
+
+@pytest.mark.parametrize("channels", ["none", "first", "last"])
+def test_images_keep_their_pixels(channels):
+    picture = np.random.default_rng(0).integers(0, 256, (5, 7) if channels == "none" else (5, 7, 3))
+    stored = (np.moveaxis(picture, 2, 0) if channels == "first" else picture) / 255
+    detail = with_sample(made_up()[1][0], stored.ravel(), 1 - stored.ravel(), image_shape=stored.shape)
+    (triple,) = exhibits.triples(detail)
+    np.testing.assert_array_equal(pixels(triple.clean), picture)
+    np.testing.assert_array_equal(pixels(triple.adversarial), 255 - picture)
+
+
+def test_a_small_change_in_a_large_column_is_visible():
+    results, (detail,) = made_up(models=["m"], alphas=[1.0])
+    table = exhibits.changes(gather(results.records)[0], with_sample(detail, [1e6, 3, 5], [1e6 + 0.75, 3, 4]), [])
+    assert table.rows[1:] == [("f2", "5", "4", "-1"), ("f0", "1000000", "1000001", "+0.75")]

@@ -1,0 +1,166 @@
+"""The terminal, Markdown and JUnit."""
+
+import io
+import re
+import statistics
+import subprocess
+import sys
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from markdown_it import MarkdownIt
+from rich.cells import cell_len
+from rich.console import Console
+from test_report_samples import GRID, NAMES, made_up
+
+from advcli.report import ci, terminal
+from advcli.report.answer import answers
+from advcli.report.curves import gather
+from advcli.report.text import numbers, percent, plain, thin
+from advcli.results import Gate
+
+LOG_GRID = (0.0, *np.geomspace(1e-4, 1, 1000).tolist())
+
+
+def shown(results, varying=()):
+    console = Console(file=io.StringIO(), width=80, color_system=None)
+    terminal.show(results, console, varying)
+    return console.file.getvalue()
+
+
+def lines_of(name, text):
+    return [line.split()[len(name.split()) :] for line in text.splitlines() if re.match(rf"\s*{name}  ", line)]
+
+
+def answer(results, varying=()):
+    return answers(results, gather(results.records, varying), varying)[0]
+
+
+def test_the_quick_start_shows_every_number():
+    results, _ = made_up()
+    text = shown(results)
+    assert "raw units" in text and "Showing" not in text and len(text.splitlines()) < 42
+    assert [float(cell) for cell in lines_of("ε", text)[0]] == list(GRID)
+    cells = [("logistic", 1), ("logistic", 0.5), ("mlp-64", 1), ("mlp-64", 0.5)]
+    for method in ("fgsm", "auto", "worst", "certified"):
+        for cell, line in zip(cells, lines_of(method, text), strict=True):
+            found = [r for r in results.records if (r["model"], r["alpha"], r["method"]) == (*cell, method)]
+            assert line == [f"{100 * record['accuracy']:.1f}" for record in found]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"grid": (0.0,)},
+        {"grid": (0.0, round(8 / 255, 12)), "certify": False},
+        {"grid": LOG_GRID, "models": ["m"], "seeds": [0, 1]},
+        {"grid": (0.0, *(1e6 + step for step in range(30)))},
+        {"models": ["模型" * 40, "x" * 300], "attacks": ["long:" + "name " * 30]},
+        {"models": [f"mlp-{at}" for at in range(200)], "alphas": [1.0]},
+        {"norms": ["l1", "l2", "linf"], "train_epsilons": [0.05, 0.1], "seeds": [0, 1, 2]},
+    ],
+)
+def test_tables_fit_80_columns_with_whole_rows(options):
+    text = shown(made_up(**options)[0])
+    assert max(map(cell_len, text.splitlines())) <= 80
+    header, grid = lines_of("ε", text)[0], options.get("grid", GRID)
+    rows = lines_of("worst", text) or lines_of(r"mlp-\d+", text)[:200]
+    assert {len(row) for row in rows} == {len(header)} == {len(set(header))}
+    assert [float(header[0]), float(header[-1])] == pytest.approx([0, grid[-1]], rel=5e-3)
+    assert (f"Showing {len(header)} of {len(grid):,} ε" in text) == (len(header) < len(grid))
+
+
+def test_seeds_show_as_a_mean_and_a_deviation():
+    results, _ = made_up(models=["m"], alphas=[1.0], seeds=[0, 1, 2], attacks=[], certify=False)
+    text = shown(results)
+    shares = [[100 * r["accuracy"] for r in results.records if r["epsilon"] == epsilon] for epsilon in GRID]
+    assert lines_of("worst", text) == [[f"{statistics.mean(seeds):.1f}" for seeds in shares]]
+    assert lines_of("± sd", text) == [[f"{statistics.stdev(seeds):.1f}" for seeds in shares]]
+
+
+def test_merged_runs_are_never_averaged_or_ranked_across_threats():
+    results, _ = made_up(models=["m"], alphas=[1.0])
+    records = [record | {"threat.units": unit} for unit in ("raw", "std") for record in results.records]
+    merged = replace(results, records=tuple(records), overviews=())
+    text = shown(merged, ["threat.units"])
+    assert "m, threat.units = raw" in text and "m, threat.units = std" in text and "±" not in text
+    assert "not ranked" in answer(merged, ["threat.units"])
+
+
+def test_the_answer_claims_only_what_is_known():
+    def share(results, method):
+        (found,) = (r for r in results.records if (r["method"], r["epsilon"]) == (method, 0.1))
+        return f"{100 * found['accuracy']:.1f}%"
+
+    exact, bracketed = (made_up(models=[model], alphas=[0.5])[0] for model in ("logistic", "mlp"))
+    unproved, _ = made_up(models=["logistic"], alphas=[0.5], certify=False)
+    assert f"exactly {share(exact, 'worst')}" in answer(exact)
+    lower, upper = share(bracketed, "certified"), share(bracketed, "worst")
+    assert f"at least {lower} (proved) and at most {upper}" in answer(bracketed)
+    assert f"at most {share(unproved, 'worst')} (nothing was proved)" in answer(unproved)
+
+
+def test_rounding_hides_no_difference_that_matters():
+    assert [percent(share) for share in (1, 0.99999, 0.97778, 0)] == ["100.0", "99.9", "97.8", "0.0"]
+    assert numbers([0, 8 / 255, 1500]) == ["0", "0.0314", "1500"]
+    assert numbers([0.10001, 0.10002]) == ["0.10001", "0.10002"]
+
+
+def test_thinning_keeps_both_ends():
+    for length in range(1, 120):
+        for most in (2, 3, 11, 21):
+            kept = thin(length, most)
+            assert (kept[0], kept[-1]) == (0, length - 1) and len(kept) <= most and kept == sorted(set(kept))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_names_stay_text_in_the_terminal(name):
+    results, _ = made_up(models=[name], attacks=[name], alphas=[1.0])
+    text = shown(replace(results, name=name, gates=(Gate(name, False, name),), checks=(name,)))
+    assert text.count(plain(name).strip()) >= 6 and "FAIL" in text
+    assert not re.search(r"[\x00-\x09\x0b-\x1f\u202e\udc80]", text)
+
+
+def test_a_plain_table_wraps_text_and_never_numbers():
+    console = Console(file=io.StringIO(), width=80, color_system=None)
+    terminal.show_table("[b]", ["name", "old", "change"], [["word " * 40, 0.123456789012, None]], console)
+    terminal.show_table("", list("abcdefgh"), [[123456789.125] * 8], console)
+    text = console.file.getvalue()
+    assert "[b]" in text and "0.123456789012" in text and "None" not in text
+    assert (text.count("word"), text.count("123456789.125")) == (40, 8)
+
+
+def test_names_stay_text_in_markdown():
+    source = ci.markdown_table(["name", "n"], [[name, -1] for name in NAMES])
+    inline = [token for token in MarkdownIt("js-default", {"html": True}).parse(source) if token.type == "inline"]
+    assert {child.type for token in inline for child in token.children} == {"text"}
+    assert [token.children[0].content for token in inline[2::2]] == [plain(name).strip() for name in NAMES]
+
+    summary = ci.step_summary(replace(made_up()[0], checks=(), notices=NAMES)).partition("## Notices")[2]
+    tokens = MarkdownIt("js-default", {"html": True}).parse(summary)
+    assert {token.tag for token in tokens} == {"ul", "li", "p", ""}
+    assert [token.children[0].content for token in tokens if token.children] == [plain(name).strip() for name in NAMES]
+
+
+def test_a_long_step_summary_is_cut_but_keeps_its_failures():
+    results, _ = made_up(models=[f"mlp-{at}" for at in range(120)], norms=["l1", "l2", "linf"], rows=20)
+    gates = (*[Gate("fine", True, "")] * 500, Gate("the last", False, "too low"))
+    summary = ci.step_summary(replace(results, gates=gates))
+    assert len(summary.encode()) < ci.MAX_SUMMARY_BYTES + 200 and "cut short" in summary
+    assert "1 of 501 gates failed" in summary and "| FAIL | the last | too low |" in summary
+
+
+def test_junit_has_a_case_for_each_gate_whatever_its_name():
+    gates = [Gate(name, at > 0, name) for at, name in enumerate(NAMES)]
+    root = ElementTree.fromstring(ci.junit({"\x00<suite>": gates, "none": []}))
+    assert (root.get("tests"), root.get("failures"), len(root)) == (str(len(NAMES)), "1", 2)
+    assert [case.get("name") for case in root.iter("testcase")] == [plain(name) for name in NAMES]
+    assert [failure.get("message") for failure in root.iter("failure")] == [plain(NAMES[0])]
+
+
+def test_showing_results_imports_no_numerics():
+    code = "import sys, advcli.report.terminal, advcli.report.ci; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"numpy", "matplotlib", "jinja2"} & set(loaded)

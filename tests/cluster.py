@@ -25,7 +25,7 @@ class Cluster:
     """`address` is for --scheduler. `scheduler` and `workers` are processes, each in an empty folder of its own."""
 
     def __init__(self, folder):
-        self.folder, self.processes, self.workers = folder, [], []
+        self.folder, self.processes, self.workers = folder.resolve(), [], []
 
     def start_scheduler(self):
         file = self.folder / "scheduler.json"

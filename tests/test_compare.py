@@ -8,11 +8,14 @@ import pytest
 import yaml
 
 from advcli.errors import InputError
+from advcli.report.delimited import results_csv
 from advcli.results import CELL, COLUMNS
 from advcli.runner.compare import compare
 from advcli.runner.folder import publish
 from advcli.runner.merge import merge
 from advcli.runner.stored import read
+from advcli.spec.dump import dump_spec
+from advcli.spec.loader import load_spec
 
 GRID = (0.0, 0.031372549020, 0.2)
 BREAKS = [0.0] * 5 + [0.03] * 15 + [0.2] * 30 + [math.inf] * 50
@@ -249,3 +252,16 @@ def test_merge_never_passes_two_units_off_as_one():
     results, _ = merge(folders)
     assert results.unit == "each run's own unit"
     assert "not comparable" in results.notices[-1]
+
+
+def test_what_advcli_writes_is_read_back():
+    records = tuple(record | {"model": "'=a;b"} for record in read(save("source")).records)
+    Path("data.csv").write_text("x,y\n")
+    Path("exp.yaml").write_text("{dataset: data.csv, model: [logistic, mlp], epsilon: 0.1}")
+    overrides = {"one": ["train.learning_rate=1e-5"], "deeper/two": ["train.learning_rate=0.1", "epsilon=0.2"]}
+    for name, settings in overrides.items():
+        text = dump_spec(load_spec("exp.yaml", settings), Path(name))
+        files = {"results.csv": results_csv(records), "spec.yaml": text.encode(), "run.json": json.dumps(RUN).encode()}
+        publish(Path(name), files)
+    assert read(Path("one")).records == records
+    assert merged(*map(Path, overrides)) == (("train.learning_rate",), [(1e-5,), (0.1,)])

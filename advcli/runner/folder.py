@@ -13,8 +13,8 @@ from advcli.runner.manifest import TIMINGS, Manifest, sealed
 
 RESULTS = Path("results")
 SPEC = "spec.yaml"
-ALWAYS_WRITTEN = (swap.SEAL, SPEC, TIMINGS, "results.csv", "rows.csv", "results.md", "report.html")
-_PLOTS = ("accuracy.png", "accuracy.svg")
+REPORT_FILES = (swap.SEAL, "results.csv", "results.md", "report.html", "accuracy.png", "accuracy.svg")
+RUN_FILES = (*REPORT_FILES, SPEC, TIMINGS, "rows.csv")
 _LONGEST_NAME = 100  # Bytes. File systems allow 143 or more.
 _ELSEWHERE = "choose another folder with --out"
 
@@ -56,8 +56,8 @@ def _is_taken(manifest: Manifest, owner: str) -> bool:
     return bool(manifest.run) and (manifest.run.get("owner") or "") != owner
 
 
-def check_writable(folder: Path, inputs: Sequence[Path] = ()) -> None:
-    """Find out before any work whether `publish` would refuse the folder, or would replace one of `inputs`."""
+def check_writable(folder: Path, inputs: Sequence[Path] = (), names: Sequence[str] = RUN_FILES) -> None:
+    """Find out before any work whether `publish` would refuse to write `names`, or would replace one of `inputs`."""
     try:
         _check_folder(folder)
         if not folder.exists():
@@ -65,7 +65,7 @@ def check_writable(folder: Path, inputs: Sequence[Path] = ()) -> None:
         with swap.locked(folder):
             swap.settle(folder.resolve())
             manifest = Manifest.read(folder)
-            _refuse_clashes(manifest, ALWAYS_WRITTEN + _PLOTS)
+            _refuse_clashes(manifest, names)
             read = {path.resolve() for path in inputs}
             for name in manifest.names:
                 if name != SPEC and (folder / name).resolve() in read and manifest.owns(name):

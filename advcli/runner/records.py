@@ -55,7 +55,7 @@ def cell_of(record: Record) -> Cell:
 def _rows(data: bytes, columns: tuple[str, ...], where: str) -> Iterator[tuple[int, list[str]]]:
     """The line and the named cells of each row that is not blank."""
     reader = csv.reader(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline=""))
-    rows = (row for row in reader if any(row))
+    rows = (row for row in reader if any(map(str.strip, row)))
     try:
         header = [name.strip().lower() for name in next(rows, [])]
         if missing := [column for column in columns if column not in header]:

@@ -16,7 +16,6 @@ Where there are no links (FAT, Windows), step 2 takes the names away instead, so
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -33,6 +32,8 @@ _MARK = "user.advcli.digest"
 def locked(folder: Path) -> Iterator[None]:
     """Wait for sole use of a folder. The system releases the lock when a process dies."""
     if sys.platform == "win32":
+        import tempfile
+
         from filelock import FileLock
 
         with FileLock(Path(tempfile.gettempdir(), f"advcli-{digest(str(folder.resolve()))}.lock")):

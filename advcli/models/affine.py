@@ -3,6 +3,7 @@
 Both importers follow a model's steps with these, so that scalers, PCA, imputers and encoders end in its first layer.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,7 @@ from advcli.arrays import Floats, Ints
 from advcli.errors import InputError
 from advcli.models.encoding import Column, Encoding, Model
 from advcli.models.limits import MAX_INPUTS, check_weights
+from advcli.models.matching import key
 from advcli.models.network import Activation, Layer, chain
 
 
@@ -135,7 +137,7 @@ class Sheet:
                 self.objections[cell.column] = jump
             elif isinstance(value, Real | np.bool_):
                 fill = float((float(value) - mix.bias[output]) / scales[output])
-                if self.fills.setdefault(cell.column, fill) != fill:
+                if not math.isclose(self.fills.setdefault(cell.column, fill), fill, rel_tol=1e-12):
                     self.objections[cell.column] = f"`{self.names[cell.column]}` is imputed in two different ways"
         return replace(mix, cells=tuple(cells))
 
@@ -171,19 +173,25 @@ class Sheet:
 
     def model(self, stages: Sequence[Stage], classes: Sequence[str]) -> Model:
         first, activation = stages[0]
-        reads, categories = first.reads, defaultdict(list)
-        for place, category in self.indicators:
+        reads, weight = first.reads, first.dense(self.inputs)
+        categories: dict[int, list[str]] = defaultdict(list)
+        effects: dict[tuple[int, str], Floats] = {}
+        fussy = set()
+        for (place, category), indicator in self.indicators.items():
             if category is not None:
                 categories[place].append(category)
+                if (effects.setdefault((place, key(category)), weight[indicator]) != weight[indicator]).any():
+                    fussy.add(place)
         columns, order = [], []
         for place, name in enumerate(self.names):
             number, flag = place in reads, (place, None) in self.indicators
             if number and place in self.objections:
                 raise unsupported(self.objections[place])
             fill = self.fills.get(place) if number else None
-            columns.append(Column(name, number, fill, tuple(categories[place]), flag, place in self.strict))
-            order += [place] * number + [self.indicators[place, each] for each in [*categories[place], *[None] * flag]]
-        layers = [Layer(first.dense(self.inputs)[order], first.bias, activation)]
+            known = tuple(categories[place])
+            columns.append(Column(name, number, fill, known, flag, place in self.strict, place in fussy))
+            order += [place] * number + [self.indicators[place, each] for each in [*known, *[None] * flag]]
+        layers = [Layer(weight[order], first.bias, activation)]
         layers += [Layer(mix.dense(mix.weight.shape[0]), mix.bias, activation) for mix, activation in stages[1:]]
         return Model(Encoding(tuple(columns), tuple(classes), self.named), chain(layers))
 

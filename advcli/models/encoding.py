@@ -26,6 +26,7 @@ class Column:
     categories: tuple[str, ...] = ()
     flag: bool = False  # An input that is 1 where the cell is missing.
     strict: bool = False  # An unseen category is an error, where otherwise every indicator is 0.
+    fussy: bool = False  # The model treats two spellings of one category, such as `Red` and `red`, differently.
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -139,7 +140,7 @@ def _build(
             inputs[:, 0] = np.where(np.isnan(cells), np.float64(fills.get(place, 0)), as_numbers(dataset, place, cells))
             filled += int(np.isnan(cells).sum())
         if column.categories or column.flag:
-            found = match_categories(column.categories, dataset, place, cells)
+            found = match_categories(column.categories, column.fussy, dataset, place, cells)
             inputs[:, int(column.number) :] = found[:, None] == np.r_[: len(column.categories), [MISSING] * column.flag]
             notices += _category_notices(column, found, part)
     if filled:
@@ -152,17 +153,18 @@ def _build(
 def _category_notices(column: Column, found: Ints, part: Part) -> Iterator[str]:
     if not column.categories:
         return
-    unseen, missing = int((found == UNSEEN).sum()), 0 if column.flag else int((found == MISSING).sum())
-    if column.strict and part == "test" and (unseen or missing):
+    unseen, missing = int((found == UNSEEN).sum()), int((found == MISSING).sum())
+    if column.strict and part == "test" and (rejected := unseen + (0 if column.flag else missing)):
         raise InputError(
-            f"{unseen + missing:,} test rows have a missing or unseen category in `{column.name}`, "
+            f"{rejected:,} test rows have a missing or unseen category in `{column.name}`, "
             f"which the model rejects; it knows {listed(column.categories)}",
             tip='fit the model with OneHotEncoder(handle_unknown="ignore"), or remove those rows',
         )
     if unseen:
         yield f"{part} rows with a category in `{column.name}` that the model never saw: {unseen:,}"
     if missing:
-        yield f"{part} rows with no value in `{column.name}`, which counts as none of its categories: {missing:,}"
+        treatment = "is left to the model's own rule" if column.flag else "counts as none of its categories"
+        yield f"{part} rows with no value in `{column.name}`, which {treatment}: {missing:,}"
 
 
 def _column_notices(used: Sequence[tuple[Column, int]], dataset: Dataset) -> Iterator[str]:

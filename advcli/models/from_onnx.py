@@ -17,6 +17,7 @@ from advcli.errors import InputError
 from advcli.models.affine import Sheet, Stage, blank_sheet, unsupported
 from advcli.models.files import side_files, tensors
 from advcli.models.limits import check_bytes, check_weights, explained
+from advcli.models.network import activate
 from advcli.models.onnx_ops import follow
 from advcli.models.onnx_run import Port, evaluate_constant, runner
 from advcli.models.onnx_values import Choice, Ranking, Tensor
@@ -161,10 +162,15 @@ def _highest(value: Any) -> Choice:
         raise unsupported("the model's output is neither scores nor a label")
     if scores.mix.width > 1:
         return Choice(scores, np.arange(scores.mix.width))
-    if not scores.stages or scores.stages[-1][0].width > 1:
+    if not scores.stages:
         return Choice(scores, np.arange(2))
-    if scores.fresh and scores.stages[-1][1] == "sigmoid":
+    before, activation = scores.stages[-1]
+    if scores.fresh and activation == "sigmoid":
         return Choice(scores, np.arange(2), threshold=0.5)
+    # A logit takes both signs. A probability read as one would look like a model that never changes its mind.
+    ends = scores.mix.dense(before.width) * activate(activation, np.array([-1e100, 1e100]))
+    if before.width > 1 and ends.min(axis=1).sum() < -scores.mix.bias[0] < ends.max(axis=1).sum():
+        return Choice(scores, np.arange(2))
     raise InputError(
         "the model has one output that is neither a logit nor its sigmoid, so where its classes part is unknown",
         tip="export it with the logit as its output",

@@ -9,12 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from advcli.arrays import Floats, Ints
+from advcli.data.cells import GAPS
 from advcli.data.dataset import NUMBER, Dataset, fold, listed
 from advcli.errors import InputError
 
 UNSEEN, MISSING, AMBIGUOUS = -1, -2, -3
-# A model fitted on a file's raw text may know an empty cell as one of these categories.
-BLANKS = ("?", "", "nan", "na", "n/a", "null", "none")
 
 
 def key(text: str) -> str:
@@ -55,24 +54,30 @@ def match_labels(classes: Sequence[str], labels: Sequence[str]) -> Ints:
     return np.array([known.get(key(label), UNSEEN) for label in labels], int)
 
 
-def match_categories(categories: Sequence[str], dataset: Dataset, place: int, cells: Floats) -> Ints:
+def match_categories(categories: Sequence[str], fussy: bool, dataset: Dataset, place: int, cells: Floats) -> Ints:
     """The position of each cell among a model's categories, or UNSEEN or MISSING."""
+    texts = dataset.categories.get(place)
+    own, known = _positions(texts or ()), _positions(categories)
+    exact = {name: position for position, name in enumerate(categories)}
+    loose = {key(name): position for name, position in exact.items()}
+    missing = loose.get("", loose.get("nan", MISSING))  # An ONNX graph has only strings for a missing category.
+
+    def position(text: str) -> int:
+        if own.get(key(text)) == AMBIGUOUS:  # The data keeps these spellings apart, so they match to the letter.
+            return exact.get(text, UNSEEN)
+        if fussy and known.get(key(text)) == AMBIGUOUS:
+            raise InputError(
+                f"the model tells {listed([name for name in categories if key(name) == key(text)])} apart "
+                f"in `{dataset.columns[place]}`, but advcli reads them as one",
+                tip="spell each category one way, and fit the model again",
+            )
+        # A model that has no category `?` or `NA` was fitted with such cells read as missing.
+        return loose.get(key(text), missing if key(text) in GAPS else UNSEEN)
+
     present = ~np.isnan(cells)
     values, inverse = np.unique(cells[present], return_inverse=True)
-    texts = dataset.categories.get(place)
-    spelt = [str(value) if texts is None else texts[int(value)] for value in values]
-    known, own = _positions(categories), _positions(texts or ())
-    exact = {name: position for position, name in enumerate(categories)}
-    # Spellings that the data keeps apart are matched to the letter; those that it may have merged cannot be.
-    found = [exact.get(s, UNSEEN) if own.get(key(s)) == AMBIGUOUS else known.get(key(s), UNSEEN) for s in spelt]
-    if AMBIGUOUS in found:
-        alike = [name for name in categories if key(name) == key(spelt[found.index(AMBIGUOUS)])]
-        raise InputError(
-            f"the model tells {listed(alike)} apart in `{dataset.columns[place]}`, but advcli reads them as one",
-            tip="spell each category one way, and fit the model again",
-        )
-    blanks = (known[blank] for blank in BLANKS if known.get(blank, UNSEEN) >= 0 and blank not in own)
-    positions = np.full(len(cells), next(blanks, MISSING))
+    found = [position(str(value) if texts is None else texts[int(value)]) for value in values]
+    positions = np.full(len(cells), missing)
     positions[present] = np.array(found, int)[inverse]
     return positions
 

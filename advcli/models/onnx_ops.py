@@ -38,6 +38,8 @@ def follow(op: str, inputs: list[Any], options: Options, sheet: Sheet, batch: in
     x, *constants = inputs
     if not isinstance(x, Tensor):
         return None
+    if op == "Shape":
+        return np.array(x.shape[options.get("start", 0) : options.get("end")], np.int64)
     if (positions := _layout(op, x.positions, constants, options, batch)) is not None:
         return x.rearranged(positions)
     return (
@@ -133,8 +135,6 @@ def _layer(op: str, x: Tensor, constants: list[Any], options: Options) -> Tensor
 def _column(op: str, x: Tensor, constants: list[Any], options: Options, sheet: Sheet) -> Any:
     """Imputers and encoders, as skl2onnx writes them."""
     match op:
-        case "Shape":
-            return np.array(x.shape[options.get("start", 0) : options.get("end")], np.int64)
         case "Cast" if options["to"] in (TensorProto.INT32, TensorProto.INT64):
             return replace(x, rounded=True)
         case "Imputer":
@@ -192,14 +192,10 @@ def _tail(op: str, inputs: list[Any], options: Options) -> Any:
         case "ArgMax", [Ranking(scores)]:
             return _decision(op, scores, inputs, options)
         case "Cast", [Choice(labels=labels) as choice]:
-            cast = labels.astype(str if options["to"] == TensorProto.STRING else _dtype(options["to"]))
-            return replace(choice, labels=cast)
+            dtype = str if options["to"] == TensorProto.STRING else helper.tensor_dtype_to_np_dtype(options["to"])
+            return replace(choice, labels=labels.astype(dtype))
         case "ArrayFeatureExtractor" | "Gather", [np.ndarray(ndim=1) as names, Choice() as choice]:
             return replace(choice, labels=names[choice.labels], labelled=True)
         case _, [Choice() as choice, *_] if op in RESHAPES:
             return choice
     return None
-
-
-def _dtype(code: int) -> np.dtype[Any]:
-    return np.dtype(helper.tensor_dtype_to_np_dtype(code))

@@ -19,6 +19,8 @@ from advcli.models.encoding import Encoding, Model
 from advcli.models.matching import typed
 from advcli.models.network import Network
 
+NO_INPUT = -1
+
 
 def to_estimator(model: Model) -> Any:
     encoding = model.encoding
@@ -40,12 +42,19 @@ def _column_transformer(encoding: Encoding) -> tuple[Any, Ints]:
     for place, column in enumerate(columns):
         if column.categories:
             values = typed(column.categories)
-            ascending = np.argsort(values)
-            encoder = OneHotEncoder(categories=[values[ascending]], handle_unknown="ignore", sparse_output=False)
+            inputs = starts[place] + np.argsort(values)
+            values = np.sort(values)
+            if values.dtype == object:
+                # pandas keeps the space after each comma of "a, b, c", which advcli's reader strips.
+                values, inputs = np.array([*" " + values, *values, np.nan], object), np.r_[inputs, inputs, NO_INPUT]
+            encoder = OneHotEncoder(categories=[values], handle_unknown="warn", sparse_output=False)
             branches.append((f"text_{place}", encoder, [place]))
-            order += list(starts[place] + ascending)
+            order += list(inputs)
             row[place] = values[0]
     transformer = ColumnTransformer([branch for branch in branches if branch[2]]).fit(np.array([row], object))
+    for _, part, _ in transformer.transformers_:
+        if isinstance(part, OneHotEncoder):
+            part.categories_ = part.categories  # Fitting on a mixed row made objects of numeric categories.
     if encoding.named:
         # With names it picks a data frame's columns by name, and still takes an array by position.
         transformer.feature_names_in_ = np.array([column.name for column in columns], object)
@@ -60,7 +69,7 @@ def _classifier(network: Network, order: Ints, encoding: Encoding) -> Any:
     ascending = np.argsort(labels)  # scikit-learn keeps its classes sorted.
     layers = network.astype(np.float64).layers
     weights, biases = [layer.weight for layer in layers], [layer.bias for layer in layers]
-    weights[0] = weights[0][order]
+    weights[0] = np.where(order[:, None] == NO_INPUT, 0, weights[0][order])
     weights[-1], biases[-1] = _outputs(weights[-1], ascending), _outputs(biases[-1], ascending)
     if network.linear:
         linear = LogisticRegression()

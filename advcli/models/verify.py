@@ -119,5 +119,5 @@ def _tables(source: Source, dataset: Dataset, size: int) -> Iterator[Table]:
             known = [source.spellings[at, category] for category in column.categories]
             unseen = "\x01" if any(isinstance(each, str) for each in known) else max(known, default=0) + 1
             spelt = np.array([*known, source.spellings.get((at, None), unseen), unseen], object)
-            categories[at] = spelt[match_categories(column.categories, dataset, place, rows[:, place])]
+            categories[at] = spelt[match_categories(column.categories, column.fussy, dataset, place, rows[:, place])]
         yield Table(numbers, categories)

@@ -1,0 +1,241 @@
+import gzip
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+from skl2onnx import to_onnx
+from sklearn import linear_model as linear
+from sklearn import preprocessing as pre
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.feature_selection import SelectKBest
+from sklearn.impute import SimpleImputer
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+from test_models_samples import dataset_of, numbers, people, predictions_of, scores_of
+
+from advcli.errors import InputError
+from advcli.models.encoding import encode
+from advcli.models.files import model_files
+from advcli.models.load import load_model
+from advcli.spec.schema import FileSpec
+
+pytestmark = pytest.mark.filterwarnings("ignore:::sklearn")
+RANDOM = np.random.default_rng(0)
+X = RANDOM.normal(size=(41, 6))
+W, V, U = (RANDOM.normal(size=shape).astype(np.float32) for shape in [(6, 4), (4, 3), (6, 1)])
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(proto, dataset=None, classes=None, **saving):
+        onnx.save(proto, tmp_path / "m.onnx", **saving)
+        spec = FileSpec(path=tmp_path / "m.onnx", classes=classes)
+        return load_model(spec, dataset or dataset_of(X, np.arange(41) % 2), trust_pickle=False)
+
+    return load
+
+
+def graph(*steps, shape=("n", 6), result=TensorProto.FLOAT):
+    """Steps are (operator, inputs..., options). `...` is the last result, and result i is named `str(i)`."""
+    nodes, constants = [], []
+    for count, (op, *inputs) in enumerate(steps):
+        options = inputs.pop() if inputs and isinstance(inputs[-1], dict) else {}
+        names = []
+        for each in inputs or [...]:
+            if not (each is ... or isinstance(each, str)):
+                array = np.asarray(each, np.float32 if np.asarray(each).dtype.kind == "f" else np.int64)
+                constants.append(numpy_helper.from_array(array, each := f"c{len(constants)}"))
+            names.append(str(count) if each is ... else each)
+        nodes.append(helper.make_node(op, names, [str(count + 1)], **options))
+    ends = helper.make_tensor_value_info("0", 1, shape), helper.make_tensor_value_info(str(len(steps)), result, None)
+    whole = helper.make_graph(nodes, "g", ends[:1], ends[1:], constants)
+    return helper.make_model(whole, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+
+
+@pytest.mark.parametrize("batch", ["n", 1, 3])
+def test_a_network_as_torch_writes_it(load, batch, tmp_path):
+    gain, shift, mean, variance = RANDOM.uniform(0.5, 2, size=(4, 4))
+    proto = graph(
+        ("Shape",),
+        ("Gather", ..., 0),
+        ("Unsqueeze", ..., [0]),
+        ("Concat", ..., [-1], {"axis": 0}),
+        ("Sub", "0", 0.25),
+        ("Div", ..., [[[2.0]], [[4.0]]]),
+        ("Reshape", ..., "4" if batch == "n" else [batch, 6]),
+        ("Gemm", ..., W.T, shift, {"transB": 1, "alpha": 2.0, "beta": 0.5}),
+        ("Relu",),
+        ("BatchNormalization", ..., gain, shift, mean, variance),
+        ("Dropout",),
+        ("MatMul", ..., V),
+        ("LogSoftmax",),
+        shape=(batch, 2, 1, 3),
+    )
+    model = load(proto, save_as_external_data=True, location="m.onnx.data", size_threshold=80)
+    hidden = np.maximum((9 * X - 0.25) / [2, 2, 2, 4, 4, 4] @ W * 2 + shift / 2, 0)
+    expected = ((hidden - mean) / np.sqrt(variance + 1e-5) * gain + shift) @ V
+    np.testing.assert_allclose(model.network.scores(9 * X), expected, atol=1e-4)
+    assert model_files(tmp_path / "m.onnx") == (tmp_path / "m.onnx", tmp_path / "m.onnx.data")
+    (tmp_path / "m.onnx.data").unlink()
+    with pytest.raises(InputError, match=r"m\.onnx\.data`, which is missing"):
+        load_model(FileSpec(path=tmp_path / "m.onnx"), dataset_of(X, [0] * 41), trust_pickle=False)
+
+
+@pytest.mark.parametrize(
+    ("tail", "result", "logit"),
+    [
+        ([], TensorProto.FLOAT, X @ U),
+        ([("Mul", ..., -100.0), ("Sigmoid",), ("Squeeze", ..., [1])], TensorProto.FLOAT, -100 * X @ U),
+        ([("Sigmoid",), ("Greater", ..., 0.75)], TensorProto.BOOL, X @ U - np.log(3)),
+        ([("Sigmoid",), ("Sub", 1.0, ...), ("Concat", "2", "3", {"axis": 1})], TensorProto.FLOAT, -X @ U),
+    ],
+)
+def test_one_output_is_one_logit(load, tail, result, logit):
+    network = load(graph(("MatMul", ..., U), *tail, result=result)).network
+    assert network.linear
+    np.testing.assert_allclose(network.scores(X), np.c_[np.zeros(41), logit], atol=1e-9)
+
+
+def test_one_logit_after_a_hidden_layer(load):
+    network = load(graph(("MatMul", ..., W), ("Relu",), ("MatMul", ..., [1.0, -1.0, 0.0, 2.0]))).network
+    np.testing.assert_allclose(network.scores(X)[:, 1], np.maximum(X @ W, 0) @ [1, -1, 0, 2])
+
+
+@pytest.mark.parametrize(("op", "kept"), [("Relu", "relu"), ("Sigmoid", None), ("Softmax", None)])
+def test_only_an_ending_that_keeps_the_order_is_dropped(load, op, kept):
+    (layer,) = load(graph(("MatMul", ..., 50 * W), (op,))).network.layers
+    assert layer.activation == kept
+
+
+@pytest.mark.parametrize(
+    ("steps", "message"),
+    [
+        ([("Clip", ..., -99.0, 99.0), ("MatMul", ..., W)], "operator Clip"),
+        ([("MatMul", ..., W), ("LeakyRelu",), ("MatMul", ..., V)], "operator LeakyRelu"),
+        ([("Relu",), ("Add", ..., "0"), ("MatMul", ..., W)], "operator Add"),
+        ([("Cast", {"to": 10}), ("Cast", {"to": 1}), ("MatMul", ..., W)], "operator Cast"),
+        ([("Cast", {"to": 7}), ("Cast", {"to": 1}), ("MatMul", ..., W)], "operator Cast"),
+        ([("MatMul", ..., W), ("Softmax",), ("MatMul", ..., V)], "operator MatMul"),
+        ([("MatMul", ..., W), ("Softmax", {"axis": 0})], "operator Softmax"),
+        ([("MatMul", ..., U), ("Softmax",)], "operator Softmax"),
+        ([("MatMul", ..., U), ("Relu",)], "neither a logit nor"),
+        ([("MatMul", ..., U), ("Sigmoid",), ("Mul", ..., 100.0)], "neither a logit nor"),
+        ([("MatMul", ..., W), ("Sigmoid",), ("Gather", ..., 1, {"axis": 1})], "neither a logit nor"),
+        ([("MatMul", ..., W), ("Sigmoid",), ("MatMul", ..., [0.25] * 4)], "neither a logit nor"),
+        ([("Div", ..., 0.0), ("MatMul", ..., W)], "NaN or an infinity"),
+    ],
+)
+def test_what_is_not_a_chain_is_named(load, steps, message):
+    with pytest.raises(InputError, match=message):
+        load(graph(*steps))
+
+
+def test_output_i_is_class_i_only_where_that_is_plain(load):
+    two, four = graph(("MatMul", ..., U)), graph(("MatMul", ..., W))
+    dataset = dataset_of(X, [3] + [1] * 40)
+    assert encode(load(four, dataset).encoding, dataset, "test").y[:2].tolist() == [3, 1]
+    for labels in [("1", "2"), ("1", "-1"), ("no", "yes")]:
+        dataset = replace(dataset_of(X, [0] * 41), classes=labels)
+        with pytest.raises(InputError, match="does not say which of the labels"):
+            load(two, dataset)
+        assert load(two, dataset, labels[::-1]).encoding.classes == labels[::-1]
+
+
+def test_images_with_their_axes_in_another_order(load):
+    with pytest.raises(InputError, match="images of shape"):
+        load(graph(("Flatten",), ("MatMul", ..., W), shape=(1, 2, 3)), dataset_of(X, [0] * 41, image_shape=(3, 2)))
+
+
+def test_stated_sizes_are_judged_before_anything_is_allocated(load):
+    proto = graph(("MatMul", ..., W))
+    proto.graph.initializer[0].dims[:] = [10**6, 10**6]
+    with pytest.raises(InputError, match="weights; advcli takes up to"):
+        load(proto)
+    with pytest.raises(InputError, match="inputs; advcli takes up to"):
+        load(graph(("Relu",), shape=(1, 10**11)))
+
+
+def test_every_truncation_is_an_input_error(tmp_path):
+    data, spec = graph(("MatMul", ..., W)).SerializeToString(), FileSpec(path=tmp_path / "m.onnx")
+    for length in range(0, len(data), 7):
+        spec.path.write_bytes(data[:length])
+        assert model_files(spec.path) == (spec.path,)
+        with pytest.raises(InputError, match=r"m\.onnx: "):
+            load_model(spec, dataset_of(X, [0] * 41), trust_pickle=False)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    "steps",
+    [
+        (pre.StandardScaler(), pre.MinMaxScaler(), PCA(4, whiten=True), SelectKBest(k=3), linear.LogisticRegression()),
+        (pre.RobustScaler(), MLPClassifier(5, "logistic", max_iter=9, random_state=0)),
+        (pre.MaxAbsScaler(), MLPClassifier(5, max_iter=9, random_state=0)),
+        (linear.SGDClassifier(random_state=0),),
+    ],
+    ids=lambda steps: type(steps[-1]).__name__,
+)
+def test_skl2onnx(load, steps, dtype):
+    for labels in (np.array([3, 7]), np.array(["c", "a", "b"])):
+        x, y = numbers(len(labels))
+        estimator = clone(make_pipeline(*steps)).fit(x, labels[y])
+        model = load(to_onnx(estimator, x[:1].astype(dtype)), dataset_of(x, labels[y]))
+        far = numbers(seed=1, spread=20)[0]
+        assert predictions_of(model, far) == list(map(str, estimator.predict(far)))
+        assert model.network.linear != isinstance(steps[-1], MLPClassifier)
+
+
+@pytest.mark.parametrize("estimator", [linear.RidgeClassifier(), LinearSVC()])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_skl2onnx_without_probabilities(load, estimator, classes):
+    x, y = numbers(classes)
+    model = load(to_onnx(estimator.fit(x, y), x[:1].astype(np.float32)), dataset_of(x, y))
+    assert predictions_of(model, 9 * x) == list(map(str, estimator.predict(9 * x)))
+
+
+def test_skl2onnx_with_an_input_for_each_column(load):
+    frame, y = people(3)
+    text = SimpleImputer(missing_values="", strategy="most_frequent"), pre.OneHotEncoder(handle_unknown="ignore")
+    columns = make_column_transformer(
+        (make_pipeline(SimpleImputer(), pre.StandardScaler()), ["age", "net income"]),
+        (make_pipeline(*text), ["color"]),
+        (pre.OneHotEncoder(drop="first"), ["rooms", "owner"]),
+    )
+    raw = frame.fillna({"color": ""}).astype({"age": "f4", "net income": "f4", "color": object, "owner": object})
+    estimator = make_pipeline(columns, linear.LogisticRegression()).fit(raw, y)
+    new = people(seed=1, spread=9)[0].replace({"color": {"aqua": "unheard of"}})
+    model = load(to_onnx(estimator, raw[:1]), dataset_of(new[new.columns[::-1]].drop(columns="debt"), y))
+    np.testing.assert_allclose(scores_of(model, new), estimator.decision_function(new.fillna({"color": ""})), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "correct"),
+    {
+        "mnist-net_256x2": 978,
+        "mnist-net_256x4": 974,
+        "mnist-net_256x6": 965,
+        "eran_6x100": 960,
+        "eran_6x200": 972,
+        "mnist_relu_9_200": 950,
+        "ffnnSIGMOID__Point_6x200": 971,
+    }.items(),
+)
+def test_published_networks(name, correct):
+    folder = Path(os.environ.get("ADVCLI_DATA", "absent"))
+    files = [folder / "mnist" / f"t10k-{part}-ubyte.gz" for part in ("images-idx3", "labels-idx1")]
+    if not all(file.exists() for file in [*files, folder / "networks" / f"{name}.onnx"]):
+        pytest.skip("needs mnist/ and networks/ in $ADVCLI_DATA")
+    x, y = (np.frombuffer(gzip.decompress(file.read_bytes()), np.uint8) for file in files)
+    dataset = dataset_of(x[16:784_016].reshape(1000, 784) / 255, y[8:1008], image_shape=(28, 28))
+    model = load_model(FileSpec(path=folder / "networks" / f"{name}.onnx"), dataset, trust_pickle=False)
+    encoded = encode(model.encoding, dataset, "test")
+    scores = model.network.scores(encoded.x)
+    assert encoded.x is dataset.x_test
+    assert (scores.argmax(axis=1) == encoded.y).sum() == correct

@@ -34,9 +34,9 @@ def _totals(name: str, gates: Sequence[Gate]) -> dict[str, str]:
     return {"name": plain(name), "tests": str(len(gates)), "failures": str(failures), "errors": "0"}
 
 
-def step_summary(results: Results) -> str:
+def step_summary(results: Results, varying: Sequence[str] = ()) -> str:
     """Markdown that ends in a blank line, so that another summary can follow it."""
-    return bounded(markdown.document(results, gather(results.records))) + "\n"
+    return bounded(markdown.document(results, gather(results.records, varying), varying)) + "\n"
 
 
 def bounded(summary: str) -> str:

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import TypeVar
 
 from advcli.report.text import NORMS, number, plain, shorten
@@ -89,13 +90,13 @@ def extra_keys(varying: Sequence[str]) -> list[str]:
 def gather(records: Sequence[Record], varying: Sequence[str] = ()) -> list[Subject]:
     """The subjects, each model's ordinary training first."""
     extras = extra_keys(varying)
-    sweeps = list(grouped(records, lambda record: _identity(record, ["seed", *extras])).values())
+    sweeps = list(grouped(records, itemgetter(*SETTINGS, "seed", *extras)).values())
     named = ["dataset", *extras] if len({sweep[0]["dataset"] for sweep in sweeps}) > 1 else extras
     hardened = {sweep[0]["model"] for sweep in sweeps if sweep[0]["alpha"] < 1}
 
     # Seeds are averaged only where they were measured alike.
     def kind(sweep: list[Record]) -> Hashable:
-        return _identity(sweep[0], extras), tuple((record["method"], record["epsilon"]) for record in sweep)
+        return itemgetter(*SETTINGS, *extras)(sweep[0]), tuple(map(itemgetter("method", "epsilon"), sweep))
 
     subjects = [_subject(seeds, named, hardened) for seeds in grouped(sweeps, kind).values()]
     return [
@@ -103,10 +104,6 @@ def gather(records: Sequence[Record], varying: Sequence[str] = ()) -> list[Subje
         for family in grouped(subjects, lambda subject: subject.family).values()
         for subject in sorted(family, key=lambda subject: -subject.cell.alpha)
     ]
-
-
-def _identity(record: Record, extras: Sequence[str]) -> tuple[object, ...]:
-    return (*map(record.get, SETTINGS), *(str(record.get(key)) for key in extras))
 
 
 def _subject(sweeps: list[list[Record]], named: Sequence[str], hardened: set[str]) -> Subject:
@@ -124,8 +121,12 @@ def _subject(sweeps: list[list[Record]], named: Sequence[str], hardened: set[str
     order = sorted(methods, key=lambda method: (method == CERTIFIED, method == WORST, method == "auto"))
 
     def curves(field: str) -> dict[str, Curve]:
-        shares = {method: [tuple(record[field] for record in point) for point in methods[method]] for method in order}
-        return {method: Curve(tuple(rows)) for method, rows in shares.items() if not any(None in row for row in rows)}
+        read = itemgetter(field)
+        return {
+            method: Curve(tuple(tuple(map(read, point)) for point in methods[method]))
+            for method in order
+            if None not in map(read, methods[method][0])
+        }
 
     return Subject(
         cells=cells,

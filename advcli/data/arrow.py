@@ -1,6 +1,5 @@
 """Arrow's columns as a Table takes them. pyarrow's own conversions to numpy would import pandas."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,13 @@ from advcli.data.table import Words
 TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
-def matrix(batch: Any, columns: Sequence[int]) -> Floats:
-    """Columns of numbers from a record batch, with NaN for null."""
-    if not columns:
-        return np.empty((batch.num_rows, 0))
-    tensor = batch.select(columns).to_tensor(null_to_nan=True, row_major=False)
-    return np.asarray(memoryview(tensor), np.float64)
+def matrix(table: Any, count: int) -> Floats:
+    """A table's first `count` columns, which hold float64, with NaN for null."""
+    x, start = np.empty((table.num_rows, count)), 0
+    for batch in table.select(range(count)).to_batches() if count else ():
+        x[start : start + batch.num_rows] = memoryview(batch.to_tensor(null_to_nan=True, row_major=False))
+        start += batch.num_rows
+    return x
 
 
 def words(column: Any) -> Words:

@@ -66,8 +66,6 @@ def _not_a_number(column: Column, bad: int) -> MixedColumn:
     tip = f"correct or empty the cell; if `{column.name}` holds categories, list it under `dataset.text`"
     if is_number(cell):
         tip = f"the decimal mark is taken to be `{layout.decimal}`; `dataset.decimal` sets it"
-    elif line == layout.start:
-        tip += "; delete a row of units, or pass lines above the header with `dataset.skip`"
     message = f"{listed([tidy(cell)])} is not a number, but the column `{column.name}` holds numbers"
     error = MixedColumn(message, layout.at(line), tip)
     error.column, error.share = column.name, _share(column, list(map(is_word, column.cells)))

@@ -69,7 +69,7 @@ def fold(text: str) -> str:
 
     It ignores letter case, stray spaces, a closing full stop (as in the UCI test files) and a number's spelling.
     """
-    key = " ".join(unicodedata.normalize("NFC", text).casefold().replace("\u2212", "-").split())
+    key = " ".join(unicodedata.normalize("NFC", text).casefold().replace("\u2212", "-").replace("\0", " ").split())
     if NUMBER.fullmatch(key):
         digits = format(Decimal(key), "f")
         digits = digits.rstrip("0").rstrip(".") if "." in digits else digits

@@ -13,7 +13,7 @@ import numpy as np
 
 from advcli.data.cells import GAPS, is_word
 from advcli.data.dataset import Dataset
-from advcli.data.files import check_fits, open_text
+from advcli.data.files import open_text
 from advcli.data.layout import Layout, Row, find_layout, head_size
 from advcli.data.table import Block, Table
 from advcli.errors import InputError
@@ -29,23 +29,25 @@ NULLS = sorted({pad + form for gap in GAPS for form in (gap, gap.upper(), gap.ti
 
 def read_delimited(path: Path, spec: DatasetSpec, like: Dataset | None) -> Dataset:
     with open_text(path) as (stream, size):
-        stretches = _stretches(stream, path, spec.skip or 0)
-        first, text = next(stretches, (1, ""))
+        first = 1 + sum(1 for _ in islice(iter(lambda: stream.readline(LONGEST_LINE), ""), spec.skip or 0))
+        stretches = _stretches(stream, path)
+        text = next(stretches, "")
         layout, delimiter = _survey(text, first, path, spec)
         table = Table(layout, spec, like)
-        check_fits(8 * len(table.kept) * text.count("\n") * size / max(len(text), 1), path)
-        text = text.split("\n", layout.start - first)[-1]
-        for line, stretch in chain([(layout.start, text)], stretches):
+        table.reserve(text.count("\n") * size // len(text) + 1)
+        line = layout.start
+        for stretch in chain([text.split("\n", line - first)[-1]], stretches):
             if size > WORTH_ARROW and (block := _regular(_squeezed(stretch, delimiter), line, delimiter, table)):
                 table.add(block)
+                line += len(block.lines)
             else:
                 table.add_rows(_rows(stretch, line, delimiter, path))
+                line += stretch.count("\n")
     return table.finish()
 
 
-def _stretches(stream: IO[str], path: Path, skip: int) -> Iterator[tuple[int, str]]:
-    """Runs of whole rows, each with the number of its first line."""
-    line = 1 + sum(1 for _ in islice(iter(lambda: stream.readline(LONGEST_LINE), ""), skip))
+def _stretches(stream: IO[str], path: Path) -> Iterator[str]:
+    """Runs of whole rows."""
     while text := stream.read(STRETCH):
         rest = [stream.readline(LONGEST_LINE)]
         quotes = rest[0].count('"') + (text.count('"') if '"' in text else 0)
@@ -54,9 +56,7 @@ def _stretches(stream: IO[str], path: Path, skip: int) -> Iterator[tuple[int, st
             quotes += rest[-1].count('"')
         if len(rest[-1]) == LONGEST_LINE:
             raise InputError(f"a line is longer than {LONGEST_LINE >> 20} MB", str(path), "is this a table?")
-        text += "".join(rest)
-        yield line, text
-        line += text.count("\n")
+        yield "".join([text, *rest])
 
 
 def _survey(text: str, line: int, path: Path, spec: DatasetSpec) -> tuple[Layout, str]:
@@ -110,31 +110,30 @@ def _regular(text: str, line: int, delimiter: str, table: Table) -> Block | None
 
     if '"' in text and f'{delimiter} "' in text:
         return None  # Arrow takes a quote after a space for a letter.
-    names = [str(i) for i in range(table.layout.padded_width)]
-    padding = range(len(table.layout.names), len(names))
+    layout = table.layout
+    names = [str(i) for i in range(max(layout.padded_width, len(layout.names)))]
+    padding = range(len(layout.names), len(names))
     types = (
         {names[i]: pa.float64() for i in table.numeric}
         | {names[i]: arrow.TEXT for i in table.worded}
         | {names[i]: pa.null() for i in padding}
     )
-    data = text.rstrip("\n").encode()
-    try:
-        rows = arrow_csv.read_csv(
-            pa.BufferReader(data),
-            arrow_csv.ReadOptions(column_names=names, block_size=max(1 << 20, 2_000 * len(names))),
-            arrow_csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False, newlines_in_values=b'"' in data),
-            arrow_csv.ConvertOptions(
-                column_types=types, include_columns=list(types), null_values=NULLS, decimal_point=table.layout.decimal
-            ),
-        )
-    except pa.ArrowInvalid:
-        return None
-    if b'"' in data and rows.num_rows != data.count(b"\n") + 1:
+    quoted = '"' in text
+    read = arrow_csv.ReadOptions(column_names=names, block_size=max(1 << 20, 2_000 * len(names)))
+    parse = arrow_csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False, newlines_in_values=quoted)
+    convert = arrow_csv.ConvertOptions(column_types=types, include_columns=list(types), decimal_point=layout.decimal)
+    # Arrow indexes the spellings of a gap anew for each column, which is slow in a wide table that has none.
+    for convert.null_values in ([""], NULLS):
+        with suppress(pa.ArrowInvalid):
+            rows = arrow_csv.read_csv(pa.BufferReader(text.encode()), read, parse, convert)
+            break
+    else:
         return None
     count = len(table.numeric)
     worded = rows.select(range(count, count + len(table.worded))).combine_chunks()
     words = [arrow.words(column.chunk(0)) for column in worded.columns]
-    if not all(map(str.strip, words[-1].spellings)):
-        return None  # A blank row, or one with no label.
-    numbers = np.concatenate([arrow.matrix(batch, range(count)) for batch in rows.to_batches()])
-    return Block(np.arange(line, line + rows.num_rows), numbers, words)
+    if quoted and (
+        rows.num_rows != text.count("\n", 0, -1) + 1 or any("\n" in "".join(each.spellings) for each in words)
+    ):
+        return None  # A cell runs over several lines, or its quote is never closed.
+    return Block(np.arange(line, line + rows.num_rows), arrow.matrix(rows, count), words)

@@ -71,6 +71,9 @@ def find_layout(head: Sequence[Row], path: Path, spec: DatasetSpec, delimiter: s
     if not named and spec.header is None:
         notices.append(f"{path.name} has no header, so its columns are known by position, from 0")
     numeric = _numeric(data, width)
+    if named and data and len(numeric) > 1 and _is_wordy(data[0], numeric):
+        tip = "delete a row of units; if the header is this line, pass the lines above it with `dataset.skip`"
+        raise InputError("this row has words where the others have numbers", f"{path}:{data[0].line}", tip)
     decimal = spec.decimal or find_decimal([[row.cells[i] for row in data] for i in numeric], path, delimiter)
     by_name = names != tuple(map(str, range(width)))
     return Layout(path, names, by_name, numeric, head[top + named].line, padded_width, decimal, tuple(notices))
@@ -103,8 +106,7 @@ def _find_top(head: Sequence[Row], width: int, path: Path, spec: DatasetSpec) ->
         return sparse or not fits(row.cells, width)
 
     def is_wordy(row: Row) -> bool:
-        cells = [row.cells[i] for i in numeric] if fits(row.cells, width) else []
-        return sum(map(is_word, cells)) > sum(map(is_number, cells)) and row.filled > max(1, width // 2)
+        return fits(row.cells, width) and _is_wordy(row, numeric) and row.filled > max(1, width // 2)
 
     top = 0
     if spec.skip is None:
@@ -121,6 +123,11 @@ def _find_top(head: Sequence[Row], width: int, path: Path, spec: DatasetSpec) ->
         return top, not any(map(is_number, first.cells))
     rest = [row.cells for row in body if row.line > first.line]
     return top, is_wordy(first) or _is_header(first, rest, numeric, width, path)
+
+
+def _is_wordy(row: Row, numeric: frozenset[int]) -> bool:
+    cells = [row.cells[i] for i in numeric]
+    return sum(map(is_word, cells)) > sum(map(is_number, cells))
 
 
 def _is_title(row: Row) -> bool:

@@ -15,15 +15,14 @@ from advcli.data.table import Block, Table
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
-BATCH_CELLS = 1 << 22
+BATCH_CELLS = 1 << 21
 NUMERIC = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
 
 
 def read_parquet(path: Path, spec: DatasetSpec, like: Dataset | None) -> Dataset:
     with reading(path, pa.ArrowException), parquet.ParquetFile(path) as file:
         metadata = file.metadata
-        unpacked = sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups))
-        check_fits(max(unpacked, 8 * metadata.num_rows * metadata.num_columns), path)
+        check_fits(sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups)), path)
         # pandas stores a frame's index as a last column.
         index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
         fields = [field for field in file.schema_arrow if field.name not in index]
@@ -36,14 +35,15 @@ def read_parquet(path: Path, spec: DatasetSpec, like: Dataset | None) -> Dataset
         if nested := [names[i] for i in table.worded if pa.types.is_nested(fields[i].type)]:
             tip = "give each value its own column, or leave this one out with `dataset.drop`"
             raise InputError(f"`{nested[0]}` holds lists or records", str(path), tip)
+        table.reserve(metadata.num_rows)
         row = 1
         wanted = [names[i] for i in (*table.numeric, *table.worded)]
         for batch in file.iter_batches(max(1, BATCH_CELLS // len(wanted)), columns=wanted):
             floats = [batch[names[i]].cast(pa.float64(), safe=False) for i in table.numeric]
-            numbers = pa.RecordBatch.from_arrays(floats, wanted[: len(floats)]) if floats else batch
+            numbers = pa.Table.from_arrays(floats or batch.columns, wanted[: len(floats)] or wanted)
             texts = (
                 pc.dictionary_encode(batch[names[i]].cast(pa.string()), null_encoding="encode") for i in table.worded
             )
             lines = np.arange(row, row := row + batch.num_rows)
-            table.add(Block(lines, arrow.matrix(numbers, range(len(floats))), [arrow.words(text) for text in texts]))
+            table.add(Block(lines, arrow.matrix(numbers, len(floats)), [arrow.words(text) for text in texts]))
     return table.finish()

@@ -20,7 +20,7 @@ MEASURE = re.compile(r"[+-]?[0-9][0-9.,]* ?([^\W\d_]|[°/²³]){1,8}")
 def idle_columns(dataset: Dataset, spared: Collection[str] = ()) -> dict[int, str]:
     """The columns of a table that no model should learn from, each with the reason."""
     x = dataset.x_train if len(dataset.x_train) else dataset.x_test
-    idle = dict.fromkeys(np.flatnonzero(np.isnan(np.fmax.reduce(x))).tolist(), "is empty")
+    idle = {int(place): "is empty" for place in np.flatnonzero(np.isnan(x[0])) if np.isnan(x[:, place]).all()}
     for place, name in enumerate(dataset.columns if len(x) >= ENOUGH_ROWS else ()):
         if name in spared or place in idle:
             continue
@@ -68,8 +68,9 @@ def check_labels(dataset: Dataset, *, training: bool, chosen: bool) -> None:
 
 
 def check_trainable(dataset: Dataset) -> None:
-    if unseen := [dataset.classes[i] for i in np.setdiff1d(dataset.y_test, dataset.y_train)]:
-        seen = [dataset.classes[i] for i in np.unique(dataset.y_train)]
+    trained = np.bincount(dataset.y_train, minlength=len(dataset.classes)) > 0
+    if unseen := [dataset.classes[i] for i in np.flatnonzero(~trained)]:
+        seen = [dataset.classes[i] for i in np.flatnonzero(trained)]
         tip = f"the training labels are {listed(seen)}; correct the spelling, or keep only those with `dataset.classes`"
         raise InputError(f"the test rows have labels that no training row has: {listed(unseen)}", dataset.name, tip)
     for place, categories in dataset.categories.items():

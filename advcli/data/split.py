@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from advcli.arrays import Ints
+from advcli.arrays import Floats, Ints
 from advcli.data.dataset import Dataset, listed
 from advcli.errors import InputError
 
-SHUFFLE_BYTES = 64 << 20
+COPY_BYTES = 192 << 20
 
 
 def stratified_order(y: Ints, seed: int, *, hold_back: bool = False) -> Ints:
@@ -33,20 +33,27 @@ def stratified_order(y: Ints, seed: int, *, hold_back: bool = False) -> Ints:
 
 
 def split(dataset: Dataset, share: float, seed: int) -> Dataset:
-    """Keep a stratified `share` of the rows for testing and train on the rest. It reorders `x_test` in place."""
+    """Keep a stratified `share` of the rows for testing and train on the rest. It may overwrite `x_test`."""
     x, counts = dataset.x_test, np.bincount(dataset.y_test)
     size = min(math.ceil(round(share * len(x), 9)), len(x) - int(np.count_nonzero(counts)))
     if size < 1:
         raise InputError(f"{len(x)} rows are too few to split", dataset.name, "add rows, or set `dataset.test`")
     order = stratified_order(dataset.y_test, seed, hold_back=True)
-    step = max(1, SHUFFLE_BYTES // x[:, 0].nbytes)
-    for start in range(0, x.shape[1], step):
-        x[:, start : start + step] = x[order, start : start + step]
-    y = dataset.y_test[order]
+    x, y = _reordered(x, order), dataset.y_test[order]
     dataset = replace(dataset, x_train=x[size:], y_train=y[size:], x_test=x[:size], y_test=y[:size])
     if lone := [dataset.classes[i] for i in np.flatnonzero(counts == 1)]:
         return dataset.noting(f"a class with only one row is trained on but not tested: {listed(lone)}")
     return dataset
+
+
+def _reordered(x: Floats, order: Ints) -> Floats:
+    """x[order]. Large data are reordered where they lie, a few columns at a time."""
+    if x.nbytes <= COPY_BYTES:
+        return x.take(order, axis=0)
+    step = max(1, COPY_BYTES // x[:, 0].nbytes)
+    for start in range(0, x.shape[1], step):
+        x[:, start : start + step] = x[order, start : start + step]
+    return x
 
 
 def limited(dataset: Dataset, limit: int | None, seed: int | None) -> Dataset:

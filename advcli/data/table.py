@@ -69,23 +69,30 @@ class Table:
         self.worded = [*(i for i in self.kept if i not in numeric), self.label]
         self._place = {column: place for place, column in enumerate(self.kept)}
         self._spellings: dict[int, dict[str, int]] = {column: {} for column in self.worded}
-        # A bytearray grows in place, where joining arrays would hold the data twice.
-        self._x, self._y, self._lines = bytearray(), bytearray(), bytearray()
+        self._x, self._count = np.empty((0, len(self.kept))), 0
+        self._y: list[Ints] = []
+        self._lines: list[Ints] = []
+
+    def reserve(self, rows: int) -> None:
+        """Make room for about this many rows in all. Room that is never filled costs no memory."""
+        check_fits(8 * rows * (len(self.kept) + 2), self.layout.path)
+        filled, self._x = self._x[: self._count], np.empty((rows + rows // 2, len(self.kept)))
+        self._x[: self._count] = filled
 
     def add(self, block: Block) -> None:
-        x = block.numbers
-        if np.isinf(x).any():
-            row, place = np.argwhere(np.isinf(x))[0]
+        block = _without_blank_rows(block)
+        if np.isinf(block.numbers).any():
+            row, place = np.argwhere(np.isinf(block.numbers))[0]
             raise infinite(self.layout, self.numeric[place], block.lines[row])
-        *texts, labels = (self._codes(column, words) for column, words in zip(self.worded, block.words, strict=True))
-        if texts:
-            x = np.empty((len(x), len(self.kept)))
-            x[:, [self._place[column] for column in self.numeric]] = block.numbers
-            x[:, [self._place[column] for column in self.worded[:-1]]] = np.transpose(texts)
-        self._x += np.ascontiguousarray(x, np.float64).data
-        self._y += labels.data
-        self._lines += block.lines.astype(np.intp).data
-        check_fits(len(self._x), self.layout.path)
+        end = self._count + len(block.lines)
+        if end > len(self._x):
+            self.reserve(end)
+        x, self._count = self._x[self._count : end], end
+        x[:, [self._place[column] for column in self.numeric] if len(self.worded) > 1 else np.s_[:]] = block.numbers
+        for column, words in zip(self.worded[:-1], block.words[:-1], strict=True):
+            x[:, self._place[column]] = self._codes(column, words)
+        self._y.append(self._codes(self.label, block.words[-1]))
+        self._lines.append(block.lines)
 
     def add_rows(self, rows: Iterable[Row]) -> None:
         """Add rows of text, checking each cell."""
@@ -98,10 +105,10 @@ class Table:
             self.add(Block(lines, numbers, [Words(columns[column], np.arange(len(batch))) for column in self.worded]))
 
     def finish(self) -> Dataset:
-        if not self._lines:
+        if not self._count:
             raise InputError("the table has no rows", str(self.layout.path))
         names, notices = self.layout.names, list(self.layout.notices)
-        x, lines = np.frombuffer(self._x).reshape(-1, len(self.kept)), np.frombuffer(self._lines, np.intp)
+        x, lines = self._x[: self._count], np.concatenate(self._lines)
         categories = {}
         for column in self.worded[:-1]:
             place = self._place[column]
@@ -113,7 +120,7 @@ class Table:
                 values, categories[place], merged = as_categories(cells)
                 notices += merged
             x[:, place] = values[codes]
-        codes = np.frombuffer(self._y, np.intp)
+        codes = np.concatenate(self._y)
         cells = self._column(self.label, codes, lines)
         if self.spec.classes is None:
             check_present(cells, text=self.label in self.text)
@@ -147,6 +154,21 @@ class Table:
         likely = [names[i] for i in (self.label, *self.kept) if names[i].lower() in LABEL_NAMES]
         if self.spec.label is None and likely and likely[0] != names[self.label]:
             yield f"the label is the last column, `{names[self.label]}`; if it is `{likely[0]}`, set `dataset.label`"
+
+
+def _without_blank_rows(block: Block) -> Block:
+    """Leave out the rows in which no cell has a value."""
+    blank = np.ones(len(block.lines), bool)
+    for words in reversed(block.words):
+        blank &= np.array([not each.strip() for each in words.spellings], bool)[words.codes]
+        if not blank.any():
+            return block
+    blank[blank] = np.isnan(block.numbers[blank]).all(axis=1)
+    kept = []
+    for words in block.words:
+        used, codes = np.unique(words.codes[~blank], return_inverse=True)
+        kept.append(Words([words.spellings[i] for i in used], codes))
+    return Block(block.lines[~blank], block.numbers[~blank], kept)
 
 
 def narrowed(x: Floats) -> Floats:

@@ -28,7 +28,7 @@ def gather(spellings: Sequence[str], counts: Sequence[float] | None = None) -> t
 
 
 def tidy(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    return " ".join(unicodedata.normalize("NFC", text).replace("\0", " ").split())
 
 
 def merges(column: str, spellings: Sequence[str], positions: Ints) -> list[str]:

@@ -71,6 +71,10 @@ def find_layout(head: Sequence[Row], path: Path, spec: DatasetSpec, delimiter: s
     if not named and spec.header is None:
         notices.append(f"{path.name} has no header, so its columns are known by position, from 0")
     numeric = _numeric(data, width)
+    if named and spec.header is None and not _is_wordy(head[top], numeric):
+        notices.append(
+            f"{path.name}: line {head[top].line} is read as the header; `dataset.header: false` makes it a row"
+        )
     if named and data and len(numeric) > 1 and _is_wordy(data[0], numeric):
         tip = "delete a row of units; if the header is this line, pass the lines above it with `dataset.skip`"
         raise InputError("this row has words where the others have numbers", f"{path}:{data[0].line}", tip)
@@ -142,6 +146,10 @@ def _is_header(first: Row, rest: Sequence[Sequence[str]], numeric: frozenset[int
     def recurs(i: int) -> bool:
         return any(row[i].strip().casefold() == cells[i].casefold() for row in rest)
 
+    def stands_out(i: int) -> bool:
+        """In a column of identifiers, no cell does."""
+        return not recurs(i) and len({row[i] for row in rest}) < max(10, len(rest) / 2)
+
     if not numeric:
         return sum(map(recurs, range(width))) < width / 2
     if width > 2 and cells == [str(i) for i in range(width)]:  # What pandas writes above an array.
@@ -150,7 +158,7 @@ def _is_header(first: Row, rest: Sequence[Sequence[str]], numeric: frozenset[int
     values = [value for cell in cells if is_number(cell) and (value := number(cell, ".")) is not None]
     steps = {round(b - a, 6) for a, b in pairwise(values)}
     # Numbers can be names too: positions, years, wavelengths. They rise, and the label's name is like no label.
-    named_label = bool(words) or any(is_word(cells[i]) and not recurs(i) for i in range(width))
+    named_label = bool(words) or any(is_word(cells[i]) and stands_out(i) for i in range(width))
     if named_label and steps and min(steps) > 0 and (steps == {1} or len(values) > 5):
         return True
     if words:

@@ -1,5 +1,6 @@
 """Parquet files."""
 
+from json import JSONDecodeError
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ NUMERIC = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.ty
 
 
 def read_parquet(path: Path, spec: DatasetSpec, like: Dataset | None) -> Dataset:
-    with reading(path, pa.ArrowException), parquet.ParquetFile(path) as file:
+    with reading(path, pa.ArrowException, JSONDecodeError), parquet.ParquetFile(path) as file:
         metadata = file.metadata
         check_fits(sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups)), path)
         # pandas stores a frame's index as a last column.

@@ -30,7 +30,7 @@ def read_xlsx(path: Path, spec: DatasetSpec, like: Dataset | None) -> Dataset:
         _check_size(path)
         with CalamineWorkbook.from_path(path) as book:
             names = _candidates(book.sheet_names, path, spec)
-            sheet = _choose([book.get_sheet_by_name(name) for name in names], path)
+            sheet = _choose([book.get_sheet_by_name(name, load_merged_cells=False) for name in names], path)
             values = sheet.to_python(preserve_errors=True)
     lines = enumerate(values, (sheet.start or (0, 0))[0] + 1)
     filled = [(line, row) for line, row in lines if line > (spec.skip or 0) and any(cell != "" for cell in row)]

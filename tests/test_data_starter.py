@@ -1,0 +1,63 @@
+"""The spec that `advcli init` writes."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from advcli.data.load import load_dataset
+from advcli.data.rules import column_rules
+from advcli.data.starter import starter_spec
+from advcli.spec.loader import load_spec
+
+ROWS = np.arange(60)
+
+
+@pytest.fixture
+def start(tmp_path, monkeypatch):
+    """Write a starter with its hints switched on, and load all that it names."""
+    monkeypatch.chdir(tmp_path)
+
+    def start(name):
+        text = re.sub(r"# (bounds|integer|frozen|increase_only):", r"\1:", starter_spec(name and Path(name)))
+        Path("spec.yaml").write_text(text, encoding="utf-8")
+        spec = load_spec("spec.yaml")
+        dataset = load_dataset(spec.dataset)
+        return spec, dataset, column_rules(spec.threat, dataset)
+
+    return start
+
+
+def test_with_no_data_it_is_the_digits_experiment(start):
+    spec, dataset, _ = start(None)
+    assert (dataset.name, spec.alpha, len(spec.epsilon["linf"])) == ("digits", (1.0, 0.5), 11)
+
+
+def test_it_is_fitted_to_a_table(start):
+    doors = np.array(["2", "3", "4", "5more"])[ROWS % 4]
+    cells = {"id": ROWS, "Survived": ROWS % 2, "class": ROWS % 3, "doors": doors, "fare": ROWS / 7, "notes": None}
+    pd.DataFrame(cells).to_csv("cars.csv", index=False)
+    spec, dataset, rules = start("cars.csv")
+    assert (spec.dataset.label, spec.dataset.drop, spec.dataset.text) == ("Survived", ("id", "notes"), ("doors",))
+    assert (dataset.columns, rules.integer.tolist()) == (("class", "doors", "fare"), [True, False, False])
+
+
+def test_a_label_in_the_first_column_is_found_without_a_header(start):
+    np.savetxt("wine.data", np.column_stack([ROWS % 3 + 1, ROWS / 7, ROWS % 5, ROWS * 31]), delimiter=",")
+    _, dataset, rules = start("wine.data")
+    assert (dataset.classes, rules.integer.tolist()) == (("1", "2", "3"), [False, True, True])
+
+
+@pytest.mark.parametrize("name", ["no", "1e3", "0", "a: b, [c] #d", 'say "hi" \\n', "*x", "😀\u200d", "~"])
+def test_names_stay_text(start, name):
+    pd.DataFrame({"a": ROWS / 7, name + "_": ROWS % 5, name: ROWS % 2}).to_csv("~my #1 data.csv", index=False)
+    _, dataset, rules = start("~my #1 data.csv")
+    assert (dataset.label, rules.integer.tolist()) == (name, [False, True])
+
+
+def test_bytes_are_given_a_unit_and_bounds(start):
+    np.savez("images.npz", x_test=np.arange(240, dtype=np.uint8).reshape(60, 2, 2), y_test=ROWS % 2)
+    _, dataset, rules = start("images.npz")
+    assert (len(dataset.y_test), set(rules.unit), set(rules.high)) == (15, {1}, {255})

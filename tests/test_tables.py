@@ -1,0 +1,308 @@
+"""Tables as people save them. Each test of text runs through both readers: row by row, and Arrow in short stretches."""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import os
+import random
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from advcli.data import delimited, files
+from advcli.data.cells import number
+from advcli.data.load import load_dataset
+from advcli.errors import InputError
+from advcli.spec.schema import DatasetSpec
+
+RANDOM = np.random.default_rng(0)
+FRAME = pd.DataFrame(
+    {
+        "age": RANDOM.integers(18, 80, 60),
+        "pay": RANDOM.uniform(-3000, 9000, 60).round(2),
+        "town": RANDOM.choice(["New York", "None", "Zürich"], 60),
+        "label": RANDOM.choice(["no", "yes"], 60),
+    }
+)
+CLEAN = FRAME.to_csv(index=False, lineterminator="\n")
+LINES = CLEAN.splitlines()
+
+
+@pytest.fixture(params=["rows", "arrow"])
+def read(request, tmp_path, monkeypatch):
+    if request.param == "arrow":
+        monkeypatch.setattr(delimited, "WORTH_ARROW", 0)
+        monkeypatch.setattr(delimited, "STRETCH", 600)
+
+    def read(contents, name="table.csv", **keys):
+        (tmp_path / name).write_bytes(contents if isinstance(contents, bytes) else contents.encode())
+        return load(tmp_path / name, **keys)
+
+    return read
+
+
+def load(path, test="all", **keys):
+    return load_dataset(DatasetSpec(path=path, test=test, **keys))
+
+
+def saved(frame=FRAME, **options):
+    return frame.to_csv(**{"index": False, "lineterminator": "\n"} | options)
+
+
+def edited(line, text):
+    return "\n".join([*LINES[: line - 1], text, *LINES[line:]]) + "\n"
+
+
+def zipped(text):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("table.csv", text)
+        archive.writestr("__MACOSX/._table.csv", "")
+    return buffer.getvalue()
+
+
+def assert_is_the_frame(dataset, columns=("age", "pay", "town")):
+    assert (dataset.columns, dataset.classes) == (columns, ("no", "yes"))
+    assert dataset.categories == {2: ("New York", "None", "Zürich")}
+    np.testing.assert_array_equal(dataset.x_test[:, :2], FRAME[["age", "pay"]])
+    np.testing.assert_array_equal(dataset.x_test[:, 2], pd.factorize(FRAME.town, sort=True)[0])
+    np.testing.assert_array_equal(dataset.y_test, FRAME.label == "yes")
+
+
+SAVED = {
+    "clean": CLEAN,
+    "semicolons": saved(sep=";"),
+    "tabs": saved(sep="\t"),
+    "bars": saved(sep="|"),
+    "spaces": saved(sep=" ").replace(" ", "   "),
+    "decimal commas": saved(sep=";", decimal=","),
+    "quoted decimal commas": saved(decimal=","),
+    "currency": saved(FRAME.assign(pay=FRAME.pay.map("${:,.2f}".format))),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "title": "Customers, 2024\n\n" + CLEAN,
+    "padded title": "Customers,,,\nRows,60,,\n,,,\n" + CLEAN,
+    "blank rows": "\n" + CLEAN.replace("yes\n", "yes\n\n").replace("no\n", "no\n,,,\n", 9) + "  \n",
+    "quoted": saved(quoting=csv.QUOTE_ALL),
+    "quoted and spaced": saved(quoting=csv.QUOTE_ALL).replace(",", " , "),
+    "spaced": CLEAN.replace(",", ", "),
+    "line breaks in cells": saved(FRAME.replace("New York", "New\nYork")),
+    "trailing delimiter": CLEAN.replace("\n", ",\n"),
+    "letter case": CLEAN.replace("yes\n", "YES \n", 3),
+    "pandas index": saved(index=True),
+    "identifier": saved(FRAME.set_axis([f"c{i}" for i in range(60)]), index=True, index_label="customer"),
+}
+PACKED = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress, "zip": zipped}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_saved_file_equals_the_clean_one(read, form):
+    assert_is_the_frame(read(SAVED[form]))
+
+
+@pytest.mark.parametrize("form", ["clean", "decimal commas", "tabs", "spaces", "spaced", "trailing delimiter"])
+def test_a_file_with_no_header_keeps_its_first_row(read, form):
+    assert_is_the_frame(read("Customers\n" + SAVED[form].partition("\n")[2]), columns=("0", "1", "2"))
+
+
+@pytest.mark.parametrize("ending", PACKED)
+def test_packed_files_are_read_and_truncated_ones_refused(read, ending):
+    packed = PACKED[ending](CLEAN.encode())
+    assert_is_the_frame(read(packed, f"table.csv.{ending}"))
+    for contents, name in ((packed[:-40], f"t.csv.{ending}"), (CLEAN, f"t.csv.{ending}"), (packed, "t.csv")):
+        with pytest.raises(InputError, match=r"t\.csv.*(truncated|not text)"):
+            read(contents, name)
+
+
+def test_an_accent_far_into_the_file_decides_the_encoding(read, monkeypatch):
+    monkeypatch.setattr(files, "SCAN_BYTES", 64)
+    text = CLEAN.replace("ü", "u") + "1,2,Málaga €,no\n"
+    for encoding in ("utf-8", "cp1252"):
+        assert "Málaga €" in read(text.encode(encoding)).categories[2]
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "rows"),
+    [
+        ("0,1,2\n.5,.7,0\n.1,.2,1\n", ("0", "1"), 2),
+        ("0,1,label\n.5,.7,a\n.1,.2,b\n", ("0", "1"), 2),
+        ("2019,2020,y\n5,7,0\n1,2,1\n", ("2019", "2020"), 2),
+        ("# a,b,y\n5,7,0\n1,2,1\n", ("a", "b"), 2),
+        ("".join(f"c{i},{i},{i + 1},{i % 2}x\n" for i in range(1, 13)), ("0", "1", "2"), 12),
+        ("size,y\nbig,a\nbig,b\nsmall,a\n", ("size",), 3),
+        ("big,a\nbig,b\nsmall,a\n", ("0",), 3),
+        ("?,,1,0\n2,3,4,1\n5,6,7,0\n", ("0", "1", "2"), 3),
+        ("1,5;2,5;0\n3,5;4,5;1\n", ("0", "1"), 2),
+    ],
+)
+def test_headers_are_told_from_rows(read, text, columns, rows):
+    dataset = read(text)
+    assert (dataset.columns, len(dataset.y_test)) == (columns, rows)
+
+
+@pytest.mark.parametrize(
+    ("cell", "decimal", "value"),
+    [
+        ("1,234.5", ".", 1234.5),
+        ("1.234,5", ",", 1234.5),
+        ("1\u00a0234,5 €", ",", 1234.5),
+        ("(12)", ".", -12),
+        ("12-", ".", -12),
+        ("\u22121E3", ".", -1000),
+        ("7%", ".", 0.07),
+        ("1,5", ".", None),
+        ("1_0", ".", None),
+        ("0x10", ".", None),
+    ],
+)
+def test_spellings_of_numbers(cell, decimal, value):
+    assert number(cell, decimal) == value
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (edited(50, "31,1O.5,None,no"), r"csv:50: `1O.5` is not a number.*`pay`"),
+        (edited(50, "31,inf,None,no"), "csv:50: .*infinite"),
+        (edited(50, "31,None,no"), "csv:50: this row has 3 cells"),
+        (edited(50, "31,2,None,no,7"), "csv:50: this row has 5 cells"),
+        (edited(50, '31,2,None,"no'), "csv:50: .*quotes"),
+        (edited(61, '31,2,None,"no'), "csv:61: .*quotes"),
+        (edited(50, "31,2,None,"), "csv:50: this row has no label"),
+        (edited(50, LINES[0]), "csv:50: `age` is not a number"),
+        (edited(2, "years,EUR,,"), "csv:2: this row has words"),
+        (edited(1, "age,pay,age,label"), "2 columns are named `age`"),
+        (edited(1, "age,pay,town"), "the header has 3 names"),
+        ("\n\n" + edited(50, '31,"2,5",None,no'), "csv:52: (?s:.*)dataset.decimal"),
+        ("1,abc,3,0\n1,2,3,1\n4,5,6,0\n", "dataset.header"),
+        ("a;y\n1.234;0\n950;1\n", "dataset.decimal"),
+        (saved(FRAME[["age", "pay"]]), "`pay` looks continuous"),
+        (saved(FRAME.assign(age=FRAME.age.map("{} kg".format))), "numbers with a unit"),
+        (saved(FRAME.assign(label="no")), "two classes"),
+        (LINES[0], "no rows"),
+        ("", "no rows"),
+        ("a\n1\n2\n", "one column"),
+    ],
+    ids=lambda value: value[-30:],
+)
+def test_a_bad_table_says_where_and_why(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+def test_keys_settle_what_is_ambiguous(read):
+    assert read("a;y\n1.234;0\n950;1\n", decimal=",").x_test[0, 0] == 1234
+    assert read("a;y\n1.234;0\n950;1\n", decimal=".").x_test[0, 0] == 1.234
+    assert read("1,abc,3,y\n1,2,3,1\n4,5,6,0\n", header=True).columns == ("1", "abc", "3")
+    assert read("a,y\n2,0\n3,1\n5more,1\n", text=("a",)).categories == {0: ("2", "3", "5more")}
+    assert read("a:y\n2:0\n3:1\n", delimiter=":").columns == ("a",)
+    assert_is_the_frame(read("a,b,c,d\n1,2,3,4\n" + CLEAN, skip=2))
+    assert_is_the_frame(read(CLEAN + "1,2,None,\n", classes=("yes", "no")))
+    dataset = read(CLEAN, label="Town", drop=(0,))
+    assert (dataset.columns, dataset.classes) == (("pay", "label"), ("New York", "None", "Zürich"))
+
+
+def test_gaps_stay_gaps_and_a_late_column_is_judged_whole(read):
+    text = "a,late,note,flag,y\n" + "1,,,true,NA\n ?,NA,,False,None\n" * 200 + "2,0.5,hello,,NA\n"
+    dataset = read(text)
+    assert (dataset.classes, dataset.categories) == (("NA", "None"), {2: ("hello",)})
+    assert np.isnan(dataset.x_test).sum(axis=0).tolist() == [200, 400, 400, 1]
+    np.testing.assert_array_equal(dataset.x_test[[0, -1]], [[1, np.nan, np.nan, 1], [2, 0.5, 0, np.nan]])
+
+
+def test_an_identifier_is_dropped_with_a_word_unless_a_model_may_read_it(tmp_path):
+    (path := tmp_path / "t.csv").write_text(saved(index=True, index_label="PassengerId"), encoding="utf-8")
+    assert "`PassengerId` names each row" in load(path).notices[0]
+    assert "PassengerId" in load_dataset(DatasetSpec(path=path, test="all"), loaded_model=True).columns
+
+
+def test_a_test_file_is_matched_to_its_training_file(read, tmp_path):
+    test = tmp_path / "test.csv"
+    test.write_text("LABEL;extra;town;pay;age\nYes.;1;Athens;2,5;30\nno;1;zürich;;40\n", encoding="utf-8")
+    dataset = read(CLEAN, test=test)
+    assert (dataset.classes, dataset.categories[2]) == (("no", "yes"), ("Athens", "New York", "None", "Zürich"))
+    np.testing.assert_array_equal(dataset.x_test, [[30, 2.5, 0], [40, np.nan, 3]])
+    np.testing.assert_array_equal(dataset.x_train[:, 2], pd.factorize(FRAME.town, sort=True)[0] + 1)
+    assert dataset.y_test.tolist() == [1, 0]
+    assert "`extra`" in dataset.notices[-1]
+    for text, message in (("age,town,label\n1,a,no\n", "no column `pay`"), ("1,2,a,maybe\n1,2,a,maybe\n", "`maybe`")):
+        test.write_text(text)
+        with pytest.raises(InputError, match=message):
+            read(CLEAN, test=test)
+
+
+def test_damage_is_an_input_error_and_never_loses_a_row_unsaid(read):
+    draw = random.Random(0)
+    for _ in range(150):
+        text, at = CLEAN, draw.randrange(len(CLEAN))
+        text = text[:at] + draw.choice(['"', ",", ";", "\n", "\0", " ", "x", "", '""', "\t"]) + text[at + 1 :]
+        try:
+            dataset = read(text)
+        except InputError:
+            continue
+        assert len(dataset.y_test) == 60 or any("skipped" in notice or "header" in notice for notice in dataset.notices)
+
+
+def test_a_file_that_would_not_fit_is_refused_before_it_is_unpacked(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "memory", lambda: 1 << 30)
+    # The end is damaged, so a reader that got there would say that instead.
+    (tmp_path / "big.csv.gz").write_bytes(gzip.compress(b"1,0\n" * (1 << 18)) * 2_000 + b"damage")
+    with pytest.raises(InputError, match="once unpacked"):
+        load(tmp_path / "big.csv.gz")
+
+
+def test_parquet_equals_text(tmp_path):
+    FRAME.astype({"town": "category"}).set_axis(RANDOM.permutation(60)).to_parquet(path := tmp_path / "t.parquet")
+    assert_is_the_frame(load(path))
+    pd.DataFrame({"a": [1, None], "b": [None, "x"], "c": [True, None], "y": [1.0, 2.0]}).to_parquet(path)
+    np.testing.assert_array_equal(load(path).x_test, [[1, np.nan, 1], [np.nan, 0, np.nan]])
+    assert load(path).classes == ("1", "2")
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(InputError, match="truncated"):
+        load(path)
+
+
+def test_a_workbook_equals_text(tmp_path, monkeypatch):
+    with pd.ExcelWriter(path := tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"notes": ["hello"]}).to_excel(book, sheet_name="notes", index=False)
+        FRAME.to_excel(book, sheet_name="data", index=False, startrow=2, startcol=1)
+    assert_is_the_frame(load(path))
+    with pd.ExcelWriter(path, mode="a") as book:
+        FRAME.assign(pay=[*FRAME.pay[:59], "#DIV/0!"]).to_excel(book, sheet_name="bad", index=False, startrow=2)
+    assert_is_the_frame(load(path, sheet="Data"))
+    for keys, message in (({}, "dataset.sheet"), ({"sheet": "bad"}, "xlsx:63: `#DIV/0!`"), ({"sheet": "x"}, "`notes`")):
+        with pytest.raises(InputError, match=message):
+            load(path, **keys)
+    path.write_text(CLEAN, encoding="utf-8")
+    with pytest.raises(InputError, match=r"not a \.xlsx file"):
+        load(path)
+    monkeypatch.setitem(sys.modules, "python_calamine", None)
+    with pytest.raises(InputError, match=r"\.\[xlsx\]"):
+        load(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "test", "options", "classes"),
+    [
+        ("adult.data", "adult.test", {"header": None}, ("<=50K", ">50K")),
+        ("german.csv", None, {"header": None}, ("1", "2")),
+        ("winequality-red.csv", None, {"sep": ";"}, tuple("345678")),
+        ("spambase.data", None, {}, ("0", "1")),
+    ],
+)
+def test_uci_tables_equal_pandas_reading(name, test, options, classes):
+    folder = Path(os.environ.get("ADVCLI_DATA", "absent")) / "tables"
+    if not (folder / name).exists():
+        pytest.skip(f"$ADVCLI_DATA/tables/{name} is absent")
+    dataset = load(folder / name, test=folder / test if test else "all")
+    assert dataset.classes == classes
+    for x, file in ((dataset.x_train, name), (dataset.x_test, test or name)):
+        numbers = pd.read_csv(folder / file, **options).iloc[:, :-1].select_dtypes("number")
+        np.testing.assert_array_equal(np.delete(x, list(dataset.categories), axis=1), numbers)

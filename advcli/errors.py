@@ -1,5 +1,6 @@
 """The two ways in which a command fails, other than at a gate."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 
@@ -24,6 +25,11 @@ class InputError(Exception):
     ) -> None:
         super().__init__(message, where, tip, more)
         self.problems = (Problem(message, where, tip), *more)
+
+    @staticmethod
+    def of(problems: Iterable[Problem]) -> "InputError":
+        first, *more = problems
+        return InputError(first.message, first.where, first.tip, tuple(more))
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.problems))

@@ -28,6 +28,14 @@ class Cell:
     seed: int
 
 
+def describe(cell: Cell, seed: bool = False) -> str:
+    text = f"{cell.model}, {cell.norm}"
+    if cell.train_epsilon is not None:
+        norm = "" if cell.train_norm == cell.norm else f"{cell.train_norm} "
+        text += f", α={cell.alpha:.12g} at {norm}ε={cell.train_epsilon:.12g}"
+    return text + (f", seed {cell.seed}" if seed or cell.seed else "")
+
+
 @dataclass(frozen=True)
 class Overview:
     """A cell's `worst` curve in a few numbers."""

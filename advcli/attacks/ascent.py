@@ -14,6 +14,10 @@ from advcli.threat.region import Region
 CLEAR = 1e-4
 """A share of the starting gap. A point this far past the boundary needs no further work; one this near is judged."""
 
+Advance = Callable[[Region, Floats, Floats, Floats], Floats]
+Gap = Callable[[Ints, Floats], Floats]
+"""Given positions in the block and their scores, how far each is from success, as a share of the clean row's gap."""
+
 
 def ascend(view: View, goal: Goal, region: Region, u: Floats | None, sizes: Iterable[Floats]) -> Floats:
     """The last iterate (Kurakin et al., 2016). None starts from the clean row."""
@@ -28,7 +32,7 @@ class Move(NamedTuple):
 
     share: float
     fixed: float = 0.0
-    advance: Callable[[Region, Floats, Floats, Floats], Floats] = Region.advance
+    advance: Advance = Region.advance
     through: Backstep = steady
 
 
@@ -37,7 +41,7 @@ class Climb(NamedTuple):
     gaps: Floats  # The least gap on the way, as a share of the clean row's. At or below zero is a success.
 
 
-def climb(view: View, goal: Goal, region: Region, u: Floats, moves: Iterable[Move], gap: "Gap") -> Climb:
+def climb(view: View, goal: Goal, region: Region, u: Floats, moves: Iterable[Move], gap: Gap) -> Climb:
     """Ascend, judging every iterate. Rows leave the block once they have clearly succeeded."""
     points, least, live = np.empty_like(u), np.full(len(u), np.inf, u.dtype), np.arange(len(u))
     for move in [*moves, None]:
@@ -56,7 +60,3 @@ def climb(view: View, goal: Goal, region: Region, u: Floats, moves: Iterable[Mov
         if len(going) < 0.9 * len(live):  # Gathering costs about a tenth of a step.
             live, u, view, goal, region = live[going], u[going], view.take(going), goal.take(going), region.take(going)
     return Climb(points, least)
-
-
-Gap = Callable[[Ints, Floats], Floats]
-"""Given positions in the block and their scores, how far each is from success, as a share of the clean row's gap."""

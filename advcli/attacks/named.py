@@ -68,7 +68,7 @@ def choose_targets(attack: Attack, scene: Scene, rng: np.random.Generator) -> In
     labels, classes = scene.labels, scene.network.outputs
     match attack.target:
         case "least_likely":
-            return rivals(-scene.clean, labels).argmax(axis=1)  # type: ignore[no-any-return]
+            return np.asarray(rivals(-scene.clean, labels).argmax(axis=1))
         case "random":
             return (labels + rng.integers(1, classes, len(labels))) % classes
         case int(target):

@@ -83,7 +83,7 @@ class Referee:
         return verdicts
 
     def record(self, rows: Ints, at: Ints, u: Floats, verdicts: Ints) -> Flags:
-        """Keep the successes. A row may come more than once, in ascending ε."""
+        """Keep the successes. A row may come more than once, if in ascending ε."""
         won = self.succeeds(rows, verdicts)
         better = np.flatnonzero(won & (at < self.first[rows]))
         better = better[np.unique(rows[better], return_index=True)[1]]
@@ -102,4 +102,4 @@ class Referee:
         doubt = self._first[0] * self.scene.epsilons[at] + self._first[1 + rows]
         for values, weights in zip(trace.after, self._hidden, strict=False):
             doubt += np.abs(values) @ weights[:-1].astype(values.dtype) + weights[-1]
-        return doubt
+        return np.asarray(doubt)

@@ -113,7 +113,7 @@ class Scene:
         The row's terms were summed in float64, so they count for less where the search is in float32.
         """
         first, precision = self.network.layers[0], np.finfo(np.float64).eps / np.finfo(self.dtype).eps
-        terms = np.abs(self.x) @ np.abs(first.weight).astype(self.x.dtype) + np.abs(first.bias)
+        terms = np.abs(self.x) @ np.abs(first.weight).max(axis=1, keepdims=True).astype(self.x.dtype) + abs(first.bias)
         moving = self.view.network.layers[0].weight.astype(np.float64)
         return np.abs(self.offset) + precision * terms, np.linalg.norm(moving, self.threat.norm.dual, axis=0)
 

@@ -20,7 +20,8 @@ TUNING_STEPS = (0.5, 0.4, 0.3, 0.2, 0.1)
 def certify(scene: Scene, broken: Ints) -> Ints:
     """The last position in the ε grid that is proved for each row (−1 for none), searched only below its break."""
     bounder, rows, proved = Bounder(scene), np.flatnonzero(broken > 0), np.full(len(broken), -1)
-    start, stride = np.zeros_like(rows), max(1, len(scene.epsilons) // 16)
+    start: Ints = np.zeros_like(rows)
+    stride = max(1, len(scene.epsilons) // 16)
     if len(scene.network.layers) > 2:  # Intervals alone cost a tenth as much, and settle the smallest ε.
         start = edge(partial(fails, bounder, False), rows, start, broken[rows], stride)
     proved[rows] = edge(partial(fails, bounder, True), rows, start, broken[rows], stride if start.any() else 0)
@@ -43,7 +44,11 @@ def rivals_of(labels: Ints, classes: int) -> Ints:
 def excess(bounder: Bounder, rows: Ints, region: Region, levels: list[Level], tuned: bool) -> Floats:
     """An upper bound on the lead of each rival class. A row is proved when all are below zero."""
     scene, weight, bias = bounder.scene, bounder.weights[-1], bounder.layers[-1].bias
-    index, labels, others = np.arange(len(rows))[:, None], scene.labels[rows, None], rivals_of(scene.labels[rows], len(bias))
+    index, labels, others = (
+        np.arange(len(rows))[:, None],
+        scene.labels[rows, None],
+        rivals_of(scene.labels[rows], len(bias)),
+    )
     doubt = scene.rounding(0) * (levels[-1].largest @ bounder.sizes[-1] + np.abs(bias))
     leads, head_start = weight[others] - weight[labels], (bias + doubt)[index, others] - (bias - doubt)[index, labels]
     functions, constant, _ = carry(levels, leads)
@@ -73,7 +78,9 @@ def tune(levels: list[Level], relu: list[bool], region: Region, leads: Floats) -
             break
         for level, tunable, coefficient in zip(levels, relu, coefficients, strict=False):
             z, lines, lower = values @ level.weight.T + level.bias, level.lines, coefficient[:, 0] < 0
-            values = np.where(lower, lines.lower_slope * z + lines.lower_offset, lines.upper_slope * z + lines.upper_offset)
+            values = np.where(
+                lower, lines.lower_slope * z + lines.lower_offset, lines.upper_slope * z + lines.upper_offset
+            )
             step = size * np.sign(z) * (lower & (level.low < 0) & (level.high > 0) & tunable)
             np.clip(lines.lower_slope + step, 0, 1, out=lines.lower_slope)
     return best

@@ -29,7 +29,8 @@ class Level(NamedTuple):
 
     def take(self, rows: Ints | slice) -> "Level":
         lines = Lines(*(each[rows] for each in self.lines))
-        return Level(self.weight, self.bias[rows], lines, *(each[rows] for each in self[3:]))  # type: ignore[arg-type, index]
+        bounds = self.low[rows], self.high[rows], self.largest[rows]
+        return Level(self.weight, self.bias[rows], lines, self.doubt[rows], self.alive[rows], *bounds)
 
 
 class Carried(NamedTuple):
@@ -89,10 +90,18 @@ class Bounder:
             least, most = activate(activation, below.low), activate(activation, below.high)
             terms = below.largest @ self.sizes[depth] + np.abs(layer.bias)
             middle = (most + least) / 2 @ layer.weight + layer.bias
-            reach = ((most - least) / 2 + below.doubt) @ self.sizes[depth] + self.scene.rounding(len(layer.weight)) * terms
+            reach = ((most - least) / 2 + below.doubt) @ self.sizes[depth] + self.scene.rounding(
+                len(layer.weight)
+            ) * terms
             low, high = middle - reach, middle + reach
             if tight:
-                self._tighten(levels, region, low, high, layer.bias + self.scene.rounding(0) * np.array([[-1], [1]]) * terms[:, None])
+                self._tighten(
+                    levels,
+                    region,
+                    low,
+                    high,
+                    layer.bias + self.scene.rounding(0) * np.array([[-1], [1]]) * terms[:, None],
+                )
             levels.append(self._level(depth, np.broadcast_to(layer.bias, low.shape), low, high, terms, 0.0))
         return levels
 
@@ -108,7 +117,9 @@ class Bounder:
             low[part, units] = np.fmax(low[part, units], biases[part, 0, units] - reach[:, : len(units)])
             high[part, units] = np.fmin(high[part, units], biases[part, 1, units] + reach[:, len(units) :])
 
-    def _level(self, depth: int, bias: Floats, low: Floats, high: Floats, terms: Floats, doubt: Floats | float) -> Level:
+    def _level(
+        self, depth: int, bias: Floats, low: Floats, high: Floats, terms: Floats, doubt: Floats | float
+    ) -> Level:
         """`terms` bounds the sizes of all that is summed into each unit."""
         activation = self.layers[depth].activation
         assert activation is not None

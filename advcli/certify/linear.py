@@ -6,6 +6,7 @@ from advcli.arrays import Flags, Floats, Ints
 from advcli.attacks.referee import Referee
 from advcli.attacks.scene import Scene, block_rows, slices
 from advcli.attacks.search import edge
+from advcli.threat.norms import Norm
 
 
 def solve(scene: Scene) -> tuple[Referee, Ints]:
@@ -34,7 +35,7 @@ def _solve_class(referee: Referee, proved: Ints, group: Ints, label: int) -> Non
         return (clean - doubt)[:, [label]] - (clean + doubt)[:, others]
 
     def doubtful(rows: Ints, at: Ints) -> Flags:
-        return ~(scene.region(rows, at).ceiling(leads) < limits(rows, at)).all(axis=1)
+        return np.asarray(~np.all(scene.region(rows, at).ceiling(leads) < limits(rows, at), axis=1))
 
     def unproved(rows: Ints, at: Ints) -> Flags:
         region = scene.region(rows, at)
@@ -51,12 +52,11 @@ def _solve_class(referee: Referee, proved: Ints, group: Ints, label: int) -> Non
     edge(unproved, group, proved[group], referee.first[group])
 
 
-def vulnerability(scene: Scene) -> tuple[float, Floats]:
-    """The largest dual norm of a difference between two classes' weights, and each movable feature's share in such norms."""
-    weight, dual = scene.view.network.layers[0].weight, scene.threat.norm.dual
+def vulnerability(weight: Floats, norm: Norm) -> tuple[float, Floats]:
+    """The largest dual norm of the difference of two classes' weights, and each feature's share in all such norms."""
     largest, shares = 0.0, np.zeros(len(weight))
     for label in range(weight.shape[1] - 1):
         gaps = np.abs(weight[:, label + 1 :] - weight[:, [label]])
-        largest = max(largest, float(np.linalg.norm(gaps, dual, axis=0).max()))
-        shares += (gaps * scene.threat.norm.steepest(gaps.T, np.ones(1)).T).sum(axis=1)
+        largest = max(largest, float(np.linalg.norm(gaps, norm.dual, axis=0).max()))
+        shares += (gaps * norm.steepest(gaps.T, np.ones(1)).T).sum(axis=1)
     return largest, shares / max(shares.sum(), np.finfo(float).tiny)

@@ -22,7 +22,9 @@ def relax(activation: Activation, low: Floats, high: Floats) -> Lines:
     if activation == "relu":
         above, below = np.clip(high, 0, np.inf), np.clip(-low, 0, np.inf)
         slope = np.where(low >= 0, 1, above / np.maximum(above + below, np.finfo(low.dtype).tiny))
-        return Lines((high > -low).astype(low.dtype), np.zeros_like(low), slope, np.maximum(slope * below, above * (1 - slope)))
+        return Lines(
+            (high > -low).astype(low.dtype), np.zeros_like(low), slope, np.maximum(slope * below, above * (1 - slope))
+        )
     # sigmoid(z) = (1 + tanh(z / 2)) / 2, and tanh is odd, so the line above tanh gives all four.
     scale, shift = (1.0, 0.0) if activation == "tanh" else (0.5, 0.5)
     start, end = scale * low.astype(np.float64), scale * high.astype(np.float64)
@@ -38,9 +40,9 @@ def _above_tanh(low: Floats, high: Floats) -> tuple[Floats, Floats]:
         return np.clip(ratio(np.tanh(end) - np.tanh(low), end - low), 0, 1)
 
     def where_slope_is(slope: Floats) -> Floats:
-        return np.arccosh(np.clip(slope, 1e-300, 1) ** -0.5)
+        return np.asarray(np.arccosh(np.clip(slope, 1e-300, 1) ** -0.5))
 
-    touch = np.clip(-low / 2, 0, 3)  # Where a line from the left end touches the concave half.
+    touch: Floats = np.clip(-low / 2, 0, 3)  # Where a line from the left end touches the concave half.
     for _ in range(3):
         touch = where_slope_is(chord(touch))
     middle = (low + high) / 2

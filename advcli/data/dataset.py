@@ -44,6 +44,7 @@ class Dataset:
     label: str | None = None  # The label's column, in a table.
     # For a built-in set with named classes, the number by which each of `classes` is also known.
     class_codes: tuple[str, ...] = ()
+    test_share: float | None = None  # Where the test rows were split off here.
 
     def noting(self, *notices: str) -> "Dataset":
         return replace(self, notices=(*self.notices, *notices))

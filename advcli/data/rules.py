@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -29,6 +29,14 @@ class Rules:
     integer: Flags
     unit_name: str
     notices: tuple[str, ...]
+
+
+def default_units(dataset: Dataset) -> Literal["std", "raw"]:
+    return "std" if dataset.kind == "table" else "raw"
+
+
+def default_bounds(dataset: Dataset) -> tuple[float, float] | Literal["none"]:
+    return (0.0, 1.0) if dataset.kind == "image" else "none"
 
 
 def column_rules(threat: ThreatSpec, dataset: Dataset) -> Rules:
@@ -67,7 +75,7 @@ def _units(threat: ThreatSpec, dataset: Dataset, moves: Flags) -> tuple[Floats, 
         tip = "under `threat`, set `units: raw` for ε in 0-255 or `units: 255` for ε in 0-1, and `bounds: [0, 255]`"
         raise InputError("the data are bytes (uint8), so ε could be on a scale of 0-1 or of 0-255", "threat.units", tip)
     if default is None:
-        default = "std" if dataset.kind == "table" else "raw"
+        default = default_units(dataset)
     choices = [chosen.get(i, default) if free else "raw" for i, free in enumerate(moves)]
     measured = cache(lambda kind: spread(dataset, kind))
     unit = np.array([measured(each)[i] if isinstance(each, str) else each for i, each in enumerate(choices)], float)
@@ -90,19 +98,18 @@ def _unit_name(choices: set[str | float], dataset: Dataset) -> str:
 
 def _bounds(threat: ThreatSpec, dataset: Dataset, text: Flags) -> tuple[Floats, Floats]:
     low, high = np.full(len(text), -np.inf), np.full(len(text), np.inf)
-    if threat.bounds is None and dataset.kind == "image":
-        return np.zeros(len(text)), np.ones(len(text))
-    if threat.bounds is None or threat.bounds == "none":
+    bounds = threat.bounds or default_bounds(dataset)
+    if bounds == "none":
         return low, high
     least, most = span(all_rows(dataset))
-    if isinstance(threat.bounds, str):
+    if isinstance(bounds, str):
         unknown = text | np.isnan(least)
         return np.where(unknown, low, least), np.where(unknown, high, most)
-    if isinstance(threat.bounds, Mapping):
-        for position, pair in _by_position(dataset, "bounds", threat.bounds.items()).items():
+    if isinstance(bounds, Mapping):
+        for position, pair in _by_position(dataset, "bounds", bounds.items()).items():
             low[position], high[position] = pair
     else:
-        low[~text], high[~text] = threat.bounds
+        low[~text], high[~text] = bounds
     if (bad := ~(low <= high)).any():
         raise InputError(f"the lower bound of {_names(dataset, bad)} is above the upper one", "threat.bounds")
     # float32's 0.1 lies above 0.1. A row that equals its bound in the data's own precision is inside it.

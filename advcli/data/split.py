@@ -40,7 +40,7 @@ def split(dataset: Dataset, share: float, seed: int) -> Dataset:
         raise InputError(f"{len(x)} rows are too few to split", dataset.name, "add rows, or set `dataset.test`")
     order = stratified_order(dataset.y_test, seed, hold_back=True)
     x, y = _reordered(x, order), dataset.y_test[order]
-    dataset = replace(dataset, x_train=x[size:], y_train=y[size:], x_test=x[:size], y_test=y[:size])
+    dataset = replace(dataset, x_train=x[size:], y_train=y[size:], x_test=x[:size], y_test=y[:size], test_share=share)
     if lone := [dataset.classes[i] for i in np.flatnonzero(counts == 1)]:
         return dataset.noting(f"a class with only one row is trained on but not tested: {listed(lone)}")
     return dataset

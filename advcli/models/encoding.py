@@ -10,7 +10,7 @@ from advcli.arrays import Flags, Floats, Ints
 from advcli.data.dataset import Dataset, listed
 from advcli.errors import InputError
 from advcli.models.limits import MAX_ENCODED_CELLS
-from advcli.models.matching import MISSING, UNSEEN, as_numbers, match_categories, match_columns, match_labels
+from advcli.models.matching import MISSING, UNSEEN, as_numbers, match_categories, match_classes, match_columns
 from advcli.models.network import Network
 
 Part = Literal["train", "test"]
@@ -95,7 +95,7 @@ def fill_value(column: Column, dataset: Dataset, place: int) -> float:
 
 def encode(encoding: Encoding, dataset: Dataset, part: Part) -> Encoded:
     rows, labels = (dataset.x_train, dataset.y_train) if part == "train" else (dataset.x_test, dataset.y_test)
-    y = match_labels(encoding.classes, dataset.classes)[labels]
+    y = match_classes(encoding.classes, dataset)[labels]
     if part == "test" and (y < 0).any():
         lacking = [dataset.classes[label] for label in np.unique(labels[y < 0])]
         raise InputError(

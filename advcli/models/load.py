@@ -11,7 +11,7 @@ from advcli.data.dataset import Dataset, listed
 from advcli.errors import InputError
 from advcli.models.encoding import Model, encode
 from advcli.models.limits import check_bytes, explained, located, require
-from advcli.models.matching import key, match_labels
+from advcli.models.matching import key, match_classes
 from advcli.models.npz import check_model, from_npz
 from advcli.models.saved import open_pickle, open_skops
 from advcli.models.verify import Source, verify
@@ -62,7 +62,7 @@ def _checked(source: Source, dataset: Dataset, classes: Sequence[object] | None)
     model = _relabelled(source.model, classes, source.labelled)
     check_model(model)
     # Every label counts, not only the test rows': among 1 and 2, output 1 of two is surely not class 1.
-    if classes is None and not source.labelled and np.any(match_labels(model.encoding.classes, dataset.classes) < 0):
+    if classes is None and not source.labelled and np.any(match_classes(model.encoding.classes, dataset) < 0):
         raise InputError(
             f"the model does not say which of the labels {listed(dataset.classes)} "
             f"each of its {model.network.outputs} classes is",

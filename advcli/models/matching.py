@@ -54,6 +54,12 @@ def match_labels(classes: Sequence[str], labels: Sequence[str]) -> Ints:
     return np.array([known.get(key(label), UNSEEN) for label in labels], int)
 
 
+def match_classes(classes: Sequence[str], dataset: Dataset) -> Ints:
+    """The position of each of the data's classes among a model's, which may know a built-in set's by their numbers."""
+    by_name = match_labels(classes, dataset.classes)
+    return match_labels(classes, dataset.class_codes) if dataset.class_codes and (by_name < 0).all() else by_name
+
+
 def match_categories(categories: Sequence[str], fussy: bool, dataset: Dataset, place: int, cells: Floats) -> Ints:
     """The position of each cell among a model's categories, or UNSEEN or MISSING."""
     texts = dataset.categories.get(place)

@@ -107,7 +107,7 @@ def activate(activation: Activation | None, z: Floats) -> Floats:
         case "tanh":
             return np.tanh(z)
         case "sigmoid":
-            return 0.5 + 0.5 * np.tanh(0.5 * z)
+            return np.asarray(0.5 + 0.5 * np.tanh(0.5 * z))
     return z
 
 
@@ -117,7 +117,7 @@ def backstep(activation: Activation, z: Floats, delta: Floats) -> Floats:
         return delta * (z > 0)
     rate = 2 if activation == "tanh" else 1
     decay = np.exp(np.clip(-rate * np.abs(z), -SATURATED, 0))
-    return delta * (rate**2 * decay / np.square(1 + decay))
+    return np.asarray(delta * (rate**2 * decay / np.square(1 + decay)))
 
 
 def chain(layers: Iterable[Layer]) -> Network:

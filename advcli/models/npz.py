@@ -3,10 +3,12 @@
 import io
 import json
 import zipfile
+from collections.abc import Mapping
 from dataclasses import asdict
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from advcli.errors import InputError
 from advcli.models.encoding import Column, Encoding, Model
@@ -24,11 +26,16 @@ def to_npz(model: Model) -> bytes:
     for depth, layer in enumerate(layers):
         arrays[f"weight_{depth}"] = np.ascontiguousarray(layer.weight)
         arrays[f"bias_{depth}"] = np.ascontiguousarray(layer.bias)
+    return pack(arrays)
+
+
+def pack(arrays: Mapping[str, NDArray[Any]]) -> bytes:
+    """An .npz file whose bytes depend only on the arrays."""
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
             # A bare ZipInfo is dated 1980, so the clock leaves no trace.
-            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=array.nbytes > 1 << 30) as member:
                 np.save(member, array, allow_pickle=False)
     return file.getvalue()
 

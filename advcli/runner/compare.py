@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from advcli.errors import InputError, Problem
-from advcli.results import Cell, Gate, Record
+from advcli.results import Cell, Gate, Record, describe
 from advcli.runner.records import cell_of
 from advcli.runner.stored import Stored, read
 
@@ -77,22 +77,13 @@ def _curves(run: Stored, method: str) -> dict[Cell, Curve]:
 
 def _names(cells: list[Cell]) -> dict[Cell, str]:
     several_seeds = len({cell.seed for cell in cells}) > 1
-
-    def name(cell: Cell) -> str:
-        text = f"{cell.model}, {cell.norm}"
-        if cell.train_epsilon is not None:
-            norm = "" if cell.train_norm == cell.norm else f"{cell.train_norm} "
-            text += f", α={cell.alpha:.12g} at {norm}ε={cell.train_epsilon:.12g}"
-        return text + (f", seed {cell.seed}" if several_seeds else "")
-
-    return {cell: name(cell) for cell in cells}
+    return {cell: describe(cell, several_seeds) for cell in cells}
 
 
 def _refuse(folder: Path, faults: Iterator[tuple[str, str]]) -> None:
     problems = [Problem(message, str(folder), tip) for message, tip in dict.fromkeys(faults)]
     if problems:
-        first, *more = problems[:_MOST_PROBLEMS]
-        raise InputError(first.message, first.where, first.tip, tuple(more))
+        raise InputError.of(problems[:_MOST_PROBLEMS])
 
 
 def _gaps(before: dict[Cell, Curve], after: dict[Cell, Curve]) -> Iterator[tuple[str, str]]:

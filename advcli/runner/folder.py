@@ -151,8 +151,7 @@ def _refuse_clashes(manifest: Manifest, names: Iterable[str]) -> None:
                 message = "no run.json lists this file as advcli's, so it will not be replaced"
             problems[path] = Problem(message, str(path), f"move or delete it, or {_ELSEWHERE}")
     if problems:
-        first, *more = problems.values()
-        raise InputError(first.message, first.where, first.tip, tuple(more))
+        raise InputError.of(problems.values())
 
 
 def _holds(path: Path, data: bytes) -> bool:

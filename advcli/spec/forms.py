@@ -42,8 +42,7 @@ class Problems(list[Problem]):
 
     def raise_any(self) -> None:
         if self:
-            first, *more = dict.fromkeys(self[: limits.PROBLEMS])
-            raise InputError(first.message, first.where, first.tip, tuple(more))
+            raise InputError.of(dict.fromkeys(self[: limits.PROBLEMS]))
 
 
 def wrong(node: Node, key: str, wanted: str, tip: str | None = None) -> InputError:

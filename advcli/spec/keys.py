@@ -36,7 +36,7 @@ from advcli.spec.tree import Node
 
 CURVES = ("worst", "certified")
 REQUIRED = ("dataset", "model", "epsilon")
-_UNITS = ("raw", "std", "range")
+_UNIT = word_or(POSITIVE, {unit: unit for unit in ("raw", "std", "range")})
 
 
 def _chosen(form: Form, text: str) -> tuple[Form, str]:
@@ -73,8 +73,8 @@ _OPEN = {"type": ["string", "null"], "pattern": r"^([+-]?\.?[iI][nN][fF]|[nN]one
 _PAIR = Form(_pair, {"type": "array", "items": any_of(FINITE, _OPEN), "minItems": 2, "maxItems": 2})
 THREAT_KEYS: Keys = {
     "units": (
-        mapping_or(mapping(COLUMN, word_or(POSITIVE, {unit: unit for unit in _UNITS})), choice(*_UNITS)),
-        "What ε is measured in: raw, std, range, or a unit for each column. Default: std for tables, else raw.",
+        mapping_or(mapping(COLUMN, _UNIT), _UNIT),
+        "The unit of ε: raw, std, range, a number, or one for each column. Default: std for tables, else raw.",
     ),
     "bounds": (
         mapping_or(mapping(COLUMN, _PAIR), word_or(_PAIR, {"none": "none", "data": "data"})),

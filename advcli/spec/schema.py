@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict
 
 NormName = Literal["linf", "l2", "l1"]
 Column = str | int
+Unit = float | Literal["raw", "std", "range"]
 
 
 class Section(BaseModel):
@@ -74,7 +75,7 @@ class AttackSpec(Section):
 
 
 class ThreatSpec(Section):
-    units: Literal["raw", "std", "range"] | dict[Column, float | Literal["raw", "std", "range"]] | None = None
+    units: Unit | dict[Column, Unit] | None = None
     bounds: Literal["none", "data"] | tuple[float, float] | dict[Column, tuple[float, float]] | None = None
     frozen: tuple[Column, ...] = ()
     increase_only: tuple[Column, ...] = ()

@@ -36,7 +36,7 @@ class Box(NamedTuple):
 def weigh(functions: Floats, rows: Floats) -> Floats:
     """[rows, k] values of k linear functions, either shared ([k, d]) or each row's own ([rows, k, d])."""
     if rows.shape[1] == 1:
-        return rows * np.einsum("...d->...", functions)  # type: ignore[no-any-return]
+        return np.asarray(rows * np.einsum("...d->...", functions))
     return rows @ functions.T if functions.ndim == 2 else (functions @ rows[:, :, None])[:, :, 0]
 
 
@@ -54,7 +54,8 @@ def total(a: Floats) -> Floats:
 
 def ratio(a: Floats | float, b: Floats) -> Floats:
     """a / b for b ≥ 0, and 0 where b is too small to divide by."""
-    return a * (b > (tiny := np.finfo(b.dtype).tiny ** 0.9)) / np.maximum(b, tiny)  # type: ignore[no-any-return]
+    tiny = 1e-34 if b.dtype == np.float32 else 1e-280
+    return a * (b > tiny) / np.maximum(b, tiny)
 
 
 def fill(rate: Floats, cap: Floats, target: Floats) -> Floats:
@@ -88,13 +89,14 @@ def threshold(size: Floats, cap: Floats, budget: Floats) -> Floats:
         excess = total(np.minimum(kept, cap, out=kept)) - budget
         found[live] = theta
         below, above = np.where(excess > 0, theta, below), np.where(excess > 0, above, theta)
-        moving = np.flatnonzero((abs(excess) > resolution * (budget + slope * theta)) & (above - below > resolution * above))
+        moving = np.flatnonzero(
+            (abs(excess) > resolution * (budget + slope * theta)) & (above - below > resolution * above)
+        )
         theta = theta + ratio(excess, slope)
         theta = np.where((below < theta) & (theta < above), theta, (below + above) / 2)
         if len(moving) < len(live):
-            live, size, cap, budget, theta, below, above = (
-                each[moving] for each in (live, size, cap, budget, theta, below, above)
-            )
+            live, size, cap, budget = live[moving], size[moving], cap[moving], budget[moving]
+            theta, below, above = theta[moving], below[moving], above[moving]
     return found
 
 

@@ -58,7 +58,7 @@ class Linf:
     order, dual = np.inf, 1.0
 
     def length(self, u: Floats) -> Floats:
-        return np.abs(u).max(axis=1, keepdims=True)  # type: ignore[no-any-return]
+        return np.asarray(np.abs(u).max(axis=1, keepdims=True))
 
     def steepest(self, g: Floats, size: Floats) -> Floats:
         step = np.sign(g)
@@ -128,7 +128,9 @@ class L2:
         up, down = _parts(functions)
         by_box = box.ceiling(up, down)
         squares = Box(np.sign(box.low), np.sign(box.high)).ceiling(np.square(up, out=up), np.square(down, out=down))
-        return np.minimum(by_box, radius * np.sqrt(squares + functions.shape[-1] * np.finfo(squares.dtype).tiny))
+        return np.asarray(
+            np.minimum(by_box, radius * np.sqrt(squares + functions.shape[-1] * np.finfo(squares.dtype).tiny))
+        )
 
     def surface(self, rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
         return self.steepest(rng.standard_normal(shape, np.float32), np.ones(1, np.float32))
@@ -175,7 +177,7 @@ class L1:
             for theta in (0 * largest, 0.5 * largest, 0.75 * largest):
                 up, down = np.clip(functions - theta, 0, np.inf), np.clip(-theta - functions, 0, np.inf)
                 bound = np.minimum(bound, radius * theta[..., 0] + box.ceiling(up, down))
-        return bound
+        return np.asarray(bound)
 
     def surface(self, rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
         sizes = rng.standard_exponential(shape, np.float32)

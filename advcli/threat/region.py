@@ -127,7 +127,7 @@ class Region:
         return self.ceiling(-functions), self.ceiling(functions)
 
     def contains(self, u: Floats, tolerance: float) -> Flags:
-        """Whether each point is finite, in the box, on the integer grid, and within `tolerance` (a share) of the ball."""
+        """Whether each point is finite, in the box, and within a share `tolerance` of the ball and the integer grid."""
         inside = (self.norm.length(u) <= self.radius * (1 + tolerance))[:, 0]
         inside &= ((u >= self.box.low) & (u <= self.box.high)).all(axis=1)
         if self.step is not None:

@@ -1,6 +1,6 @@
 """Mini-batch training with Adam (Kingma and Ba, 2015), against an attack made afresh at every step."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -15,18 +15,10 @@ from advcli.attacks.named import REACH
 from advcli.attacks.scene import View, in_units, slices
 from advcli.errors import InputError
 from advcli.models.network import Activation, Layer, Network, backstep
-from advcli.training.objective import Adversary, Rows, cross_entropy
+from advcli.training.objective import Adversary, Rows, Together, cross_entropy, in_turn
 
 SHARD_PRODUCTS = 8_000_000
 """A batch with more rows × weights than this is cut in two. The cut never depends on the cores, so results repeat."""
-
-Together = Callable[[list[Callable[[], None]]], None]
-"""Runs independent jobs, perhaps at once."""
-
-
-def in_turn(jobs: Iterable[Callable[[], None]]) -> None:
-    for job in jobs:
-        job()
 
 
 @dataclass(frozen=True)

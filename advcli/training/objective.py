@@ -1,5 +1,6 @@
 """What both optimisers share: standardised rows and the cross-entropy."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,14 @@ from advcli.attacks.goals import highest, pick
 from advcli.models.network import SATURATED, Network, chain, rescaled
 from advcli.threat.box import total
 from advcli.threat.region import Threat
+
+Together = Callable[[list[Callable[[], None]]], None]
+"""Runs independent jobs, perhaps at once."""
+
+
+def in_turn(jobs: Iterable[Callable[[], None]]) -> None:
+    for job in jobs:
+        job()
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,55 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PEERS := .venv-bench
+
+# These need no download, and `make regress` holds them to the tables in results/.
+OFFLINE := quickstart one-step iterative alpha exact loans
+MNIST := mnist mnist-3v7 mnist-softmax mnist-fgsm-training mnist-iterative
+
+.PHONY: run test lint experiments regress bench clean
+
+run: $(VENV)/.run
+	$(BIN)/advcli run experiments/quickstart.yaml --out build/quickstart
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -n auto -q
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+experiments: $(VENV)/.dev experiments/loans/model.skops
+	$(BIN)/advcli run --quiet $(foreach name,$(OFFLINE) $(MNIST),experiments/$(name).yaml)
+	PATH="$(abspath $(BIN)):$$PATH" sh experiments/sweep.sh results/sweep
+
+# Training rounds differently on other processors, so an MLP's curve may move by a few rows.
+regress: $(VENV)/.dev experiments/loans/model.skops
+	$(BIN)/advcli run --quiet --out build/regress $(foreach name,$(OFFLINE),experiments/$(name).yaml)
+	for name in $(OFFLINE); do $(BIN)/advcli compare --quiet --max-drop 0.03 results/$$name build/regress/$$name || exit; done
+
+bench: $(PEERS)/.bench
+	$(PEERS)/bin/python -m benchmarks $(ROWS)
+
+clean:
+	rm -rf $(VENV) $(PEERS) build
+
+experiments/loans/model.skops: experiments/loans/make.py | $(VENV)/.dev
+	$(BIN)/python $<
+
+$(VENV)/.run: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.run
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+# torchattacks pins a `requests` too old for Foolbox and pooch, so it goes in without its own dependencies.
+$(PEERS)/.bench: pyproject.toml
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/python -m pip install --quiet --editable ".[bench]"
+	$(PEERS)/bin/python -m pip install --quiet --no-deps torchattacks pyautoattack
+	touch $@

@@ -1,0 +1,100 @@
+"""Results go to stdout; progress, notices and errors go to stderr."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from advcli.errors import Fault, InputError
+from advcli.report.text import plain
+from advcli.results import Gate
+
+
+def say(label: str, text: str, style: str = "dim") -> None:
+    """A line on stderr, with users' text inert."""
+    Console(stderr=True).print(Text.assemble((label, style), " ", plain(text)), soft_wrap=True)
+
+
+def explain(error: Exception) -> None:
+    if isinstance(error, InputError):
+        for problem in error.problems:
+            say("error:", f"{problem.where}: {problem.message}" if problem.where else problem.message, "bold red")
+            if problem.tip:
+                say("  tip:", problem.tip, "cyan")
+    elif isinstance(error, MemoryError):
+        say("error:", "out of memory; try fewer --jobs, or `dataset.limit`", "bold red")
+    elif isinstance(error, Fault | OSError):
+        say("error:", str(error), "bold red")
+    else:
+        import traceback
+
+        traceback.print_exception(error)
+        say("error:", "this is a fault in advcli; please report it with the lines above", "bold red")
+
+
+@dataclass(frozen=True)
+class Output:
+    as_json: bool = False
+    quiet: bool = False
+    junit: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.junit:
+            from advcli.runner.folder import check_file
+
+            check_file(self.junit, _is_our_junit)
+
+    @property
+    def tables(self) -> bool:
+        return not (self.as_json or self.quiet)
+
+    def notices(self, notices: Iterable[str], label: str = "note:") -> None:
+        for notice in () if self.quiet else notices:
+            say(label, notice)
+
+    def document(self, document: Mapping[str, Any]) -> None:
+        if self.as_json:
+            print(json.dumps(document, allow_nan=False))
+
+    def verdict(self, suites: Mapping[str, Sequence[Gate]]) -> bool:
+        """Report the gates where no table did, and say whether all passed."""
+        failed = [(name, gate) for name, gates in suites.items() for gate in gates if not gate.passed]
+        for name, gate in () if self.tables and sys.stdout.isatty() else failed:
+            say("failed:", f"{name}: {gate.name}: {gate.detail}", "bold red")
+        if self.junit:
+            from advcli.report.ci import junit
+            from advcli.runner.folder import write_file
+
+            write_file(self.junit, junit(suites), _is_our_junit)
+        return not failed
+
+    def step_summary(self, markdown: Callable[[], str]) -> None:
+        if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+            try:
+                with Path(path).open("a", encoding="utf-8") as file:
+                    file.write(markdown())
+            except OSError as error:
+                self.notices([f"could not add to GITHUB_STEP_SUMMARY: {error.strerror}"])
+
+    @contextmanager
+    def meter(self, title: str) -> Iterator[Callable[[float], None]]:
+        if self.quiet or not sys.stderr.isatty():
+            yield lambda share: None
+            return
+        from rich.progress import Progress, TimeElapsedColumn
+
+        columns = (*Progress.get_default_columns()[:-1], TimeElapsedColumn())
+        with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task(title, total=1)
+            yield lambda share: bar.advance(task, share)
+
+
+def _is_our_junit(data: bytes) -> bool:
+    return b'<testsuites name="advcli"' in data[:200]

@@ -1,0 +1,106 @@
+"""`advcli run` and `advcli check`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+
+from rich.console import Console
+
+from advcli.commands.output import Output
+from advcli.commands.streams import native_output_dropped
+from advcli.errors import InputError
+from advcli.report.terminal import show, show_table
+from advcli.results import Results, describe
+from advcli.runner.gates import checked_plan
+from advcli.runner.options import Options
+from advcli.runner.plan import Plan
+from advcli.spec.forms import Problems
+from advcli.spec.loader import load_spec
+from advcli.spec.schema import FileSpec
+
+
+def run_specs(
+    sources: Sequence[Path], overrides: Sequence[str], out: Path | None, options: Options, output: Output
+) -> bool:
+    """Whether every gate passed. All specs and folders are checked before the first is run."""
+    from advcli.job import Job, perform
+
+    plans, console = _plans(sources, overrides), Console()
+    names = Counter(plan.spec.name.casefold() for plan in plans.values())
+    if out and max(names.values()) > 1:
+        raise InputError(f"two specs are named `{names.most_common()[0][0]}`", str(out), "give each its own `name`")
+    jobs = [
+        Job(
+            plan,
+            None if str(source) == "-" else source,
+            overrides,
+            out / plan.spec.name if out and sources[1:] else out,
+        )
+        for source, plan in plans.items()
+    ]
+    for job in jobs[1:]:
+        job.destination()
+    done: dict[str, Results] = {}
+    for job in jobs:
+        with native_output_dropped() if job.plan.spec.certify == "exact" else nullcontext():
+            results, folder = perform(job, options)
+        output.notices(results.notices)
+        if output.tables:
+            console.line(bool(done))
+            show(results, console)
+        else:
+            output.notices(results.checks, "self-check:")
+        output.notices([str(folder)], "wrote")
+        output.step_summary(partial(_summary, results))
+        done[str(folder)] = results
+    records = [record for results in done.values() for record in results.records]
+    gates = [vars(gate) | {"folder": folder} for folder, results in done.items() for gate in results.gates]
+    output.document({"results": records, "gates": gates, "folders": list(done)})
+    return output.verdict({folder: results.gates for folder, results in done.items()})
+
+
+def check_specs(sources: Sequence[Path], overrides: Sequence[str], trust_pickle: bool) -> None:
+    plans, problems, console = _plans(sources, overrides), Problems(), Console()
+    for plan in filter(_depends_on_data, plans.values()):
+        from advcli.runner.inputs import load_inputs
+
+        with problems.kept():
+            Output().notices(load_inputs(plan, trust_pickle).notices)
+    problems.raise_any()
+    for source, plan in plans.items():
+        spec, seeds = plan.spec, ", ".join(map(str, plan.spec.seed))
+        rows = [
+            ("dataset", str(spec.dataset.name or spec.dataset.path)),
+            *(("ε", f"{norm}: {len(grid)} values from 0 to {grid[-1]:g}") for norm, grid in spec.epsilon.items()),
+            ("methods", ", ".join(plan.methods) + (" (exact)" if spec.certify == "exact" else "")),
+            *(("model", describe(cell)) for cell in plan.cells if cell.seed == spec.seed[0]),
+            ("seeds", seeds),
+            ("gates", str(len(spec.expect))),
+        ]
+        show_table(f"{'stdin' if str(source) == '-' else source} is valid", ("plan", spec.name), rows, console)
+
+
+def _plans(sources: Sequence[Path], overrides: Sequence[str]) -> dict[Path, Plan]:
+    plans, problems = {}, Problems()
+    for source in dict.fromkeys(sources):
+        with problems.kept():
+            plans[source] = checked_plan(load_spec(source, overrides))
+    problems.raise_any()
+    return plans
+
+
+def _depends_on_data(plan: Plan) -> bool:
+    """Whether the spec names a file, a column or a class, so that only the data can say if it is right."""
+    spec = plan.spec
+    data = {key for key, value in spec.dataset if value not in (None, ())} - {"name", "limit", "split_seed"}
+    targets = {attack.target for attack in spec.attack} - {None, "least_likely", "random"}
+    files = any(isinstance(model, FileSpec) for model in spec.model)
+    return bool(data or targets or files or any(value for _, value in spec.threat))
+
+
+def _summary(results: Results) -> str:
+    from advcli.report.ci import step_summary
+
+    return step_summary(results)

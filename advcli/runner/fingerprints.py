@@ -1,0 +1,48 @@
+"""Digests of arrays: exact ones for the cache, and ones for run.json that hold from machine to machine."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from advcli.attacks.scene import slices
+from advcli.data.dataset import Dataset, fold
+from advcli.data.rules import Rules
+from advcli.runner.cache import digest
+
+
+def array_digest(*arrays: NDArray[Any]) -> str:
+    total = hashlib.sha256()
+    for array in arrays:
+        total.update(f"{array.dtype.str}{array.shape}".encode())
+        total.update(np.ascontiguousarray(array).data)
+    return total.hexdigest()
+
+
+def rows_fingerprint(dataset: Dataset) -> str:
+    """Of the test rows' values to float32, and their labels. How the file spells or orders its columns is left out."""
+    order, parts = _column_order(dataset), []
+    for part in slices(len(dataset.x_test), 4096):
+        x = dataset.x_test[part].astype(np.float32) + np.float32(0)  # Adding zero turns −0 into 0.
+        for place, categories in dataset.categories.items():
+            x[:, place] = _codes((*categories, ""))[np.nan_to_num(x[:, place], nan=-1).astype(int)]
+        x[np.isnan(x)] = np.inf
+        parts.append(array_digest(x.take(order, axis=1)))
+    return digest(*parts, array_digest(_codes(dataset.classes)[dataset.y_test]))
+
+
+def threat_fingerprint(dataset: Dataset, rules: Rules) -> str:
+    """To eight digits, since a deviation's last bits depend on the machine."""
+    columns = (rules.unit, rules.low, rules.high, rules.rises, rules.falls, rules.integer)
+    return digest(" ".join(f"{value:.8g}" for column in columns for value in column[_column_order(dataset)].tolist()))
+
+
+def _column_order(dataset: Dataset) -> list[int]:
+    places = range(len(dataset.columns))
+    return sorted(places, key=lambda place: fold(dataset.columns[place])) if dataset.named else list(places)
+
+
+def _codes(names: tuple[str, ...]) -> NDArray[np.int32]:
+    """A number for each name that does not depend on which other names there are, and that float32 holds exactly."""
+    return np.array([int(digest(fold(name))[:6], 16) for name in names], np.int32)

@@ -1,0 +1,126 @@
+"""Load what a spec names, and find everything that is wrong with it before any work starts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Literal
+
+import numpy as np
+
+from advcli.attacks.named import Attack
+from advcli.data.dataset import Dataset, find_class, listed
+from advcli.data.load import load_dataset
+from advcli.data.rules import Rules, column_rules
+from advcli.errors import InputError
+from advcli.models.encoding import Encoded, Encoding, Model, encode, fit_encoding
+from advcli.models.limits import check_weights, located
+from advcli.models.load import adopt, load_model
+from advcli.models.matching import match_classes, match_labels
+from advcli.runner.fingerprints import array_digest
+from advcli.runner.plan import Plan
+from advcli.spec.schema import AttackSpec, FileSpec, MlpSpec
+from advcli.threat.norms import NORMS
+from advcli.threat.region import Threat
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The test rows and the threat, as one encoding's networks see them."""
+
+    encoding: Encoding
+    test: Encoded
+    threats: Mapping[str, Threat]
+    attacks: Mapping[str, Attack]
+
+    @cached_property
+    def rules_digest(self) -> str:
+        return array_digest(*(value for key, value in vars(self.threats["linf"]).items() if key != "norm"))
+
+    @cached_property
+    def digest(self) -> str:
+        return array_digest(self.test.x, self.test.y) + self.rules_digest
+
+
+@dataclass(frozen=True)
+class Inputs:
+    dataset: Dataset
+    rules: Rules
+    loaded: Mapping[str, Model]
+    frames: Mapping[str, Frame]  # By model name. The models that we train share one.
+
+    @property
+    def notices(self) -> list[str]:
+        own = (
+            f"{name}: {notice}" if name in self.loaded else notice
+            for name, frame in self.frames.items()
+            for notice in frame.test.notices
+        )
+        return list(dict.fromkeys([*self.dataset.notices, *self.rules.notices, *own]))
+
+
+def load_inputs(plan: Plan, trust_pickle: bool, dataset: Dataset | None = None, estimator: Any = None) -> Inputs:
+    """`dataset` and `estimator` stand in for the spec's files."""
+    spec, models = plan.spec, {cell.model: model for cell, model in plan.cells.items()}
+    files = {name: model for name, model in models.items() if isinstance(model, FileSpec)}
+    trained = [name for name in models if name not in files]
+    dataset = dataset or load_dataset(spec.dataset, needs_training=bool(trained), loaded_model=bool(files))
+    rules = column_rules(spec.threat, dataset)
+    loaded, frames = {}, {}
+    for name, file in files.items():
+        loaded[name] = model = (
+            load_model(file, dataset, trust_pickle=trust_pickle)
+            if estimator is None
+            else adopt(estimator, dataset, file.classes)
+        )
+        with located(name):
+            frames[name] = frame = _frame(plan, model.encoding, dataset, rules)
+            _check_exact(plan, frame, [layer.activation for layer in model.network.decisive().layers[:-1]])
+    if trained:
+        frame = _frame(plan, fit_encoding(dataset), dataset, rules)
+        frames |= dict.fromkeys(trained, frame)
+        for name in trained:
+            hidden = each.hidden if isinstance(each := models[name], MlpSpec) else ()
+            with located(name):
+                check_weights(sum(a * b for a, b in pairwise([frame.test.x.shape[1], *hidden, len(dataset.classes)])))
+                _check_exact(plan, frame, [])
+    return Inputs(dataset, rules, loaded, frames)
+
+
+def _frame(plan: Plan, encoding: Encoding, dataset: Dataset, rules: Rules) -> Frame:
+    test = encode(encoding, dataset, "test")
+    movable = np.flatnonzero((test.source >= 0) & (rules.rises | rules.falls)[test.source])
+    if not len(movable):
+        raise InputError("nothing can move: the model reads only frozen or one-hot columns", tip="free one of them")
+    columns = (rules.unit, rules.low, rules.high, rules.rises, rules.falls, rules.integer)
+    own: list[Any] = [column[test.source[movable]] for column in columns]
+    attacks = {name: _attack(attack, encoding, dataset) for name, attack in plan.attacks.items()}
+    return Frame(encoding, test, {name: Threat(norm, movable, *own) for name, norm in NORMS.items()}, attacks)
+
+
+def _attack(spec: AttackSpec, encoding: Encoding, dataset: Dataset) -> Attack:
+    step_size = spec.step_size if isinstance(spec.step_size, float) else None
+    return Attack(spec.kind, spec.steps or 1, step_size, spec.restarts or 1, _target(spec.target, encoding, dataset))
+
+
+def _target(label: str | None, encoding: Encoding, dataset: Dataset) -> int | Literal["least_likely", "random"] | None:
+    match label:
+        case None | "least_likely" | "random":
+            return label
+    known = find_class(dataset, label)
+    output = int(
+        match_labels(encoding.classes, [label])[0] if known is None else match_classes(encoding.classes, dataset)[known]
+    )
+    if output < 0:
+        tip = f"a target is `least_likely`, `random` or one of {listed(encoding.classes, 12)}"
+        raise InputError(f"there is no class `{label}` to aim at", "attack.target", tip)
+    return output
+
+
+def _check_exact(plan: Plan, frame: Frame, activations: list[Any]) -> None:
+    obstacle = next((f"with {each}" for each in activations if each != "relu"), None)
+    if "l2" in plan.spec.norm and (activations or frame.threats["l2"].integer.any()):
+        obstacle = "under l2" if activations else "with integer columns under l2"
+    if obstacle and plan.spec.certify == "exact":
+        tip = "it takes linear models and ReLU networks under linf and l1; `certify: bounds` takes all"
+        raise InputError(f"`certify: exact` cannot decide a model {obstacle}", tip=tip)

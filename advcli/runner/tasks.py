@@ -1,0 +1,98 @@
+"""Attacks and proofs on one block of test rows. These are what a worker runs."""
+
+import io
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from advcli.arrays import Floats, Ints
+from advcli.attacks import auto, named
+from advcli.attacks.named import Attack
+from advcli.attacks.referee import Referee, example
+from advcli.attacks.scene import Scene
+from advcli.certify import crown, linear
+from advcli.models.network import Network
+from advcli.runner.stage import Hooks
+from advcli.threat.region import Threat
+
+NONE = np.zeros(0, np.int64)
+SHOWN_ROWS = 48
+"""Without --save-examples, only this many first rows keep their examples, for the report."""
+
+
+class Outcome(NamedTuple):
+    """What a task found. `broken` and `proved` are positions in the ε grid, for each of the task's rows."""
+
+    broken: Ints = NONE
+    proved: Ints = NONE
+    correct: Ints = NONE  # At each ε.
+    hits: Ints = NONE  # At each ε, and then the number of rows that had a target.
+    example_rows: Ints = NONE
+    examples: Floats = np.zeros((0, 0))
+
+    def dump(self) -> bytes:
+        buffer = io.BytesIO()
+        for array in self:
+            np.save(buffer, array)
+        return buffer.getvalue()
+
+    @staticmethod
+    def load(data: bytes) -> "Outcome":
+        buffer = io.BytesIO(data)
+        return Outcome(*(np.load(buffer) for _ in Outcome._fields))
+
+
+@dataclass(frozen=True)
+class Block:
+    """Which test rows, and under what."""
+
+    rows: range
+    threat: Threat
+    epsilons: tuple[float, ...]
+
+    def scene(self, network: Network, test: tuple[Floats, Ints], hooks: Hooks) -> Scene:
+        x, labels = test[0][self.rows.start : self.rows.stop], test[1][self.rows.start : self.rows.stop]
+        return Scene(network, self.threat, x, labels, np.array(self.epsilons), np.float32, hooks.progress)
+
+
+def strike(
+    network: Network, test: tuple[Floats, Ints], block: Block, attack: Attack, seed: int, save: bool, hooks: Hooks
+) -> Outcome:
+    rng, count = np.random.default_rng([seed, block.rows.start]), len(block.epsilons)
+    if attack.kind != "auto":
+        tally = named.run(attack, block.scene(network, test, hooks), rng)
+        hits = NONE if tally.hits is None else np.r_[tally.hits, tally.aimed]
+        return _outcome(tally.referee, block, save)._replace(correct=tally.correct, hits=hits)
+    scene = block.scene(network.decisive(), test, hooks)
+    if scene.network.linear:
+        referee, proved = linear.solve(replace(scene, dtype=np.float64))
+    else:
+        referee, proved = Referee(scene), NONE
+    undecided = np.flatnonzero(referee.first > (proved + 1 if len(proved) else 1))
+    if len(undecided):
+        auto.attack(referee, undecided, auto.rounds_for(network, len(test[1])), rng)
+    return _outcome(referee, block, save)._replace(proved=proved, correct=named.standing(referee.first, count))
+
+
+def bound(network: Network, test: tuple[Floats, Ints], block: Block, broken: Ints, hooks: Hooks) -> Outcome:
+    return Outcome(proved=crown.certify(block.scene(network.decisive(), test, hooks), broken))
+
+
+def decide(
+    network: Network, test: tuple[Floats, Ints], block: Block, proved: int, broken: int, hooks: Hooks
+) -> Outcome:
+    """For a block of one row."""
+    from advcli.certify import exact  # scipy.optimize takes half a second to import.
+
+    scene = replace(block.scene(network.decisive(), test, hooks), dtype=np.float64)
+    referee, proved = exact.decide(scene, proved, broken)
+    return _outcome(referee, block, save=True)._replace(proved=np.array([proved]))
+
+
+def _outcome(referee: Referee, block: Block, save: bool) -> Outcome:
+    first = referee.first
+    kept = np.flatnonzero(first < len(block.epsilons))
+    kept = kept if save else kept[kept + block.rows.start < SHOWN_ROWS]
+    examples = example(referee.scene, kept, first[kept], referee.points[kept])
+    return Outcome(first.astype(np.int32), example_rows=kept + block.rows.start, examples=examples)

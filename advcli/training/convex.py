@@ -1,0 +1,135 @@
+"""Logistic regression at every α, as one convex problem for L-BFGS:
+
+    Σ rows [α CE(scores) + (1 − α) CE(each class's worst lead over the label)] + ‖W‖² / 2C
+
+For two classes the second term is exactly the loss at the best attack; for more it is an upper bound. At α = 1 this
+is scikit-learn's LogisticRegression.
+"""
+
+import itertools
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import OptimizeResult, minimize
+
+from advcli.arrays import Floats
+from advcli.attacks.scene import slices
+from advcli.models.network import Layer, Network
+from advcli.threat.smooth import Ceiling, smooth_ceiling
+from advcli.training.objective import Adversary, Rows, Together, cross_entropy, in_turn
+
+WIDTHS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
+"""The worst case has kinks, on which L-BFGS stalls. They are rounded off by these widths in turn, until
+the rounding no longer changes the loss."""
+
+
+class Block(NamedTuple):
+    """Standardised rows that share a label, and so share the functions that the adversary maximises."""
+
+    x: Floats
+    label: int
+    ceiling: Ceiling | None
+
+
+def train(
+    rows: Rows,
+    c: float,
+    adversary: Adversary | None,
+    together: Together = in_turn,
+    progress: Callable[[float], None] = lambda share: None,
+) -> Network:
+    blocks, (count, features) = _blocks(rows, adversary), rows.x.shape
+    # As in scikit-learn, two classes share one logit.
+    spread = np.array([[0.0, 1.0]]) if rows.classes == 2 else np.eye(rows.classes)
+    mean = sum(block.x.sum(axis=0, dtype=np.float64) for block in blocks) / count
+    whiten = _whitening(blocks, mean, 1 / (c * count), adversary)
+
+    shares = (0.01 * 0.99**done for done in itertools.count())  # How many evaluations it will take is not known.
+
+    def layer(flat: Floats) -> Layer:
+        shaped = flat.reshape(features + 1, -1)
+        weight = whiten(shaped[:-1])
+        return Layer(weight, shaped[-1] - mean @ weight)
+
+    def objective(flat: Floats, width: float) -> tuple[float, Floats]:
+        free, parts = layer(flat), [(0.0, flat)] * len(blocks)
+        full = Layer((free.weight @ spread).astype(blocks[0].x.dtype), (free.bias @ spread).astype(blocks[0].x.dtype))
+
+        def work(start: int) -> None:
+            parts[start::2] = [_loss(block, full, rows, adversary, width) for block in blocks[start::2]]
+
+        (together if rows.x.size > 1_000_000 else in_turn)([lambda: work(0), lambda: work(1)])
+        loss = sum(part[0] for part in parts) + np.square(free.weight).sum() / (2 * c)
+        slope = sum(part[1] for part in parts) @ spread.T
+        slope[:-1] = whiten(slope[:-1] + free.weight / c - np.outer(mean, slope[-1]))
+        progress(next(shares))
+        return loss / count, slope.ravel() / count
+
+    flat = np.zeros((features + 1) * len(spread))
+    gain = 1e-4 if adversary else 1e-7 if rows.x.size < 1_000_000 else 3e-5
+    for width in WIDTHS:
+        flat, loss = _minimise(partial(objective, width=width), flat, gain)
+        if not adversary or abs(objective(flat, WIDTHS[-1] / 10)[0] - loss) < 5e-4 * loss:
+            break
+    return rows.folded(Network((layer(flat),)))
+
+
+def _minimise(objective: Callable[[Floats], tuple[float, Floats]], flat: Floats, gain: float) -> tuple[Floats, float]:
+    """Stop once ten iterations have gained less than this share of the loss."""
+    history: list[float] = []
+
+    def watch(intermediate_result: OptimizeResult) -> None:
+        history.append(intermediate_result.fun)
+        if len(history) > 10 and history[-11] - history[-1] < gain * history[-1]:
+            raise StopIteration
+
+    options = {"maxiter": 5000, "maxcor": 15, "ftol": 0, "gtol": 1e-12, "maxls": 40}
+    found = minimize(objective, flat, method="L-BFGS-B", jac=True, callback=watch, options=options)
+    return found.x, found.fun
+
+
+def _blocks(rows: Rows, adversary: Adversary | None) -> list[Block]:
+    blocks, dtype = [], np.float32 if rows.x.size > 100_000 else np.float64
+    for label in range(rows.classes):
+        members = np.flatnonzero(rows.labels == label)
+        for part in slices(len(members), int(np.clip(1_000_000 // rows.x.shape[1], 256, 16384))):
+            raw, ceiling = rows.x[members[part]], None
+            if adversary:
+                room, radius = adversary.threat.room(raw, dtype), np.full(len(raw), adversary.epsilon)
+                ceiling = smooth_ceiling(adversary.threat.region(room, radius))
+            blocks.append(Block(rows.standardised(raw, dtype), label, ceiling))
+    return blocks
+
+
+def _whitening(
+    blocks: list[Block], mean: Floats, penalty: float, adversary: Adversary | None
+) -> Callable[[Floats], Floats]:
+    """A symmetric change of variables that evens out the curvature. It moves no optimum."""
+    if len(mean) > 2000:
+        return lambda weight: weight
+    sample = np.concatenate([block.x[:: max(1, len(blocks) // 8)] for block in blocks]) - mean.astype(np.float32)
+    values, vectors = np.linalg.eigh((sample.T @ sample).astype(np.float64) / len(sample))
+    floor = 300 * penalty + (3 if adversary else 1e-6) * values.mean()  # The kinks lie along the axes: turn those less.
+    matrix = (vectors / np.sqrt(np.abs(values) + floor)) @ vectors.T
+    return lambda weight: matrix @ weight
+
+
+def _loss(block: Block, layer: Layer, rows: Rows, adversary: Adversary | None, width: float) -> tuple[float, Floats]:
+    """The block's loss, and its gradient in the weights with the bias as a last row."""
+    scores, labels = block.x @ layer.weight + layer.bias, np.full(len(block.x), block.label)
+    loss, delta = cross_entropy(scores, labels)
+    slope = np.zeros((len(layer.weight) + 1, rows.classes))
+    if adversary and block.ceiling:
+        alpha, movable, unit = adversary.alpha, adversary.threat.movable, adversary.unit(rows).astype(scores.dtype)
+        others, weight = np.flatnonzero(np.arange(rows.classes) != block.label), layer.weight[movable].T * unit
+        gains, pullback = block.ceiling(weight[others] - weight[block.label], width * float(np.median(unit)))
+        scores[:, others] += gains
+        worst, pull = cross_entropy(scores, labels)
+        loss, delta = alpha * loss + (1 - alpha) * worst, alpha * delta + (1 - alpha) * pull
+        leads = (1 - alpha) * (pullback(pull[:, others]) * unit).T
+        slope[movable[:, None], others], slope[movable, block.label] = leads, -leads.sum(axis=1)
+    slope[:-1] += block.x.T @ delta
+    slope[-1] = np.einsum("ij->j", delta)
+    return loss, slope

@@ -1,0 +1,28 @@
+import importlib
+import sys
+import warnings
+
+ROWS = {
+    "agreement": "attacks",
+    "pgd": "attacks",
+    "fgsm": "attacks",
+    "auto": "attacks",
+    "linear": "attacks",
+    "bounds": "bounds",
+    "training": "training",
+    "hardening": "training",
+    "quickstart": "processes",
+    "startup": "processes",
+    "csv": "processes",
+    "crowd": "processes",
+    "rates": "rates",
+    "wide": "wide",
+}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(ROWS):
+        sys.exit(f"unknown rows {sorted(unknown)}; choose from {list(ROWS)}")
+    warnings.simplefilter("ignore")
+    for row in sys.argv[1:] or ROWS:
+        print(f"\n{row}")
+        getattr(importlib.import_module(f"benchmarks.{ROWS[row]}"), row)()

@@ -1,0 +1,61 @@
+"""Whole processes, imports included; and reading a CSV."""
+
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from advcli.data.load import load_dataset
+from advcli.spec.schema import DatasetSpec
+from advcli.training.descent import Recipe
+from benchmarks.common import SCRATCH, report, timed
+
+ADVCLI = str(Path(sys.executable).with_name("advcli"))
+QUICKSTART = "experiments/quickstart.yaml"
+
+
+def seconds(*command, repeats=3):
+    return timed(partial(subprocess.run, command, check=True, capture_output=True), repeats)[0]
+
+
+def quickstart():
+    ours = seconds(ADVCLI, "run", QUICKSTART, "--no-cache", "--out", SCRATCH / "quickstart")
+    recipe, rows = Recipe((64,), "relu"), 1347
+    epochs = recipe.updates(rows) // -(-rows // recipe.batch(rows))
+    theirs = seconds(sys.executable, "-m", "benchmarks.quickstart_torch", SCRATCH, str(epochs))
+    report(f"the six-line spec, {epochs} epochs", ours, theirs, "torch and Foolbox")
+
+
+def startup():
+    numpy = seconds(sys.executable, "-c", "import numpy", repeats=20)
+    rerun = ("run", QUICKSTART, "--out", SCRATCH / "quickstart")
+    for name, arguments in (("a cached rerun", rerun), ("--help", ("--help",)), ("check", ("check", QUICKSTART))):
+        ours = seconds(ADVCLI, *arguments, repeats=20)
+        print(f"  {name}: {ours:.3f} s, {ours / numpy:.1f} times the {numpy:.3f} s of importing numpy", flush=True)
+
+
+def csv():
+    rng, path = np.random.default_rng(0), SCRATCH / "numbers.csv"
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    for rows, columns, digits in ((255_000, 20, 17), (660_000, 20, 4), (1_350, 10_000, 4)):
+        frame = pd.DataFrame(rng.normal(size=(rows, columns)).round(digits)).add_prefix("x")
+        frame.assign(label=rng.integers(0, 2, rows)).to_csv(path, index=False)
+        ours, theirs = timed(lambda: load_dataset(DatasetSpec(path=path)), 5), timed(lambda: pd.read_csv(path), 5)
+        report(f"{path.stat().st_size / 1e6:.0f} MB, {rows} × {columns}", ours[0], theirs[0], "pandas.read_csv")
+
+
+def crowd():
+    """Four runs at once should take no longer than the same four in turn."""
+    large = ["--set", "dataset={name: fashion_mnist, limit: 1000}", "--set", "model={kind: mlp, hidden: [256, 128]}"]
+    for name, settings in (("digits", []), ("Fashion-MNIST", [*large, "--set", "train.epochs=1"])):
+        commands = [
+            [ADVCLI, "run", QUICKSTART, "-q", "--no-cache", "--out", SCRATCH / f"crowd-{each}", *settings]
+            for each in range(4)
+        ]
+        in_turn = sum(seconds(*command, repeats=1) for command in commands)
+        at_once, codes = timed(lambda each=commands: [run.wait() for run in list(map(subprocess.Popen, each))])
+        assert not any(codes)
+        report(f"four runs at once, {name}", at_once, in_turn, "in turn")

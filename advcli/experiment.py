@@ -36,9 +36,9 @@ def produce(
     plan: Plan, options: Options, folder: Path | None, load: Callable[[Plan, bool], Inputs] = load_inputs
 ) -> tuple[Results, dict[str, bytes], dict[str, float]]:
     """The results, the files for `folder` if there is one, and the seconds that each stage took."""
-    remote, save, files = options.scheduler is not None, options.save_examples, {}
+    save, files = options.save_examples, {}
     with local_executor(options.jobs) if options.scheduler is None else cluster_executor(options.scheduler) as executor:
-        shop = Workshop(executor, not remote, options.open_cache(), options.meter)
+        shop = Workshop(executor, options.open_cache(), options.meter)
         with shop.timed("load"):
             inputs = load(plan, options.trust_pickle)
         results, findings = conduct(plan, inputs, shop, save)

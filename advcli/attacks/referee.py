@@ -28,7 +28,8 @@ def example(scene: Scene, rows: Ints, at: Ints, u: Floats) -> Floats:
     """
     x = scene.x[rows]
     region = scene.threat.region(scene.threat.room(x, np.float64), scene.epsilons[at])
-    pushed = np.nan_to_num(u.astype(np.float64), posinf=0, neginf=0) * (1 + 4 * float(np.finfo(u.dtype).eps))
+    pushed = u.astype(np.float64) * (1 + 4 * float(np.finfo(u.dtype).eps))
+    pushed[~np.isfinite(pushed)] = 0
     return scene.threat.moved(x, region.snap(region.confine(pushed)))
 
 
@@ -44,20 +45,22 @@ class Referee:
     targets: Ints | None = None
     first: Ints = field(init=False)
     points: Floats = field(init=False)
+    _finer: dict[int, tuple[int, Floats]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         everyone = np.arange(len(self.scene.labels))
         self.first = np.where(self.succeeds(everyone, winners(self.scene.clean)[0]), 0, len(self.scene.epsilons))
         self.points = np.zeros((len(everyone), len(self.scene.threat.movable)), self.scene.dtype)
         # An error in a layer's sums reaches a score multiplied by at most `gain`, as no activation is steeper than 1.
+        # A sum of n terms errs as √n (Higham and Mary, 2019); `gain` lets no errors cancel, and so is far too large.
         self._hidden: list[Floats] = []
         gain = np.ones((self.scene.network.outputs,))
         for layer in self.scene.network.layers[:0:-1]:
-            share = self.scene.rounding(len(layer.weight))
+            share = self.scene.rounding(len(layer.weight) ** 0.5)
             biases, gain = np.abs(layer.bias) @ gain + gain.sum(), np.abs(layer.weight) @ gain
             self._hidden.insert(0, share * np.r_[gain, biases + gain.sum()])
         own, attacker = self.scene.sizes
-        self._first = self.scene.rounding(self.scene.network.inputs) * np.r_[attacker @ gain, own @ gain]
+        self._first = self.scene.rounding(self.scene.network.inputs**0.5) * np.r_[attacker @ gain, own @ gain]
 
     def succeeds(self, rows: Ints, verdicts: Ints) -> Flags:
         result: Flags = verdicts != self.scene.labels[rows] if self.targets is None else verdicts == self.targets[rows]
@@ -76,7 +79,7 @@ class Referee:
         trace = self.scene.view.take(rows).trace(u)
         verdicts, lead = winners(trace.scores)
         inside = region.contains(u, self.scene.rounding(0))
-        close = np.flatnonzero(~(inside & (lead > 4 * self._doubt(rows, at, trace)) & np.isfinite(lead)))
+        close = np.flatnonzero(~(inside & (lead > self._doubt(rows, at, trace)) & np.isfinite(lead)))
         if len(close):
             x = example(self.scene, rows[close], at[close], u[close])
             verdicts[close] = winners(self.scene.network.scores(x))[0]
@@ -97,6 +100,22 @@ class Referee:
             rows, at, u = rows[chosen], at[chosen], u[chosen]
             won[chosen] = self.record(rows, at, u, self.verdicts(rows, at, region.take(chosen), u))
         return won
+
+    def adopt(self, finer: "Referee", rows: Ints) -> None:
+        """Take over what a search of some `rows` in float64 did better."""
+        better = np.flatnonzero(finer.first < self.first[rows])
+        self.first[rows[better]] = finer.first[better]
+        for row, x in zip(rows[better].tolist(), finer.examples(better), strict=True):
+            self._finer[row] = int(self.first[row]), x
+
+    def examples(self, rows: Ints) -> Floats:
+        """The model's input at each row's first success."""
+        found = example(self.scene, rows, self.first[rows], self.points[rows])
+        for place in np.flatnonzero(np.isin(rows, list(self._finer))):
+            at, x = self._finer[rows[place]]
+            if at == self.first[rows[place]]:
+                found[place] = x
+        return found
 
     def _doubt(self, rows: Ints, at: Ints, trace: Trace) -> Floats:
         doubt = self._first[0] * self.scene.epsilons[at] + self._first[1 + rows]

@@ -117,6 +117,6 @@ class Scene:
         moving = self.view.network.layers[0].weight.astype(np.float64)
         return np.abs(self.offset) + precision * terms, np.linalg.norm(moving, self.threat.norm.dual, axis=0)
 
-    def rounding(self, terms: int) -> float:
+    def rounding(self, terms: float) -> float:
         """A sum of this many terms errs by at most this share of their sizes (Higham, 2002, section 3.1)."""
         return (terms + 64) * float(np.finfo(self.dtype).eps) / 2

@@ -1,5 +1,7 @@
 """Linear models, exactly. Each rival's lead is linear in u, so its largest value over the region decides the row."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from advcli.arrays import Flags, Floats, Ints
@@ -12,7 +14,8 @@ from advcli.threat.norms import Norm
 def solve(scene: Scene) -> tuple[Referee, Ints]:
     """The optimal attack, and the last position in the ε grid that is proved for each row (−1 for none).
 
-    The two meet unless a row is within rounding of a tie, or integer features keep the optimum out of reach.
+    What float32 leaves open is done again in float64. The two then meet unless a row is within rounding of a tie,
+    or integer features keep the optimum out of reach.
     """
     referee = Referee(scene)
     proved = np.where(referee.first > 0, 0, -1)
@@ -20,6 +23,9 @@ def solve(scene: Scene) -> tuple[Referee, Ints]:
         rows = np.flatnonzero((scene.labels == label) & (referee.first > 0))
         for part in slices(len(rows), block_rows(scene.network)):
             _solve_class(referee, proved, rows[part], int(label))
+    if scene.dtype != np.float64 and len(close := np.flatnonzero(proved + 1 < referee.first)):
+        finer, proved[close] = solve(replace(scene.take(close), dtype=np.float64))
+        referee.adopt(finer, close)
     return referee, proved
 
 

@@ -101,7 +101,7 @@ class _Cluster:
             self._pins.append(client.submit(id, future, pure=False, resources={"advcli-never": 1}))
         return cast(T, future)
 
-    def map(self, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
+    def map(self, tasks: Sequence[Task], light: bool = False) -> Iterator[tuple[int, Any]]:
         yield from self._finish([self._submit(task) for task in tasks])
 
     def _submit(self, task: Task, worker: str | None = None) -> concurrent.futures.Future[bytes]:

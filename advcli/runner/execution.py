@@ -1,13 +1,17 @@
 """Run independent tasks on this machine's cores."""
 
+import operator
 import os
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property, partial
 from queue import SimpleQueue
 from typing import Any, Protocol, TypeAlias, TypeVar
+
+from advcli.errors import Fault
+from advcli.runner.worker import Worker
 
 T = TypeVar("T")
 
@@ -25,8 +29,11 @@ class Executor(Protocol):
     def share(self, value: T) -> T:
         """Stand in for a large value that many tasks take. The result is only for passing to a task."""
 
-    def map(self, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
-        """Yield each task's position and result as it finishes. An exception cancels the tasks not yet started."""
+    def map(self, tasks: Sequence[Task], light: bool = False) -> Iterator[tuple[int, Any]]:
+        """Yield each task's position and result as it finishes. An exception cancels the tasks not yet started.
+
+        `light` says that the tasks work on small arrays, so that they are cheap to send and mostly hold the GIL.
+        """
 
 
 def available_cores() -> int:
@@ -38,14 +45,19 @@ def available_cores() -> int:
 
 @contextmanager
 def local_executor(jobs: int | None) -> Iterator[Executor]:
-    """Threads, by default one for each core. numpy releases the GIL, and threads share the data without copies."""
-    with one_blas_thread():
-        yield _Threads(jobs)
+    """One task for each core by default: on threads, which share the data, or for light tasks in helper processes."""
+    with one_blas_thread(), ExitStack() as cleanup:
+        yield _Local(jobs, cleanup)
 
 
-class _Threads:
-    def __init__(self, jobs: int | None) -> None:
-        self._jobs = jobs
+Waiting: TypeAlias = deque[tuple[int, Task]]
+Finished: TypeAlias = SimpleQueue[tuple[int, Any] | BaseException]
+
+
+class _Local:
+    def __init__(self, jobs: int | None, cleanup: ExitStack) -> None:
+        self._jobs, self._cleanup = jobs, cleanup
+        self._workers: list[tuple[Worker, threading.Lock]] = []
 
     @cached_property
     def jobs(self) -> int:
@@ -54,16 +66,17 @@ class _Threads:
     def share(self, value: T) -> T:
         return value
 
-    def map(self, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
-        if len(tasks) <= 1 or self.jobs == 1:
-            yield from enumerate(task() for task in tasks)
-            return
-        waiting = deque(enumerate(tasks))
-        finished: SimpleQueue[tuple[int, Any] | BaseException] = SimpleQueue()
+    def map(self, tasks: Sequence[Task], light: bool = False) -> Iterator[tuple[int, Any]]:
+        waiting, finished = deque(enumerate(tasks)), Finished()
+        others = min(self.jobs, len(tasks)) - 1 if tasks[1:] else 0
+        while light and len(self._workers) < others:
+            self._workers.append((Worker(), threading.Lock()))
+            self._cleanup.callback(self._workers[-1][0].stop)
+        helpers = [partial(_delegate, *each) for each in self._workers[:others]] if light else [_work] * others
         try:
-            for _ in range(min(self.jobs, len(tasks))):
-                # Daemons, since Python waits at exit for a ThreadPoolExecutor's running tasks, even after Ctrl-C.
-                threading.Thread(target=_work, args=(waiting, finished), daemon=True).start()
+            for target in (_work, *helpers):
+                # Never the calling thread, which must stay free for Ctrl-C; daemons, so that exit does not wait.
+                threading.Thread(target=target, args=(waiting, finished), daemon=True).start()
             for _ in tasks:
                 outcome = finished.get()
                 if isinstance(outcome, BaseException):
@@ -73,7 +86,7 @@ class _Threads:
             waiting.clear()
 
 
-def _work(waiting: deque[tuple[int, Task]], finished: SimpleQueue[tuple[int, Any] | BaseException]) -> None:
+def _work(waiting: Waiting, finished: Finished, call: Callable[[Task], Any] = operator.call) -> None:
     with one_blas_thread():
         while True:
             try:
@@ -81,10 +94,17 @@ def _work(waiting: deque[tuple[int, Task]], finished: SimpleQueue[tuple[int, Any
             except IndexError:
                 return
             try:
-                finished.put((position, task()))
+                finished.put((position, call(task)))
             except BaseException as error:
                 waiting.clear()
                 finished.put(error)
+
+
+def _delegate(worker: Worker, lock: threading.Lock, waiting: Waiting, finished: Finished) -> None:
+    """A process takes tasks only once it has imported their code, so a short stage never waits for it."""
+    with lock, suppress(Fault, IndexError):
+        worker.run(partial(id, waiting[0][1].func))
+        _work(waiting, finished, worker.run)
 
 
 _limit_lock = threading.Lock()

@@ -42,7 +42,8 @@ def fit_models(plan: Plan, inputs: Inputs, shop: Workshop) -> tuple[Mapping[Cell
         seed = cell.seed if isinstance(method, Recipe) else 0
         keys[cell] = key = shop.cache.key("model", data.key, repr(method), threat, str(seed))
         cost = (sum(method.hidden) + rows.classes if isinstance(method, Recipe) else 64) * (4 if adversary else 1)
-        work[key] = Work(fit, (data, cell.model, method, adversary, seed), cost)
+        light = rows.x.size <= 3_000_000 and rows.x.shape[1] * cost <= 100_000
+        work[key] = Work(fit, (data, cell.model, method, adversary, seed), cost, light)
     networks = shop.run(
         "training", work, lambda network: to_npz(Model(frame.encoding, network)), lambda data: from_npz(data).network
     )

@@ -132,9 +132,10 @@ def _carry_out(shop: Workshop, title: str, orders: list[Order]) -> None:
         block = Block(order.rows, frame.threats[finding.cell.norm], finding.epsilons)
         settings = (array_digest(each) if isinstance(each, np.ndarray) else repr(each) for each in order.arguments)
         keys.append(shop.cache.key(title, finding.digest, frame.digest, finding.sweep, repr(order.rows), *settings))
+        light = len(frame.test.x) * max(network.inputs, 64) <= 100_000 and network.size <= 100_000
         shared = Large(finding.digest, network), Large(frame.digest, (frame.test.x, frame.test.y))
         work[keys[-1]] = Work(
-            order.function, (*shared, block, *order.arguments), order.cost * len(order.rows) * network.size
+            order.function, (*shared, block, *order.arguments), order.cost * len(order.rows) * network.size, light
         )
     outcomes = shop.run(title, work, Outcome.dump, Outcome.load)
     for key, order in zip(keys, orders, strict=True):

@@ -30,12 +30,15 @@ class Crew:
 
 @dataclass
 class Hooks:
-    """A task's line to its stage. On a cluster it leads nowhere."""
+    """A task's line to its stage. In another process it leads nowhere."""
 
     crew: Crew = field(default_factory=Crew)
     weight: float = 0.0
     done: float = 0.0
     _helper: ThreadPoolExecutor | None = None
+
+    def __reduce__(self) -> tuple[type["Hooks"], tuple[()]]:
+        return Hooks, ()
 
     def progress(self, share: float = 0.0) -> None:
         if self.crew.cancelled.is_set():
@@ -59,8 +62,9 @@ def _quiet_arithmetic() -> None:
     np.seterr(all="ignore")
 
 
-def attended(function: Callable[..., T], *arguments: Any, hooks: Hooks | None = None) -> T:
-    hooks = hooks or Hooks()
+def attended(function: Callable[..., T], *arguments: Any, hooks: Hooks) -> T:
+    # Once it has freed a block this large, glibc keeps the memory of temporary arrays instead of faulting it in anew.
+    np.empty(24 << 20, np.uint8)
     hooks.crew.busy.append(None)
     try:
         with np.errstate(all="ignore"):
@@ -71,11 +75,15 @@ def attended(function: Callable[..., T], *arguments: Any, hooks: Hooks | None = 
 
 @dataclass(frozen=True)
 class Work(Generic[T]):
-    """`function(*arguments, hooks)`, and a guess at its cost so that the longest can start first."""
+    """`function(*arguments, hooks)`, and a guess at its cost so that the longest can start first.
+
+    Work is `light` if its data and each of its steps are small.
+    """
 
     function: Callable[..., T]
     arguments: tuple[Any, ...]
-    cost: float = 1.0
+    cost: float
+    light: bool
 
 
 @dataclass(frozen=True)
@@ -89,7 +97,6 @@ class Large:
 @dataclass
 class Workshop:
     executor: Executor
-    local: bool
     cache: Cache
     meter: Meter = no_meter
     seconds: dict[str, float] = field(default_factory=dict)
@@ -114,7 +121,7 @@ class Workshop:
             hooks = [Hooks(crew, work[key].cost / cost) for key in keys]
             tasks = [self._task(work[key], each) for key, each in zip(keys, hooks, strict=True)]
             try:
-                for position, result in self.executor.map(tasks):
+                for position, result in self.executor.map(tasks, all(work[key].light for key in keys)):
                     results[keys[position]] = result
                     hooks[position].progress(1 - hooks[position].done)
                     if self.cache.folder:
@@ -128,4 +135,4 @@ class Workshop:
             if isinstance(argument, Large) and argument.key not in self._shared:
                 self._shared[argument.key] = self.executor.share(argument.value)
         arguments = (self._shared[each.key] if isinstance(each, Large) else each for each in work.arguments)
-        return partial(attended, work.function, *arguments, hooks=hooks if self.local else None)
+        return partial(attended, work.function, *arguments, hooks=hooks)

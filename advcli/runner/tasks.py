@@ -9,7 +9,7 @@ import numpy as np
 from advcli.arrays import Floats, Ints
 from advcli.attacks import auto, named
 from advcli.attacks.named import Attack
-from advcli.attacks.referee import Referee, example
+from advcli.attacks.referee import Referee
 from advcli.attacks.scene import Scene
 from advcli.certify import crown, linear
 from advcli.models.network import Network
@@ -66,7 +66,7 @@ def strike(
         return _outcome(tally.referee, block, save)._replace(correct=tally.correct, hits=hits)
     scene = block.scene(network.decisive(), test, hooks)
     if scene.network.linear:
-        referee, proved = linear.solve(replace(scene, dtype=np.float64))
+        referee, proved = linear.solve(scene)
     else:
         referee, proved = Referee(scene), NONE
     undecided = np.flatnonzero(referee.first > (proved + 1 if len(proved) else 1))
@@ -94,5 +94,5 @@ def _outcome(referee: Referee, block: Block, save: bool) -> Outcome:
     first = referee.first
     kept = np.flatnonzero(first < len(block.epsilons))
     kept = kept if save else kept[kept + block.rows.start < SHOWN_ROWS]
-    examples = example(referee.scene, kept, first[kept], referee.points[kept])
+    examples = referee.examples(kept)
     return Outcome(first.astype(np.int32), example_rows=kept + block.rows.start, examples=examples)

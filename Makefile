@@ -4,13 +4,13 @@ BIN := $(VENV)/bin
 PEERS := .venv-bench
 
 # These need no download, and `make regress` holds them to the tables in results/.
-OFFLINE := quickstart one-step iterative alpha exact loans
+OFFLINE := quickstart one-step-2 one-step-10 alpha exact loans
 MNIST := mnist mnist-3v7 mnist-softmax mnist-fgsm-training mnist-iterative
 
 .PHONY: run test lint experiments regress bench clean
 
 run: $(VENV)/.run
-	$(BIN)/advcli run experiments/quickstart.yaml --out build/quickstart
+	$(BIN)/advcli run experiments/quickstart.yaml
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n auto -q

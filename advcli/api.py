@@ -15,10 +15,10 @@ from advcli.errors import InputError
 from advcli.job import Job, perform, timings_file
 from advcli.report.terminal import show
 from advcli.results import CELL, Results
-from advcli.runner.folder import check_writable, publish
-from advcli.runner.gates import checked_plan
+from advcli.runner.folder import RUN_FILES, SPEC, check_writable, publish
+from advcli.runner.gates import checked_plan, load_plan
 from advcli.runner.options import Options
-from advcli.spec.loader import load_spec, parse_spec
+from advcli.spec.loader import parse_spec
 from advcli.spec.scalars import rounded
 from advcli.spec.schema import FileSpec, ThreatSpec
 
@@ -59,8 +59,12 @@ def run(
     """`advcli run`, for a spec file or a mapping of the same keys. A failed gate shows in `passed`."""
     source = None if isinstance(spec, Mapping) else Path(spec)
     overrides = [overrides] if isinstance(overrides, str) else overrides
-    resolved = parse_spec(spec, overrides=overrides) if isinstance(spec, Mapping) else load_spec(Path(spec), overrides)
-    job = Job(checked_plan(resolved), source, overrides, None if out is None else Path(out))
+    plan = (
+        checked_plan(parse_spec(spec, overrides=overrides))
+        if isinstance(spec, Mapping)
+        else load_plan(Path(spec), overrides)
+    )
+    job = Job(plan, source, overrides, None if out is None else Path(out))
     results, folder = perform(job, Options(jobs, cache, save_examples, trust_pickle, scheduler))
     return Run(**vars(results), folder=folder)
 
@@ -98,7 +102,7 @@ def evaluate(
     plan = checked_plan(spec.model_copy(update={"model": (FileSpec.model_construct(path=path, classes=labels),)}))
     folder = None if out is None else Path(out)
     if folder:
-        check_writable(folder, [path] if is_file else [])
+        check_writable(folder, [path] if is_file else [], [name for name in RUN_FILES if name != SPEC])
     load = partial(load_inputs, dataset=from_memory(x, y), estimator=None if is_file else model)
     results, files, seconds = produce(plan, Options(jobs, False, save_examples, trust_pickle), folder, load)
     if folder:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
 FORMAT = 1
 CELL = ("model", "norm", "alpha", "train_norm", "train_epsilon", "seed")
 COLUMNS = ("dataset", *CELL, "method", "epsilon", "rows", "correct", "accuracy", "ci_low", "ci_high", "target_hit")
+NORMS = {"linf": "L∞", "l2": "L2", "l1": "L1"}
 
 Record = dict[str, Any]
 """A row of results.csv, keyed by COLUMNS. An empty cell is None."""
@@ -28,12 +30,21 @@ class Cell:
     seed: int
 
 
-def describe(cell: Cell, seed: bool = False) -> str:
-    text = f"{cell.model}, {cell.norm}"
-    if cell.train_epsilon is not None:
-        norm = "" if cell.train_norm == cell.norm else f"{cell.train_norm} "
-        text += f", α={cell.alpha:.12g} at {norm}ε={cell.train_epsilon:.12g}"
-    return text + (f", seed {cell.seed}" if seed or cell.seed else "")
+def training(cell: Cell, ordinary: bool = False) -> tuple[str, ...]:
+    """α and the training threat. Ordinary training goes unsaid, unless `ordinary` asks for its α = 1."""
+    if cell.train_norm is None:
+        return ("α = 1",) if ordinary else ()
+    norm = "" if cell.train_norm == cell.norm else f"{NORMS[cell.train_norm]} "
+    return f"α = {cell.alpha:g}", f"train {norm}ε = {cell.train_epsilon:.5g}"
+
+
+def describe(cell: Cell, seed: bool | None = None, parts: Sequence[str] | None = None) -> str:
+    """A cell's name for people: `mlp-64, α = 0.5, train ε = 0.1, L∞, seed 2`. By default, seed 0 goes unsaid.
+
+    `parts` stand in for the model and its training, where their context says more or less than the cell does.
+    """
+    seeded = [f"seed {cell.seed}"] if seed or (seed is None and cell.seed) else []
+    return ", ".join([*((cell.model, *training(cell)) if parts is None else parts), NORMS[cell.norm], *seeded])
 
 
 @dataclass(frozen=True)

@@ -71,12 +71,12 @@ def test_old_new_change_and_the_rows_that_newly_broke():
     retrained = RUN["fingerprints"] | {"models": {"mlp": "cc"}}
     comparison = compare(save("old"), save("new", breaks, fingerprints=retrained), 0.01)
     assert comparison.rows == (
-        ("mlp, linf", "0", "0.950", "0.960", "+0.010"),
-        ("mlp, linf", "0.0313725", "0.800", "0.790", "-0.010"),
-        ("mlp, linf", "0.2", "0.500", "0.480", "-0.020"),
+        ("mlp, L∞", "0", "0.950", "0.960", "+0.010"),
+        ("mlp, L∞", "0.0313725", "0.800", "0.790", "-0.010"),
+        ("mlp, L∞", "0.2", "0.500", "0.480", "-0.020"),
     )
     assert [change["passed"] for change in json.loads(json.dumps(comparison.changes))] == [True, True, False]
-    assert comparison.newly_broken == {"mlp, linf": (20, 60, 61)}
+    assert comparison.newly_broken == {"mlp, L∞": (20, 60, 61)}
     [gate] = comparison.gates
     assert not gate.passed and not comparison.passed
     assert "0.500 to 0.480 at ε = 0.2 (2 of 100 rows)" in gate.detail
@@ -91,7 +91,7 @@ def test_a_fall_of_exactly_the_limit_passes(points):
 def test_a_finer_sweep_and_more_models_change_nothing():
     comparison = compare(save("old"), save("new", grid=(*GRID[:1], 0.03, *GRID[1:], 9), models=("mlp", "more")), 0)
     assert (comparison.passed, comparison.newly_broken, len(comparison.rows)) == (True, {}, 3)
-    assert comparison.notices == ("more, linf is not in the baseline, so it was not judged",)
+    assert comparison.notices == ("more, L∞ is not in the baseline, so it was not judged",)
 
 
 @pytest.mark.parametrize("spoil", [Path.unlink, lambda path: edit(path, lambda data: data[:200])])
@@ -113,7 +113,7 @@ def with_pgd(**settings):
         ({}, {"breaks": BREAKS[1:]}, "different test rows"),
         ({}, {"fingerprints": {"test_rows": "aa", "threat": "other"}}, "different units, bounds"),
         ({}, {"norm": "l2"}, "measured under linf"),
-        ({}, {"seed": 1}, "lacks the baseline's mlp, linf, seed 0"),
+        ({}, {"seed": 1}, "lacks the baseline's mlp, L∞, seed 0"),
         ({"models": ("mlp", "other")}, {}, "no model `other`"),
         ({}, {"grid": GRID[:2]}, "ε = 0.2"),
         ({}, {"attacks": {"fgsm": FGSM}}, "ran the attack `pgd`"),
@@ -180,7 +180,7 @@ def test_a_resaved_baseline_reads_the_same():
     for name in ("run.json", "rows.csv"):
         edit(old / name, lambda data: data.replace(b"\n", b"\r\n"))
     assert compare(old, new, 0) == expected
-    assert expected.gates[0].name == "=é, x, linf"
+    assert expected.gates[0].name == "=é, x, L∞"
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from test_report_samples import GRID, NAMES, made_up
 from advcli.report import ci, terminal
 from advcli.report.answer import answers
 from advcli.report.curves import gather
+from advcli.report.tables import plain_table
 from advcli.report.text import numbers, percent, plain, thin
 from advcli.results import Gate
 
@@ -64,7 +65,7 @@ def test_the_quick_start_shows_every_number():
 )
 def test_tables_fit_80_columns_with_whole_rows(options):
     text = shown(made_up(**options)[0])
-    assert max(map(cell_len, text.splitlines())) <= 80
+    assert max(map(cell_len, text.splitlines())) <= 80 and " \n" not in text
     header, grid = lines_of("ε", text)[0], options.get("grid", GRID)
     rows = lines_of("worst", text) or lines_of(r"mlp-\d+", text)[:200]
     assert {len(row) for row in rows} == {len(header)} == {len(set(header))}
@@ -133,7 +134,7 @@ def test_a_plain_table_wraps_text_and_never_numbers():
 
 
 def test_names_stay_text_in_markdown():
-    source = ci.markdown_table(["name", "n"], [[name, -1] for name in NAMES])
+    source = ci.tables_summary([plain_table("", ["name", "n"], [[name, -1] for name in NAMES])]).partition("\n")[2]
     inline = [token for token in MarkdownIt("js-default", {"html": True}).parse(source) if token.type == "inline"]
     assert {child.type for token in inline for child in token.children} == {"text"}
     assert [token.children[0].content for token in inline[2::2]] == [plain(name).strip() for name in NAMES]

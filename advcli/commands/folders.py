@@ -7,9 +7,10 @@ from pathlib import Path
 from rich.console import Console
 
 from advcli.commands.output import Output
+from advcli.errors import InputError
 from advcli.report import ci
-from advcli.report.markdown import escape
-from advcli.report.terminal import show, show_table
+from advcli.report.tables import Table, gate_tables, plain_table
+from advcli.report.terminal import show, show_tables
 from advcli.results import FORMAT
 from advcli.runner.compare import Comparison, compare
 from advcli.runner.folder import REPORT_FILES, check_writable, publish
@@ -20,30 +21,27 @@ LISTED_ROWS = 30
 
 def compare_folders(old: Path, new: Path, max_drop: float, output: Output) -> bool:
     found = compare(old, new, max_drop)
-    tables = _tables(found, f"`worst` from {old} to {new}")
+    tables = _tables(found, f"worst, from {old} to {new}")
     output.notices(found.notices)
     if output.tables:
-        console = Console()
-        for position, table in enumerate(tables):
-            console.line(bool(position))
-            show_table(*table, console)
-    markdown = (f"### {escape(title)}\n\n{ci.markdown_table(head, rows)}\n\n" for title, head, rows in reversed(tables))
-    output.step_summary(lambda: ci.bounded("".join(markdown)))
-    gates, folders = [vars(gate) for gate in found.gates], [str(old), str(new)]
-    output.document({"results": found.changes, "newly_broken": found.newly_broken, "gates": gates, "folders": folders})
-    return output.verdict({str(new): found.gates})
+        show_tables(tables, Console(), first=True)
+    output.step_summary(lambda: ci.tables_summary(tables[::-1]))
+    return output.conclude(
+        found.changes, {str(new): found.gates}, [str(old), str(new)], newly_broken=found.newly_broken
+    )
 
 
-def _tables(found: Comparison, title: str) -> list[tuple[str, Sequence[str], Sequence[Sequence[object]]]]:
+def _tables(found: Comparison, title: str) -> list[Table]:
+    names = [None, *(row[0] for row in found.rows)]
+    changes = [("" if name == above else name, *rest) for above, (name, *rest) in zip(names, found.rows, strict=False)]
     broke = [
         (name, len(rows), ", ".join(map(str, rows[:LISTED_ROWS])) + (", ..." if rows[LISTED_ROWS:] else ""))
         for name, rows in found.newly_broken.items()
     ]
-    gates = [("pass" if gate.passed else "FAIL", gate.name, gate.detail) for gate in found.gates]
     return [
-        (title, found.header, found.rows),
-        *([("Rows that newly broke", ("model", "count", "test rows"), broke)] if broke else []),
-        ("Gates", ("", "model", "change"), gates),
+        plain_table(title, found.header, changes),
+        *([plain_table("Rows that newly broke", ("model", "count", "test rows"), broke)] if broke else []),
+        *gate_tables(found.gates),
     ]
 
 
@@ -51,20 +49,23 @@ def merge_folders(folders: Sequence[Path], out: Path, output: Output) -> None:
     from advcli.report.files import render
     from advcli.runner.merge import merge
 
-    sources = [folder for folder in folders if folder.resolve() != out.resolve() or not _is_report(folder)]
+    # `advcli report results/* --out results/all` meets its own output the second time.
+    sources = [folder for folder in folders if not _is_report(folder)]
     results, varying = merge(sources or folders)
-    check_writable(out, [folder / "results.csv" for folder in sources], REPORT_FILES)
+    if Manifest.read(out).run and not _is_report(out):
+        raise InputError("the report would replace a run's results", str(out), "choose another folder with --out")
+    check_writable(out, names=REPORT_FILES)
     publish(
         out,
         render(results, (), varying) | {"run.json": json.dumps({"format": FORMAT, "merged": len(sources)}).encode()},
     )
-    output.notices(results.notices)
+    others = [folder for folder in folders if folder not in sources and folder.resolve() != out.resolve()]
+    output.notices([*(f"{folder} is itself a report, and was left out" for folder in others), *results.notices])
     if output.tables:
         show(results, Console(), varying)
     output.notices([str(out)], "wrote")
-    output.document({"results": results.records, "gates": [], "folders": [str(out)]})
+    output.conclude(results.records, {}, [str(out)])
 
 
 def _is_report(folder: Path) -> bool:
-    """`advcli report results/* --out results/all` meets its own output the second time."""
     return "merged" in Manifest.read(folder).run

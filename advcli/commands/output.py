@@ -14,7 +14,7 @@ from rich.text import Text
 
 from advcli.errors import Fault, InputError
 from advcli.report.text import plain
-from advcli.results import Gate
+from advcli.results import Gate, Record
 
 
 def say(label: str, text: str, style: str = "dim") -> None:
@@ -59,12 +59,13 @@ class Output:
         for notice in () if self.quiet else notices:
             say(label, notice)
 
-    def document(self, document: Mapping[str, Any]) -> None:
+    def conclude(
+        self, results: Iterable[Record], suites: Mapping[str, Sequence[Gate]], folders: Sequence[str], **more: Any
+    ) -> bool:
+        """Give the JSON, the JUnit file and any failure that no table showed, and say whether all gates passed."""
         if self.as_json:
-            print(json.dumps(document, allow_nan=False))
-
-    def verdict(self, suites: Mapping[str, Sequence[Gate]]) -> bool:
-        """Report the gates where no table did, and say whether all passed."""
+            gates = [vars(gate) | {"folder": folder} for folder, own in suites.items() for gate in own]
+            print(json.dumps({"results": list(results), "gates": gates, "folders": folders, **more}, allow_nan=False))
         failed = [(name, gate) for name, gates in suites.items() for gate in gates if not gate.passed]
         for name, gate in () if self.tables and sys.stdout.isatty() else failed:
             say("failed:", f"{name}: {gate.name}: {gate.detail}", "bold red")
@@ -92,6 +93,7 @@ class Output:
 
         columns = (*Progress.get_default_columns()[:-1], TimeElapsedColumn())
         with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+            bar.console.show_cursor()  # A run that is killed could not bring it back.
             task = bar.add_task(title, total=1)
             yield lambda share: bar.advance(task, share)
 

@@ -12,12 +12,12 @@ from advcli.commands.output import Output
 from advcli.commands.streams import native_output_dropped
 from advcli.errors import InputError
 from advcli.report.terminal import show, show_table
-from advcli.results import Results, describe
-from advcli.runner.gates import checked_plan
+from advcli.report.text import as_written
+from advcli.results import NORMS, Results, describe
+from advcli.runner.gates import load_plan
 from advcli.runner.options import Options
 from advcli.runner.plan import Plan
 from advcli.spec.forms import Problems
-from advcli.spec.loader import load_spec
 from advcli.spec.schema import FileSpec
 
 
@@ -55,10 +55,12 @@ def run_specs(
         output.notices([str(folder)], "wrote")
         output.step_summary(partial(_summary, results))
         done[str(folder)] = results
-    records = [record for results in done.values() for record in results.records]
-    gates = [vars(gate) | {"folder": folder} for folder, results in done.items() for gate in results.gates]
-    output.document({"results": records, "gates": gates, "folders": list(done)})
-    return output.verdict({folder: results.gates for folder, results in done.items()})
+    records = (
+        as_written(record) | ({"folder": folder} if len(done) > 1 else {})
+        for folder, results in done.items()
+        for record in results.records
+    )
+    return output.conclude(records, {folder: results.gates for folder, results in done.items()}, list(done))
 
 
 def check_specs(sources: Sequence[Path], overrides: Sequence[str], trust_pickle: bool) -> None:
@@ -69,16 +71,17 @@ def check_specs(sources: Sequence[Path], overrides: Sequence[str], trust_pickle:
         with problems.kept():
             Output().notices(load_inputs(plan, trust_pickle).notices)
     problems.raise_any()
-    for source, plan in plans.items():
+    for position, (source, plan) in enumerate(plans.items()):
         spec, seeds = plan.spec, ", ".join(map(str, plan.spec.seed))
         rows = [
             ("dataset", str(spec.dataset.name or spec.dataset.path)),
-            *(("ε", f"{norm}: {len(grid)} values from 0 to {grid[-1]:g}") for norm, grid in spec.epsilon.items()),
+            *(("ε", f"{NORMS[norm]}: {len(grid)} values, 0 to {grid[-1]:g}") for norm, grid in spec.epsilon.items()),
             ("methods", ", ".join(plan.methods) + (" (exact)" if spec.certify == "exact" else "")),
-            *(("model", describe(cell)) for cell in plan.cells if cell.seed == spec.seed[0]),
+            *(("model", describe(cell, seed=False)) for cell in plan.cells if cell.seed == spec.seed[0]),
             ("seeds", seeds),
             ("gates", str(len(spec.expect))),
         ]
+        console.line(bool(position))
         show_table(f"{'stdin' if str(source) == '-' else source} is valid", ("plan", spec.name), rows, console)
 
 
@@ -86,7 +89,7 @@ def _plans(sources: Sequence[Path], overrides: Sequence[str]) -> dict[Path, Plan
     plans, problems = {}, Problems()
     for source in dict.fromkeys(sources):
         with problems.kept():
-            plans[source] = checked_plan(load_spec(source, overrides))
+            plans[source] = load_plan(source, overrides)
     problems.raise_any()
     return plans
 

@@ -12,7 +12,8 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from advcli.report.canvas import INK, Drawing, Key, Sheet, Style, house_style, hue, swatch
 from advcli.report.curves import CERTIFIED, WORST, Subject, by_norm, grouped
-from advcli.report.text import NORMS, number, thin
+from advcli.report.text import number, thin
+from advcli.results import describe
 
 MAX_PANELS = 12
 MAX_MODELS = 5  # In a panel.
@@ -30,8 +31,7 @@ def draw_accuracy(subjects: Sequence[Subject], unit: str) -> Drawing:
     with house_style():
         sheet = Sheet([_key(panel) for panel in panels], list(_omissions(subjects, panels)), paired=len(norms[0]) == 2)
         for panel in panels:
-            title = ", ".join([NORMS[panel[0].cell.norm], *_shared(panel)])
-            axes = sheet.panel(title, f"ε, in {unit}", "accuracy (%)")
+            axes = sheet.panel(describe(panel[0].cell, False, _shared(panel)), f"ε, in {unit}", "accuracy (%)")
             for position, subject in enumerate(panel):
                 styles = _styles(panel, position)
                 _draw(axes, subject, {method: styles[method] for method in styles if not _hidden(panel, method)})
@@ -113,7 +113,7 @@ def _key(panel: Panel) -> Key:
     ]
     if CERTIFIED in methods and CERTIFIED not in same:
         key.append(("open", swatch(OPEN)))
-    if any(len(subject.cells) > 1 for subject in panel):
+    if any(curve.varies for subject in panel for curve in subject.accuracy.values()):
         key.append(("range of seeds", swatch(SEEDS)))
     return key
 
@@ -131,7 +131,7 @@ def _draw(axes: Axes, subject: Subject, styles: dict[str, Style]) -> None:
     for method, curve in curves.items():
         style = styles[method]
         axes.plot(grid, means[method], markevery=thin(len(grid), 13 if method == WORST else 6), clip_on=False, **style)
-        if len(subject.cells) > 1 and (method == WORST or style["color"] != styles[WORST]["color"]):
+        if curve.varies and (method == WORST or style["color"] != styles[WORST]["color"]):
             low, high = ([100 * end(curve.shares[at]) for at in shown] for end in (min, max))
             axes.fill_between(grid, low, high, color=style["color"], alpha=SEEDS, linewidth=0)
     if CERTIFIED in means:

@@ -1,11 +1,11 @@
 """What CI systems read: JUnit XML and GitHub's step summary."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from xml.etree import ElementTree
 
 from advcli.report import markdown
 from advcli.report.curves import gather
-from advcli.report.tables import plain_table
+from advcli.report.tables import Table
 from advcli.report.text import plain
 from advcli.results import Gate, Results
 
@@ -36,10 +36,10 @@ def _totals(name: str, gates: Sequence[Gate]) -> dict[str, str]:
 
 def step_summary(results: Results, varying: Sequence[str] = ()) -> str:
     """Markdown that ends in a blank line, so that another summary can follow it."""
-    return bounded(markdown.document(results, gather(results.records, varying), varying)) + "\n"
+    return _bounded(markdown.document(results, gather(results.records, varying), varying)) + "\n"
 
 
-def bounded(summary: str) -> str:
+def _bounded(summary: str) -> str:
     """A summary, cut after a whole line if it is too long."""
     encoded = summary.encode()
     if len(encoded) <= MAX_SUMMARY_BYTES:
@@ -48,6 +48,6 @@ def bounded(summary: str) -> str:
     return f"{kept.decode()}\n\nThe summary is cut short here; the command's output has the rest.\n"
 
 
-def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """None is an empty cell."""
-    return markdown.grid(plain_table("", header, rows))
+def tables_summary(tables: Sequence[Table]) -> str:
+    """A step summary of tables alone."""
+    return _bounded("".join(f"{block}\n\n" for block in markdown.sections(tables)))

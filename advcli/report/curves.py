@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import TypeVar
 
-from advcli.report.text import NORMS, number, plain, shorten
-from advcli.results import CELL, COLUMNS, Cell, Record
+from advcli.report.text import number, plain, shorten
+from advcli.results import CELL, COLUMNS, NORMS, Cell, Record, describe, training
 
 WORST, CERTIFIED = "worst", "certified"
 SETTINGS = ("dataset", "model", "norm", "alpha", "train_norm", "train_epsilon")
@@ -22,6 +22,11 @@ class Curve:
     """At each ε, a share for each seed."""
 
     shares: tuple[tuple[float, ...], ...]
+
+    @property
+    def varies(self) -> bool:
+        """Whether the seed made any difference. It makes none to a convex fit under a fixed attack."""
+        return any(min(seeds) < max(seeds) for seeds in self.shares)
 
     def mean(self, at: int) -> float:
         return math.fsum(self.shares[at]) / len(self.shares[at])
@@ -55,6 +60,11 @@ class Subject:
     @property
     def label(self) -> str:
         return ", ".join(self.parts)
+
+    @property
+    def title(self) -> str:
+        """For what shows the first seed alone."""
+        return describe(self.cell, len(self.cells) > 1, self.parts)
 
     @property
     def attacks(self) -> list[str]:
@@ -109,11 +119,7 @@ def gather(records: Sequence[Record], varying: Sequence[str] = ()) -> list[Subje
 def _subject(sweeps: list[list[Record]], named: Sequence[str], hardened: set[str]) -> Subject:
     first = sweeps[0][0]
     cells = tuple(Cell(**{key: sweep[0][key] for key in CELL}) for sweep in sweeps)
-    family = [first["model"], *(f"{key} = {first[key]}" for key in named if first.get(key) not in (None, ""))]
-    training = [f"α = {number(first['alpha'], 6)}"] if first["model"] in hardened else []
-    if first["train_epsilon"] is not None:
-        norm = "" if first["train_norm"] == first["norm"] else f"{NORMS[first['train_norm']]} "
-        training.append(f"train {norm}ε = {number(first['train_epsilon'])}")
+    family = [first["model"], *(_setting(key, first[key]) for key in named if first.get(key) not in (None, ""))]
 
     # A point is one method at one ε, with a record for each seed.
     points = sorted(zip(*sweeps, strict=True), key=lambda point: point[0]["epsilon"])
@@ -131,12 +137,16 @@ def _subject(sweeps: list[list[Record]], named: Sequence[str], hardened: set[str
     return Subject(
         cells=cells,
         family=tuple(shorten(plain(part), 100) for part in family),
-        training=tuple(training),
+        training=training(cells[0], ordinary=first["model"] in hardened),
         rows=first["rows"],
         grid=tuple(point[0]["epsilon"] for point in methods[WORST]),
         accuracy=curves("accuracy"),
         hits=curves("target_hit"),
     )
+
+
+def _setting(key: str, value: object) -> str:
+    return f"{key} = {number(value, 12) if isinstance(value, float) else value}"
 
 
 def focus(subjects: Sequence[Subject]) -> float | None:

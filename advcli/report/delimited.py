@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from advcli.arrays import Floats
 from advcli.report.curves import extra_keys
+from advcli.report.text import as_written
 from advcli.results import CELL, COLUMNS, Detail, Record
 
-SHARES = frozenset({"accuracy", "ci_low", "ci_high", "target_hit"})
 BLOCK = 1 << 16
 
 _FORMULA = re.compile(r"['\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")  # With the full-width signs.
@@ -22,10 +22,7 @@ _SEPARATOR = re.compile(r'[,;\t"\r\n]')  # In some locales a spreadsheet splits 
 
 def results_csv(records: Sequence[Record], varying: Sequence[str] = ()) -> bytes:
     columns = [*COLUMNS, *extra_keys(varying)]
-    lines = [_line(columns)]
-    for record in records:
-        shares = {key: round(float(record[key]), 6) for key in SHARES if record[key] is not None}
-        lines.append(_line(map((record | shares).get, columns)))
+    lines = [_line(columns), *(_line(map(as_written(record).get, columns)) for record in records)]
     return _encode("\n".join(lines) + "\n")
 
 

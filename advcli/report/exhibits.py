@@ -12,7 +12,7 @@ from PIL import Image
 from advcli.arrays import Floats
 from advcli.report.curves import Subject
 from advcli.report.tables import Row, Table, left_out
-from advcli.report.text import NORMS, count, number, numbers, plain
+from advcli.report.text import count, feature, number, numbers, plain
 from advcli.results import Detail, Sample
 
 MAX_IMAGES, MAX_SIDE = 6, 96
@@ -41,11 +41,6 @@ class ClassBar:
     clean: float
     worst: float
     certified: float | None
-
-
-def title(subject: Subject) -> str:
-    seed = f", seed {subject.cell.seed}" if len(subject.cells) > 1 else ""
-    return f"{NORMS[subject.cell.norm]}, {subject.label}{seed}"
 
 
 def triples(detail: Detail) -> list[Triple]:
@@ -93,14 +88,14 @@ def changes(subject: Subject, detail: Detail, carriers: Sequence[str]) -> Table:
         clean, adversarial = sample.clean.ravel().tolist(), sample.adversarial.ravel().tolist()
         moved = {at: new - old for at, (old, new) in enumerate(zip(clean, adversarial, strict=True)) if new != old}
         order = sorted(moved, key=lambda at: (rank.get(detail.features[at], len(rank)), -abs(moved[at])))
-        before = f"{sample.label} ({sample.clean_confidence:.0%})"
+        before = f"class {sample.label} ({sample.clean_confidence:.0%})"
         after = f"{sample.predicted} ({sample.adversarial_confidence:.0%})"
         more = f"; {MAX_CHANGES} of {count(len(order), 'change')}" if len(order) > MAX_CHANGES else ""
         rows.append((plain(f"Row {sample.row} at ε = {number(sample.epsilon)}: {before} → {after}{more}"),))
         for at in order[:MAX_CHANGES]:
-            change = "+" * (moved[at] > 0) + number(moved[at], 3)
-            rows.append((plain(detail.features[at]), *numbers([clean[at], adversarial[at]], 5), change))
-    return Table(title(subject), ("column", "was", "became", "change"), rows)
+            change = "+" * (moved[at] > 0) + number(moved[at])
+            rows.append((feature(detail.features[at]), *numbers([clean[at], adversarial[at]], 5), change))
+    return Table(subject.title, ("column", "was", "became", "change"), rows)
 
 
 def class_bars(subject: Subject, detail: Detail, epsilon: float) -> tuple[list[ClassBar], list[str]]:

@@ -7,7 +7,7 @@ from advcli.report import tables
 from advcli.report.answer import answers
 from advcli.report.curves import Subject
 from advcli.report.tables import Table
-from advcli.report.text import plain
+from advcli.report.text import keywords, plain
 from advcli.results import Results
 
 _MARKUP = re.compile(
@@ -22,7 +22,15 @@ _NUMBERED = re.compile(r"^(\d+)([.)](?: |$))")
 
 
 def escape(text: str) -> str:
-    return _NUMBERED.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", plain(text).strip()))
+    return _escaped(plain(text).strip())
+
+
+def _escaped(text: str) -> str:
+    return _NUMBERED.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", text))
+
+
+def _sentence(text: str) -> str:
+    return "".join(f"`{piece}`" if at % 2 else _escaped(piece) for at, piece in enumerate(keywords(text.strip(" "))))
 
 
 def grid(table: Table) -> str:
@@ -41,18 +49,21 @@ def grid(table: Table) -> str:
 def document(results: Results, subjects: Sequence[Subject], varying: Sequence[str] = (), plot: str = "") -> str:
     """The verdicts come before the long tables. `plot` is the path of the figure, if it is at hand."""
     blocks = [f"# {escape(tables.heading(results))}", *map(escape, answers(results, subjects, varying))]
-    blocks += _tables(tables.gate_tables(results.gates))
+    blocks += sections(tables.gate_tables(results.gates))
     blocks += _bullets("Self-checks", results.checks)
     if plot:
         blocks.append(f"![Accuracy against ε]({plot})")
     blocks.append(tables.reading(subjects))
-    for build in (tables.accuracy_tables, tables.hit_tables, tables.summary_tables, tables.carrier_tables):
-        blocks += _tables(build(results, subjects))
+    for build in (tables.accuracy_tables, tables.hit_tables, tables.summary_tables):
+        blocks += sections(build(results, subjects))
+    if results.overviews:
+        blocks.append(tables.LEGEND)
+    blocks += sections(tables.carrier_tables(results, subjects))
     blocks += _bullets("Notices", results.notices)
     return "\n\n".join(blocks) + "\n"
 
 
-def _tables(found: Sequence[Table]) -> list[str]:
+def sections(found: Sequence[Table]) -> list[str]:
     return [
         block
         for table in found
@@ -61,4 +72,4 @@ def _tables(found: Sequence[Table]) -> list[str]:
 
 
 def _bullets(title: str, items: Sequence[str]) -> list[str]:
-    return [f"## {title}", "\n".join(f"- {escape(item)}" for item in items)] if items else []
+    return [f"## {title}", "\n".join(f"- {_sentence(item)}" for item in items)] if items else []

@@ -11,7 +11,7 @@ from advcli.report.answer import answers
 from advcli.report.canvas import Drawing
 from advcli.report.curves import Subject, by_norm, focus
 from advcli.report.plane_plot import draw_planes
-from advcli.report.text import number, percent, plain, thin
+from advcli.report.text import feature, keywords, number, percent, plain, thin
 from advcli.report.tradeoff import draw_tradeoff, heat_maps
 from advcli.results import Detail, Results
 
@@ -54,8 +54,8 @@ def _rows(results: Results, subjects: Sequence[Subject], details: Sequence[Detai
         epsilon = focus(group)
         carried = {subject.cell: shares for subject, shares in tables.carriers(results, group)}
         for subject in (group[at] for at in thin(len(group), MAX_EXHIBITS)):
-            detail, title, shares = known[subject.cell], exhibits.title(subject), carried.get(subject.cell, ())
-            shown.append((subject, detail))
+            detail, title, shares = known[subject.cell], subject.title, carried.get(subject.cell, ())
+            shown.append((subject, detail, epsilon))
             if triples := exhibits.triples(detail):
                 images.append((title, triples))
             elif detail.samples:
@@ -91,4 +91,4 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-_TEMPLATES.filters |= {"plain": plain, "percent": percent, "number": number, "inline": _inline}
+_TEMPLATES.filters |= {each.__name__.lstrip("_"): each for each in (plain, feature, keywords, percent, number, _inline)}

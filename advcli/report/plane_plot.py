@@ -1,6 +1,7 @@
 """A two-feature model's decision regions, with the ε-ball round some test rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,20 +9,23 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.ticker import MaxNLocator
 
-from advcli.report.canvas import COLOURS, INK, Drawing, Key, Sheet, house_style, hue
+from advcli.arrays import Floats, Ints
+from advcli.report.canvas import COLOURS, INK, Drawing, Key, Sheet, Style, house_style, hue
 from advcli.report.curves import Subject
-from advcli.report.exhibits import title
-from advcli.report.text import number
+from advcli.report.text import feature, number
 from advcli.results import Detail, Plane
 
-MAX_POINTS = 60
+MAX_POINTS = 150
+MAX_BALLS = 30
 MAX_CLASSES = 12  # In the key.
-_HELD = {"color": "#777777", "linewidth": 0.5}
-_BROKEN = {"color": INK, "linewidth": 1.2}
+_FAINT: Style = {"markersize": 2, "alpha": 0.5}
+_HELD = {"color": "#666666", "linewidth": 0.6}
+_BROKEN = {"color": INK, "linewidth": 1.5}
 
 
-def draw_planes(shown: Sequence[tuple[Subject, Detail]]) -> Drawing | None:
-    planes = [(subject, detail, detail.plane) for subject, detail in shown if detail.plane]
+def draw_planes(shown: Sequence[tuple[Subject, Detail, float | None]]) -> Drawing | None:
+    """Each model comes with the ε at which those of its norm are compared."""
+    planes = [(subject, detail, _at(detail.plane, epsilon)) for subject, detail, epsilon in shown if detail.plane]
     if not planes:
         return None
     crowded = any(len(detail.classes) > MAX_CLASSES for _, detail, _ in planes)
@@ -29,13 +33,28 @@ def draw_planes(shown: Sequence[tuple[Subject, Detail]]) -> Drawing | None:
     with house_style():
         sheet = Sheet([_key(detail, plane) for _, detail, plane in planes], notes)
         for subject, detail, plane in planes:
-            _draw(sheet.panel(title(subject), *detail.features[:2]), detail, plane)
+            _draw(sheet.panel(subject.title, *map(feature, detail.features[:2])), detail, plane)
         return sheet.finish()
 
 
+def _at(plane: Plane, epsilon: float | None) -> Plane:
+    if not (epsilon and plane.epsilon):
+        return plane
+    return replace(plane, epsilon=epsilon, ball=plane.ball * (epsilon / plane.epsilon))
+
+
 def _key(detail: Detail, plane: Plane) -> Key:
-    classes = [(name, hue(at) | {"linestyle": ""}) for at, name in enumerate(detail.classes[:MAX_CLASSES])]
+    classes = [(f"class {name}", hue(at) | {"linestyle": ""}) for at, name in enumerate(detail.classes[:MAX_CLASSES])]
     return [*classes, ("", {}), (f"broken at ε = {number(plane.epsilon)}", _BROKEN), ("not broken", _HELD)]
+
+
+def _apart(points: Floats, rows: Ints, size: Floats) -> Ints:
+    """The first of `rows` whose balls do not overlap, since a tangle of outlines hides the boundary."""
+    kept: list[int] = []
+    for row in rows.tolist():
+        if len(kept) < MAX_BALLS and (np.abs(points[kept] - points[row]) > size).any(axis=1).all():
+            kept.append(row)
+    return np.array(kept, np.int64)
 
 
 def _draw(axes: Axes, detail: Detail, plane: Plane) -> None:
@@ -49,14 +68,17 @@ def _draw(axes: Axes, detail: Detail, plane: Plane) -> None:
     image.set_gid(f"regions-{len(axes.figure.axes)}")  # Two equal pictures would share an id.
 
     points = plane.points[:MAX_POINTS]
-    labels, broken = detail.labels[: len(points)], detail.broken_at[: len(points)] <= plane.epsilon
-    for rows, style in ((~broken, _HELD), (broken, _BROKEN)):
+    labels, broken_at = detail.labels[: len(points)], detail.broken_at[: len(points)]
+    ringed = _apart(points, np.flatnonzero(broken_at != 0), np.ptp(plane.ball, axis=0))
+    broken = broken_at[ringed] <= plane.epsilon
+    for rows, style in ((ringed[~broken], _HELD), (ringed[broken], _BROKEN)):
         balls = list(points[rows, None] + plane.ball)
         axes.add_collection(
             PolyCollection(balls, facecolors="none", edgecolors=style["color"], linewidths=style["linewidth"])
         )
     for label in np.unique(labels).tolist():
-        axes.plot(*points[labels == label].T, linestyle="", **hue(label))
+        axes.plot(*points[labels == label].T, linestyle="", **hue(label) | _FAINT)
+        axes.plot(*points[ringed[labels[ringed] == label]].T, linestyle="", **hue(label))
     axes.set(xlim=(x0, x1), ylim=(y0, y1))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from math import fsum
 
 from advcli.report.curves import CERTIFIED, WORST, Curve, Subject, by_norm, grouped
-from advcli.report.text import NORMS, count, number, numbers, numeric, percent, plain, shorten, thin
-from advcli.results import Gate, Overview, Results
+from advcli.report.text import count, feature, number, numbers, numeric, percent, plain, shorten, thin
+from advcli.results import NORMS, Gate, Overview, Results
 
 MAX_TABLES = 24
 MAX_ROWS = 250
 MAX_IN_FULL = 24  # With more models than this, a table has one line for each.
 SPREAD = "± sd"
+LEGEND = "Median ε breaks half the rows; area is worst's mean; open is rows undecided."
 
 Row = tuple[str, ...]
 
@@ -83,7 +84,7 @@ def _sweep(
 
     def lines(name: str, curve: Curve) -> Iterator[Row]:
         yield (name, *(percent(curve.mean(at)) for at in shown))
-        if len(curve.shares[0]) > 1:
+        if curve.varies:
             yield (SPREAD, *(f"{100 * curve.deviation(at):.1f}" for at in shown))
 
     rows: list[Row] = []
@@ -101,7 +102,7 @@ def _sweep(
     if brief:
         notes.append("Showing only worst, the upper curve; results.csv has every method.")
     if seeds := seeds_note(group):
-        notes.append(f"{seeds}, with the standard deviation below it.")
+        notes.append(f"{seeds}, with the standard deviation below it where they differ.")
     return Table(title, ("ε", *numbers([grid[at] for at in shown])), rows, notes)
 
 
@@ -133,7 +134,7 @@ def heading(results: Results) -> str:
 
 
 def summary_tables(results: Results, subjects: Sequence[Subject]) -> list[Table]:
-    """For each norm, a line for each model, and the features that carry a linear model's vulnerability."""
+    """For each norm, a line for each model."""
     known = {overview.cell: overview for overview in results.overviews}
     tables = []
     for norm in by_norm(subject for subject in subjects if subject.cell in known).values():
@@ -184,14 +185,16 @@ def carrier_tables(results: Results, subjects: Sequence[Subject]) -> list[Table]
     tables = []
     for norm, group in by_norm(subjects).items():
         found = carriers(results, group)
-        rows = [
-            (subject.label, ", ".join(f"{shorten(plain(name), 40)} ({share:.0%})" for name, share in shares[:3]))
-            for subject, shares in found[:MAX_IN_FULL]
-        ]
+        rows = [(subject.label, _largest(shares)) for subject, shares in found[:MAX_IN_FULL]]
         if rows:
             notes = left_out(MAX_IN_FULL, len(found), "models")
             tables.append(Table(f"{norm} carriers", ("model", "features (share of the vulnerability)"), rows, notes))
     return tables
+
+
+def _largest(shares: Sequence[tuple[str, float]]) -> str:
+    named = [(shorten(feature(name), 40), share) for name, share in shares[:3] if share > shares[0][1] / 100]
+    return ", ".join(f"{name} ({share:.0%})" if share >= 0.01 else f"{name} ({share:.2%})" for name, share in named)
 
 
 def gate_tables(gates: Sequence[Gate]) -> list[Table]:

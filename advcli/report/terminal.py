@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from rich import box
 from rich.cells import cell_len
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
 
@@ -25,19 +25,16 @@ def show(results: Results, console: Console, varying: Sequence[str] = ()) -> Non
     def fits(table: Table) -> bool:
         return sum(_widths(table)) <= console.width
 
-    console.print(Text(tables.heading(results), "bold"))
+    _print(Text(tables.heading(results), "bold"), console)
     for table in tables.accuracy_tables(results, subjects, fits):
         _show_sweep(table, console)
-    console.print(Text(tables.reading(subjects), "dim"))
+    _print(Text(tables.reading(subjects), "dim"), console)
     for table in tables.hit_tables(results, subjects, fits):
         _show_sweep(table, console)
-    for table in (
-        *tables.summary_tables(results, subjects),
-        *tables.carrier_tables(results, subjects),
-        *tables.gate_tables(results.gates),
-    ):
-        console.print()
-        _show(table, console)
+    show_tables(tables.summary_tables(results, subjects), console)
+    if results.overviews:
+        _print(Text(tables.LEGEND, "dim"), console)
+    show_tables([*tables.carrier_tables(results, subjects), *tables.gate_tables(results.gates)], console)
     if results.checks:
         console.print(Text("\nSelf-checks", "bold yellow"))
         bullets = Grid.grid(padding=(0, 1))
@@ -45,12 +42,28 @@ def show(results: Results, console: Console, varying: Sequence[str] = ()) -> Non
         bullets.add_column(overflow="fold")
         for check in results.checks:
             bullets.add_row("-", Text(plain(check)))
-        console.print(bullets)
+        _print(bullets, console)
 
 
 def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]], console: Console) -> None:
     """A plain table. Text wraps; numbers never do. None is an empty cell."""
     _show(tables.plain_table(title, header, rows), console)
+
+
+def show_tables(found: Iterable[Table], console: Console, first: bool = False) -> None:
+    """Each after a blank line, unless it is the first thing shown."""
+    for position, table in enumerate(found):
+        console.line(bool(position) or not first)
+        _show(table, console)
+
+
+def _print(content: RenderableType, console: Console) -> None:
+    """Without the spaces that rich leaves at the end of a line, which would show in a log or a diff."""
+    text = Text.assemble(*((segment.text, segment.style or "") for segment in console.render(content)))
+    lines = text.split("\n")
+    for line in lines:
+        line.rstrip()
+    console.print(Text("\n").join(lines), soft_wrap=True)
 
 
 def _show(table: Table, console: Console) -> None:
@@ -66,8 +79,8 @@ def _show(table: Table, console: Console) -> None:
     if needed - 2 > console.width:
         grid.width = needed  # Better too wide than a number cut short.
     if table.title:
-        console.print(Text(table.title, "bold"))
-    console.print(grid, crop=False)
+        _print(Text(table.title, "bold"), console)
+    _print(grid, console)
     _show_notes(table, console)
 
 
@@ -95,10 +108,10 @@ def _show_sweep(table: Table, console: Console) -> None:
             lines += [Text(name, style), Text(" " * first + cells(row), style)]
         else:
             lines.append(Text(name + " " * (first - cell_len(name)) + cells(row), style))
-    console.print(Text("\n").join(lines))
+    _print(Text("\n").join(lines), console)
     _show_notes(table, console)
 
 
 def _show_notes(table: Table, console: Console) -> None:
     for note in table.notes:
-        console.print(Text(note, "dim"))
+        _print(Text(note, "dim"), console)

@@ -3,16 +3,34 @@
 import re
 from collections.abc import Iterable, Sequence
 
-NORMS = {"linf": "L∞", "l2": "L2", "l1": "L1"}
+from advcli.results import Record
+
+SHARES = ("accuracy", "ci_low", "ci_high", "target_hit")
 
 # Controls, line and direction marks, and the code points that XML or UTF-8 cannot hold.
 _ACTIVE = re.compile(r"[\x00-\x1f\x7f-\x9f\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_NUMERIC = re.compile(r"[-+−±–<>\d.,%e ]*")
+_KEYWORD = re.compile(r"(?<![^\s(])`([\w:.+-]+)`(?![^\s.,;:)])")
+_NUMERIC = re.compile(r"[-+−±–<>\d.,%e]*")
 
 
 def plain(text: object) -> str:
     """One line that can steer neither a terminal nor a parser: control characters are spelled out."""
     return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def keywords(sentence: str) -> list[str]:
+    """One of our sentences in pieces, of which every second is a single word that stood between backticks."""
+    return _KEYWORD.split(plain(sentence))
+
+
+def feature(name: str) -> str:
+    """A column that is known by its position would pass for a number."""
+    return f"column {name}" if name.isdecimal() else plain(name)
+
+
+def as_written(record: Record) -> Record:
+    """A record with the digits that results.csv and --json give."""
+    return record | {key: round(float(record[key]), 6) for key in SHARES if record[key] is not None}
 
 
 def shorten(text: str, width: int) -> str:

@@ -9,7 +9,8 @@ from matplotlib.ticker import MaxNLocator
 from advcli.report.canvas import INK, Drawing, Sheet, Style, house_style, hue
 from advcli.report.curves import Subject, by_norm, focus, grouped
 from advcli.report.tables import left_out
-from advcli.report.text import NORMS, number, percent, thin
+from advcli.report.text import number, percent, thin
+from advcli.results import NORMS
 
 MAX_PATHS = 6  # In a panel.
 MAX_MAPS = 12

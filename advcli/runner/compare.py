@@ -178,9 +178,9 @@ def _gate(name: str, changes: list[dict[str, Any]], max_drop: float) -> Gate:
     lowest = min(changes, key=lambda change: change["change"])
     lost = lowest["old_correct"] - lowest["new_correct"]
     if lost <= 0:
-        return Gate(name, True, "`worst` did not fall at any ε")
+        return Gate(name, True, "worst did not fall at any ε")
     _, epsilon, old, new, _ = _row(name, lowest)
-    fall = f"`worst` fell from {old} to {new} at ε = {epsilon} ({lost} of {lowest['rows']} rows)"
+    fall = f"worst fell from {old} to {new} at ε = {epsilon} ({lost} of {lowest['rows']} rows)"
     return Gate(
         name, lowest["passed"], f"{fall}, {'within' if lowest['passed'] else 'beyond'} the allowed {max_drop:g}"
     )

@@ -1,23 +1,31 @@
 """The spec's `expect` entries."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from fractions import Fraction
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from advcli.errors import InputError, Problem
 from advcli.results import Gate, Record, describe
 from advcli.runner.plan import Plan, make_plan
 from advcli.runner.records import cell_of
+from advcli.spec.loader import load_draft
 from advcli.spec.schema import GateSpec, Spec
 
 NARROWING = ("model", "norm", "alpha", "train_epsilon", "seed", "method")
 
 
-def checked_plan(spec: Spec) -> Plan:
+def load_plan(source: Path, overrides: Sequence[str] = ()) -> Plan:
+    draft = load_draft(source, overrides)
+    return checked_plan(draft.spec, partial(draft.where, "expect"))
+
+
+def checked_plan(spec: Spec, place: Callable[[GateSpec], str | None] = lambda gate: None) -> Plan:
     """The spec's plan. A gate that could pass without having judged all that it names is refused, before any work."""
     plan = make_plan(spec)
-    if problems := [problem for gate in spec.expect for problem in _problems(gate, plan)]:
+    if problems := [problem for gate in spec.expect for problem in _problems(gate, plan, place(gate))]:
         raise InputError.of(problems)
     return plan
 
@@ -26,8 +34,8 @@ def judge(plan: Plan, records: Sequence[Record]) -> tuple[Gate, ...]:
     return tuple(_verdict(gate, records) for gate in plan.spec.expect)
 
 
-def _problems(gate: GateSpec, plan: Plan) -> Iterator[Problem]:
-    where, curves = f"{plan.spec.name}: gate `{_name(gate)}`", _curves(plan)
+def _problems(gate: GateSpec, plan: Plan, where: str | None) -> Iterator[Problem]:
+    curves = _curves(plan)
     matched = [curve for curve in curves if _matches(gate, curve)]
     if not matched:
         tip = "no curve has all of these together"
@@ -35,7 +43,7 @@ def _problems(gate: GateSpec, plan: Plan) -> Iterator[Problem]:
             if not any(_agree(getattr(gate, key), curve[key]) for curve in curves):
                 known = list(dict.fromkeys(str(curve[key]) for curve in curves if curve[key] is not None))
                 tip = f"in this run `{key}` is {', '.join(known[:12]) or 'not set'}"
-        yield Problem("it matches nothing", where, tip)
+        yield Problem(f"the gate `{_name(gate)}` matches nothing", where, tip)
     for norm in plan.spec.norm:
         grid = plan.spec.epsilon[norm]
         if gate.epsilon not in grid and any(curve["norm"] == norm for curve in matched):
@@ -43,7 +51,7 @@ def _problems(gate: GateSpec, plan: Plan) -> Iterator[Problem]:
             tip = f"add it to `epsilon`, or gate at {nearest:.12g}" + (
                 ", or name a `norm`" if plan.spec.norm[1:] else ""
             )
-            yield Problem(f"ε = {gate.epsilon:.12g} is not in the sweep under {norm}", where, tip)
+            yield Problem(f"a gate is at ε = {gate.epsilon:.12g}, which is not in the sweep under {norm}", where, tip)
 
 
 def _curves(plan: Plan) -> list[Record]:
@@ -59,8 +67,8 @@ def _matches(gate: GateSpec, curve: Record) -> bool:
 
 
 def _name(gate: GateSpec) -> str:
-    narrowed = [f"{key} {value}" for key in NARROWING[:-1] if (value := getattr(gate, key)) is not None]
-    return ", ".join([f"{gate.method} ≥ {gate.min:.12g} at ε = {gate.epsilon:.12g}", *narrowed])
+    narrowed = ", ".join(f"{key}: {value}" for key in NARROWING[:-1] if (value := getattr(gate, key)) is not None)
+    return f"{gate.method} ≥ {gate.min:.12g} at ε = {gate.epsilon:.12g}" + (f" ({narrowed})" if narrowed else "")
 
 
 def _verdict(gate: GateSpec, records: Sequence[Record]) -> Gate:
@@ -68,7 +76,8 @@ def _verdict(gate: GateSpec, records: Sequence[Record]) -> Gate:
     floor = Fraction(str(gate.min))  # The decimal that was typed, so that a run exactly on it passes.
     failed = sum(record["correct"] < floor * record["rows"] for record in matched)
     lowest = min(matched, key=lambda record: record["correct"])
-    detail = f"{lowest['accuracy']:.4f} ({lowest['correct']} of {lowest['rows']} rows) for {describe(cell_of(lowest))}"
+    who = describe(cell_of(lowest), seed=len({record["seed"] for record in records}) > 1)
+    detail = f"{lowest['accuracy']:.4f} ({lowest['correct']} of {lowest['rows']} rows) for {who}"
     if len(matched) > 1:
-        detail += f", the lowest of {len(matched)}" + (f"; {failed} fall short" if failed > 1 else "")
+        detail += f"; the lowest of {len(matched)} curves" + (f", of which {failed} fall short" if failed > 1 else "")
     return Gate(_name(gate), not failed, detail)

@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from advcli.errors import InputError
-from advcli.results import CELL, COLUMNS, Cell, Record
+from advcli.results import CELL, COLUMNS, NORMS, Cell, Record
 from advcli.runner.cache import digest
 
 RESTORE = "restore it from version control, or run the spec again"
 
-_TEXT = ("dataset", "model", "norm", "train_norm", "method")
+_TEXT = ("dataset", "model", "method")
+_NORMS = ("norm", "train_norm")
 _WHOLE = ("seed", "rows", "correct")
 _OPTIONAL = ("train_norm", "train_epsilon", "target_hit")
 _COUNTS = COLUMNS[: COLUMNS.index("correct") + 1]
@@ -93,4 +94,12 @@ def _finite(cell: str) -> float:
     return value
 
 
-_PARSERS: dict[str, Callable[[str], Any]] = dict.fromkeys(_TEXT, _text) | dict.fromkeys(_WHOLE, int)
+def _norm(cell: str) -> str:
+    if cell not in NORMS:
+        raise ValueError(cell)
+    return cell
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = (
+    dict.fromkeys(_TEXT, _text) | dict.fromkeys(_NORMS, _norm) | dict.fromkeys(_WHOLE, int)
+)

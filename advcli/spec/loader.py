@@ -21,6 +21,11 @@ _START = "`advcli init` writes a spec to start from, and `advcli init DATA` one 
 
 def load_spec(source: str | Path, overrides: Sequence[str] = ()) -> Spec:
     """Read a spec file, or stdin for `-`. One InputError holds all of its problems."""
+    return load_draft(source, overrides).spec
+
+
+def load_draft(source: str | Path, overrides: Sequence[str] = ()) -> Draft:
+    """The spec with the places of its keys, for checks that come later."""
     path = Path(source)
     place = "stdin" if str(source) == "-" else str(source)
     try:
@@ -44,10 +49,10 @@ def parse_spec(
     mapping: Mapping[str, Any], name: str = "experiment", folder: Path | None = None, overrides: Sequence[str] = ()
 ) -> Spec:
     """Read a spec from Python's values. Paths start at `folder`, by default the working folder."""
-    return _resolve(from_python(mapping, Path(folder or ".").resolve()), name, overrides)
+    return _resolve(from_python(mapping, Path(folder or ".").resolve()), name, overrides).spec
 
 
-def _resolve(root: Node, name: str, overrides: Sequence[str]) -> Spec:
+def _resolve(root: Node, name: str, overrides: Sequence[str]) -> Draft:
     if not isinstance(root.value, dict):
         raise InputError("a spec is a mapping, with lines such as `dataset: digits`", root.where, _START)
     if not root.value and not overrides:
@@ -57,11 +62,11 @@ def _resolve(root: Node, name: str, overrides: Sequence[str]) -> Spec:
         with problems.kept():
             root = override(root, setting)
     values, unread = read_keys(root, "", SPEC_KEYS, REQUIRED, problems)
-    spec = _assemble({"name": folder_name(name)} | values)
-    for problem in conflicts(Draft(spec, root, values), unread):
+    draft = Draft(_assemble({"name": folder_name(name)} | values), root, values)
+    for problem in conflicts(draft, unread):
         problems.add(problem)
     problems.raise_any()
-    return spec
+    return draft
 
 
 def _assemble(values: Json) -> Spec:

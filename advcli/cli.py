@@ -1,18 +1,28 @@
 """The command line: parse, call, print, exit. Each command imports its own code, so that `--help` is instant."""
 
 import os
-import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 import advcli
-from advcli.errors import InputError
+from advcli.errors import Fault, InputError
 
 GATE_FAILED, BAD_INPUT, FAULT, INTERRUPTED = 1, 2, 3, 130
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (EOFError, BrokenPipeError) as error:  # On these typer would exit 1, as if a gate had failed.
+            raise Fault(f"input or output ended early: {error!r}") from error
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Accuracy against the attacker's budget, bracketed by attacks and proofs.",
     epilog="Start with `advcli init && advcli run spec.yaml`.\n\n"
     "Exit codes: 0 done, 1 a gate or comparison failed, 2 bad input, 3 a fault of advcli or the machine, "
@@ -23,7 +33,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-Specs = Annotated[list[Path], typer.Argument(metavar="SPEC...", help="Spec files, or - for stdin.", allow_dash=True)]
+Specs = Annotated[list[Path], typer.Argument(metavar="SPEC", help="Spec files, or - for stdin.", allow_dash=True)]
 Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in train.epochs=5. Repeatable."),
@@ -57,7 +67,7 @@ def run(
     ] = None,
     overrides: Overrides = None,
     as_json: Json = False,
-    jobs: Annotated[int | None, typer.Option(min=1, metavar="N", help="Cores to use. Default: all.")] = None,
+    jobs: Annotated[int | None, typer.Option(metavar="N", help="Cores to use. Default: all.")] = None,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Neither read nor write the cache.")] = False,
     save_examples: Annotated[bool, typer.Option("--save-examples", help="Keep each broken row's example.")] = False,
     junit: Junit = None,
@@ -76,7 +86,7 @@ def run(
 
 
 @app.command()
-def init(data: Annotated[Path | None, typer.Argument(metavar="[DATA]", help="A table or .npz file.")] = None) -> None:
+def init(data: Annotated[Path | None, typer.Argument(metavar="DATA", help="A table or .npz file.")] = None) -> None:
     """Write a commented spec.yaml, fitted to DATA if given."""
     from advcli.commands.files import write_starter
 
@@ -109,7 +119,7 @@ def compare(
 
 @app.command()
 def report(
-    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Result folders.")],
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR", help="Result folders.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write.")] = Path("report"),
     as_json: Json = False,
     quiet: Quiet = False,
@@ -149,23 +159,20 @@ def cache(clear: Annotated[bool, typer.Option("--clear", help="Delete all entrie
 
 
 def main() -> None:
-    """The entry point. Left to itself, an uncaught exception would exit 1, the code of a failed gate."""
+    """The entry point."""
+    from advcli.commands.interrupt import watch_for_interrupt
     from advcli.commands.streams import prepare_streams
 
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # We run our own threads. Idle pools only slow the start.
     prepare_streams()
+    code, interrupted = FAULT, watch_for_interrupt(INTERRUPTED)
     try:
         code = _dispatch()
-        sys.stdout.flush()
     except KeyboardInterrupt:
         code = INTERRUPTED
-    except Exception as error:
-        from advcli.commands.output import explain
-
-        explain(error)
-        code = BAD_INPUT if isinstance(error, InputError) else FAULT
-    sys.stderr.flush()
-    os._exit(code)  # Everything is on disk. An orderly exit would take 0.1 s, and wait for a solver after Ctrl-C.
+    finally:
+        # Everything is on disk. An orderly exit would take 0.1 s, and wait for a solver after Ctrl-C.
+        os._exit(INTERRUPTED if interrupted.is_set() else code)
 
 
 def _dispatch() -> int:
@@ -173,4 +180,9 @@ def _dispatch() -> int:
         app(prog_name="advcli")
     except SystemExit as done:
         return done.code if isinstance(done.code, int) else FAULT
+    except Exception as error:  # Uncaught, it would exit 1, the code of a failed gate.
+        from advcli.commands.output import explain
+
+        explain(error)
+        return BAD_INPUT if isinstance(error, InputError) else FAULT
     return 0

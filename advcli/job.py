@@ -64,7 +64,8 @@ def input_files(spec: Spec) -> list[Path]:
 
 def _produce(plan: Plan, folder: Path, options: Options) -> tuple[Results, dict[str, bytes], dict[str, float]]:
     cache, key = options.open_cache(), _key(plan.spec, folder, options)
-    if key and (data := cache.get(key)):
+    # A wrong address must show today, not on the day that the cache first misses. Finished tasks are still kept.
+    if key and options.scheduler is None and (data := cache.get(key)):
         fields, files = marshal.loads(data)
         return _thawed(fields), files, {}
     from advcli.experiment import produce

@@ -40,3 +40,5 @@ def show_cache(clear: bool) -> None:
     if clear:
         cache.clear()
     print(f"{cache.folder}\n{cache.size() / 1e6:,.1f} MB of at most {cache.limit / 1e6:,.0f} MB")
+    if not clear:
+        say("tip:", "`advcli cache --clear` empties it, and ADVCLI_CACHE moves it", "cyan")

@@ -11,20 +11,28 @@ from typing import Any
 class _Patient(io.FileIO):
     """Once the reader has gone, as `head` does, output is dropped. The run finishes and its gates give the verdict."""
 
+    harmless: type[OSError] = BrokenPipeError
+
     def write(self, data: Any, /) -> int:
         try:
             return super().write(data)
-        except BrokenPipeError:
+        except self.harmless:
             return len(data)
 
 
 def prepare_streams() -> None:
-    for name in ("stdout", "stderr"):
-        old = getattr(sys, name) or open(os.devnull, "w")  # noqa: SIM115, PTH123
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # It was closed. In this order, each gets its own number back.
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115, PTH123
+    # Results that cannot be written are a fault. A failure of stderr has nowhere to be told.
+    for name, harmless in (("stdout", BrokenPipeError), ("stderr", OSError)):
+        old = getattr(sys, name)
         if os.name == "nt" and old.isatty():  # The Windows console has a stream class of its own, and no pipe to break.
             continue
         raw = _Patient(os.dup(old.fileno()), "w")
+        raw.harmless = harmless
         setattr(sys, name, io.TextIOWrapper(io.BufferedWriter(raw), old.encoding, "replace", line_buffering=True))
+        setattr(sys, f"__{name}__", old)  # Or it would close its descriptor.
 
 
 @contextmanager

@@ -11,10 +11,13 @@ from pathlib import Path
 
 import advcli
 
-SIZE_LIMIT = 2 * 1024**3
+SIZE_LIMIT = 2_000_000_000
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "matplotlib")
 # These read users' files or write ours, so they belong in a key, but would only make run.json differ between installs.
-_OTHER_LIBRARIES = ("jinja2", "pyyaml", "pyarrow", "polars", "openpyxl", "onnx", "onnxruntime", "skops")
+_OTHER_LIBRARIES = (
+    *("chardet", "pyarrow", "python-calamine", "pandas", "joblib", "skops", "onnx", "onnxruntime"),
+    *("jinja2", "pillow", "pyyaml"),
+)
 
 _ENTRY_NAME = re.compile(r"[0-9a-f]{64}\.(entry|[0-9a-f]{16}\.part)")
 _CHECKSUM_BYTES = 64

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
+from advcli.errors import InputError
 from advcli.places import cache_folder
 from advcli.runner.cache import Cache
 
@@ -23,6 +24,10 @@ class Options:
     trust_pickle: bool = False
     scheduler: str | None = None
     meter: Meter = no_meter
+
+    def __post_init__(self) -> None:
+        if self.jobs is not None and self.jobs < 1:
+            raise InputError(f"the number of jobs must be at least 1, not {self.jobs}", tip="omit it to use all cores")
 
     def open_cache(self) -> Cache:
         return Cache(cache_folder() if self.cache else None)

@@ -19,7 +19,8 @@ from sklearn import datasets
 
 from advcli.data import mnist, split
 from advcli.data.dataset import find_class, find_column, fold
-from advcli.data.load import from_memory, load_dataset
+from advcli.data.load import load_dataset
+from advcli.data.memory import from_memory
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from advcli.data.load import from_memory, load_dataset
+from advcli.data.load import load_dataset
+from advcli.data.memory import from_memory
 from advcli.data.rules import column_rules
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec, ThreatSpec

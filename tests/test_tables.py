@@ -38,7 +38,8 @@ LINES = CLEAN.splitlines()
 def read(request, tmp_path, monkeypatch):
     if request.param == "arrow":
         monkeypatch.setattr(delimited, "WORTH_ARROW", 0)
-        monkeypatch.setattr(delimited, "STRETCH", 600)
+        monkeypatch.setattr(delimited, "STRETCH", 300)
+        monkeypatch.setattr(delimited, "WIDE_STRETCH", 300)
 
     def read(contents, name="table.csv", **keys):
         (tmp_path / name).write_bytes(contents if isinstance(contents, bytes) else contents.encode())
@@ -215,6 +216,14 @@ def test_gaps_stay_gaps_and_a_late_column_is_judged_whole(read):
     assert (dataset.classes, dataset.categories) == (("NA", "None"), {2: ("hello",)})
     assert np.isnan(dataset.x_test).sum(axis=0).tolist() == [200, 400, 400, 1]
     np.testing.assert_array_equal(dataset.x_test[[0, -1]], [[1, np.nan, np.nan, 1], [2, 0.5, 0, np.nan]])
+
+
+def test_a_late_number_keeps_its_digits_and_a_late_slip_its_line(read):
+    text = "a,b,y\n" + "1,2,0\n3,,1\n" * 200
+    assert read(text).x_test.dtype == np.float32
+    np.testing.assert_array_equal(read(text + "0.1,16777217,0\n").x_test[-3:], [[1, 2], [3, np.nan], [0.1, 16777217]])
+    with pytest.raises(InputError, match="csv:403: this row has no label"):
+        read(text + "\n1,2,?\n" + "1,2,0\n1,2,?\n" * 5)
 
 
 def test_an_identifier_is_dropped_with_a_word_unless_a_model_may_read_it(tmp_path):

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from itertools import filterfalse
 
 GAPS = frozenset({"", "?", "-", "--", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"})
 SYMBOLS = str.maketrans(
@@ -17,6 +18,9 @@ SPELLINGS = {
     )
     for mark, other in (".,", ",.")
 }
+# The commonest cells, known without being read. The second kind needs the point: it is not like `1.234`.
+PLAIN = re.compile(r" ?-?[0-9]+(?:\.[0-9]+)?").fullmatch
+POINTED = re.compile(r" ?-?(?:0\.[0-9]+|[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,}))").fullmatch
 UNGROUP = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 
 
@@ -40,12 +44,12 @@ def number(cell: str, decimal: str) -> float | None:
 
 
 def is_word(cell: str) -> bool:
-    return number(cell, ".") is None and number(cell, ",") is None
+    return not PLAIN(cell) and number(cell, ".") is None and number(cell, ",") is None
 
 
 def is_number(cell: str) -> bool:
     """Whether the cell is a number under either decimal mark."""
-    return cell.strip().lower() not in GAPS and not is_word(cell)
+    return bool(PLAIN(cell)) or (cell.strip().lower() not in GAPS and not is_word(cell))
 
 
 def mostly_numbers(counts: Mapping[str, int]) -> bool:
@@ -59,7 +63,10 @@ def decimal_mark(cells: Iterable[str]) -> tuple[str | None, list[str]]:
     """The decimal mark that most cells need, if any needs one, and the cells that can be read both ways (`1,234`)."""
     votes: Counter[str] = Counter()
     doubtful = []
-    for cell in cells:
+    for cell in filterfalse(str.isdecimal, cells):
+        if POINTED(cell):
+            votes["."] += 1
+            continue
         point, comma = number(cell, "."), number(cell, ",")
         if (point is None) != (comma is None):
             votes["." if comma is None else ","] += 1

@@ -36,6 +36,7 @@ class Dataset:
     named: bool = False  # False where `columns` are only the positions "0", "1", ...
     image_shape: tuple[int, ...] | None = None
     bytes_valued: bool = False  # Read from a uint8 array.
+    typed: bool = False  # From arrays or a frame, in which no word stands for a gap or a number.
     notices: tuple[str, ...] = ()
     # The test rows that `limit` left out. Units and bounds count them, so that `limit` does not change the threat.
     x_spare: Floats | None = None

@@ -3,60 +3,69 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO
 
-import numpy as np
-
-from advcli.data.cells import GAPS, is_word
+from advcli.data.cells import is_word
 from advcli.data.dataset import Dataset
-from advcli.data.files import open_text
-from advcli.data.layout import Layout, Row, find_layout, head_size
+from advcli.data.files import Text, open_text
+from advcli.data.layout import HEAD_ROWS, Layout, Row, find_layout, head_size
 from advcli.data.table import Block, Table
+from advcli.data.threads import in_order
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
 DELIMITERS = "\t;|, "
-STRETCH = 8 << 20
+STRETCH = 1 << 20  # Small enough to stay in the cache, and for its memory to be used again.
+WIDE_STRETCH = 8 << 20  # Arrow pays for each column of each stretch, and the layout is judged from one.
 LONGEST_LINE = 16 << 20
 LONGEST_QUOTE = 1_000  # lines
 WORTH_ARROW = 200_000  # Fewer characters than this are read before pyarrow could be imported.
-NULLS = sorted({pad + form for gap in GAPS for form in (gap, gap.upper(), gap.title()) for pad in ("", " ")})
 
 
 def read_delimited(path: Path, spec: DatasetSpec, like: Dataset | None) -> Dataset:
-    with open_text(path) as (stream, size):
-        first = 1 + sum(1 for _ in islice(iter(lambda: stream.readline(LONGEST_LINE), ""), spec.skip or 0))
-        stretches = _stretches(stream, path)
-        text = next(stretches, "")
-        layout, delimiter = _survey(text, first, path, spec)
+    with open_text(path) as text:
+        first = 1 + sum(1 for _ in islice(iter(lambda: text.readline(LONGEST_LINE), b""), spec.skip or 0))
+        head = _stretch(text, STRETCH, path)
+        if head.count(b"\n") < HEAD_ROWS:
+            head += _stretch(text, WIDE_STRETCH, path)
+        layout, delimiter = _survey(head.decode(), first, path, spec)
         table = Table(layout, spec, like)
-        table.reserve(text.count("\n") * size // len(text) + 1)
-        line = layout.start
-        for stretch in chain([text.split("\n", line - first)[-1]], stretches):
-            if size > WORTH_ARROW and (block := _regular(_squeezed(stretch, delimiter), line, delimiter, table)):
-                table.add(block)
+        table.reserve(head.count(b"\n") * text.size // len(head) + 1)
+        line, size = layout.start, min(WIDE_STRETCH, STRETCH * (1 + len(layout.names) // 250))
+        stretches = chain([head.split(b"\n", line - first)[-1]], iter(lambda: _stretch(text, size, path), b""))
+        parsed = _parsed(stretches, table, delimiter) if text.size > WORTH_ARROW else ((s, []) for s in stretches)
+        for stretch, blocks in parsed:
+            for block in blocks:
+                table.add(replace(block, lines=block.lines + line))
                 line += len(block.lines)
-            else:
-                table.add_rows(_rows(stretch, line, delimiter, path))
-                line += stretch.count("\n")
+            if not blocks:
+                table.add_rows(_rows(stretch.decode(), line, delimiter, path))
+                line += stretch.count(b"\n")
     return table.finish()
 
 
-def _stretches(stream: IO[str], path: Path) -> Iterator[str]:
-    """Runs of whole rows."""
-    while text := stream.read(STRETCH):
-        rest = [stream.readline(LONGEST_LINE)]
-        quotes = rest[0].count('"') + (text.count('"') if '"' in text else 0)
-        while quotes % 2 and rest[-1].endswith("\n") and len(rest) < LONGEST_QUOTE:
-            rest.append(stream.readline(LONGEST_LINE))
-            quotes += rest[-1].count('"')
-        if len(rest[-1]) == LONGEST_LINE:
-            raise InputError(f"a line is longer than {LONGEST_LINE >> 20} MB", str(path), "is this a table?")
-        yield "".join([text, *rest])
+def _stretch(text: Text, size: int, path: Path) -> bytes:
+    """The next run of whole rows."""
+    start, rest = text.read(size), [text.readline(LONGEST_LINE)]
+    quotes = rest[0].count(b'"') + (start.count(b'"') if b'"' in start else 0)
+    while quotes % 2 and rest[-1].endswith(b"\n") and len(rest) < LONGEST_QUOTE:
+        rest.append(text.readline(LONGEST_LINE))
+        quotes += rest[-1].count(b'"')
+    if len(rest[-1]) >= LONGEST_LINE:
+        raise InputError(f"a line is longer than {LONGEST_LINE >> 20} MB", str(path), "is this a table?")
+    return b"".join([start, *rest])
+
+
+def _parsed(stretches: Iterable[bytes], table: Table, delimiter: str) -> Iterator[tuple[bytes, list[Block]]]:
+    """Each stretch, with its blocks if it is regular."""
+    from advcli.data.arrow import regular_reader
+
+    read = regular_reader(table, delimiter)
+    return in_order(lambda s: (s, read(_squeezed(s.decode(), " ").encode() if delimiter == " " else s)), stretches)
 
 
 def _survey(text: str, line: int, path: Path, spec: DatasetSpec) -> tuple[Layout, str]:
@@ -99,41 +108,3 @@ def _rows(text: str, first: int, delimiter: str, path: Path) -> Iterator[Row]:
     except csv.Error as error:
         tip = 'close each quote at the end of its cell, and write a quote inside one as ""'
         raise InputError(f"this row's quotes or cells cannot be read ({error})", f"{path}:{line}", tip) from error
-
-
-def _regular(text: str, line: int, delimiter: str, table: Table) -> Block | None:
-    """The stretch as a block, if each of its lines is a whole row of plain numbers and words."""
-    import pyarrow as pa
-    from pyarrow import csv as arrow_csv
-
-    from advcli.data import arrow
-
-    if '"' in text and f'{delimiter} "' in text:
-        return None  # Arrow takes a quote after a space for a letter.
-    layout = table.layout
-    names = [str(i) for i in range(max(layout.padded_width, len(layout.names)))]
-    padding = range(len(layout.names), len(names))
-    types = (
-        {names[i]: pa.float64() for i in table.numeric}
-        | {names[i]: arrow.TEXT for i in table.worded}
-        | {names[i]: pa.null() for i in padding}
-    )
-    quoted = '"' in text
-    read = arrow_csv.ReadOptions(column_names=names, block_size=max(1 << 20, 2_000 * len(names)))
-    parse = arrow_csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False, newlines_in_values=quoted)
-    convert = arrow_csv.ConvertOptions(column_types=types, include_columns=list(types), decimal_point=layout.decimal)
-    # Arrow indexes the spellings of a gap anew for each column, which is slow in a wide table that has none.
-    for convert.null_values in ([""], NULLS):
-        with suppress(pa.ArrowInvalid):
-            rows = arrow_csv.read_csv(pa.BufferReader(text.encode()), read, parse, convert)
-            break
-    else:
-        return None
-    count = len(table.numeric)
-    worded = rows.select(range(count, count + len(table.worded))).combine_chunks()
-    words = [arrow.words(column.chunk(0)) for column in worded.columns]
-    if quoted and (
-        rows.num_rows != text.count("\n", 0, -1) + 1 or any("\n" in "".join(each.spellings) for each in words)
-    ):
-        return None  # A cell runs over several lines, or its quote is never closed.
-    return Block(np.arange(line, line + rows.num_rows), arrow.matrix(rows, count), words)

@@ -6,11 +6,11 @@ import io
 import lzma
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any, NamedTuple, cast
 
 from advcli.data.dataset import listed
 from advcli.errors import InputError
@@ -30,7 +30,16 @@ SIGNATURES = {
 FORMATS = "advcli reads delimited text (also as .gz, .bz2, .xz or .zip), .parquet, .xlsx and .npz"
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
 SCAN_BYTES = 1 << 20
+SAMPLE_BYTES = 16 << 10
 ALWAYS_FITS = 64 << 20
+
+
+class Text(NamedTuple):
+    """A file's text, as UTF-8 with plain line ends."""
+
+    read: Callable[[int], bytes]
+    readline: Callable[[int], bytes]
+    size: int  # Of the file in bytes, once unpacked.
 
 
 def stem(path: Path) -> str:
@@ -82,36 +91,38 @@ def check_members(archive: zipfile.ZipFile, path: Path) -> None:
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[tuple[IO[str], int]]:
-    """The file as text with plain line ends, and its size in bytes once unpacked."""
+def open_text(path: Path) -> Iterator[Text]:
     import chardet
 
     with reading(path), path.open("rb") as raw:
-        size, sample = _scan(raw, path)
+        size, sample, has_returns = _scan(raw, path)
         encoding = chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
         if encoding is None:
             raise InputError("this is not a text file", str(path), FORMATS)
         raw.seek(0)
         with io.TextIOWrapper(_unpacked(raw, path), encoding) as text:
-            yield text, size
+            if encoding in ("ascii", "utf-8") and not has_returns:
+                yield Text(text.buffer.read, text.buffer.readline, size)
+            else:
+                yield Text(lambda most: text.read(most).encode(), lambda most: text.readline(most).encode(), size)
 
 
-def _scan(raw: IO[bytes], path: Path) -> tuple[int, bytes]:
-    """The unpacked size, and the first bytes that can tell one encoding from another."""
+def _scan(raw: IO[bytes], path: Path) -> tuple[int, bytes, bool]:
+    """The unpacked size, the first bytes that can tell one encoding from another, and whether any line ends in CR."""
     stream, packed_size = _unpacked(raw, path), path.stat().st_size
-    size, sample, telling = 0, b"", False
+    size, sample, telling, has_returns = 0, b"", False, False
     while block := stream.read(SCAN_BYTES):
         if not size:
-            sample = block
+            sample = block[:SAMPLE_BYTES]
             if kind := next((kind for start, kind in SIGNATURES.items() if block.startswith(start)), None):
                 raise InputError(f"this is not text but {kind}", str(path), f"correct the name's ending; {FORMATS}")
         if not telling and not block.isascii():
             first = len(block) - len(block.lstrip(bytes(range(128))))
-            sample, telling = block[max(0, first - 256) // 4 * 4 :] + (more := stream.read(4096)), True
-            size += len(more)
-        size += len(block)
+            block += stream.read(4096)
+            sample, telling = block[max(0, first - 256) // 4 * 4 :], True
+        size, has_returns = size + len(block), has_returns or b"\r" in block
         check_fits(size * packed_size / max(raw.tell(), 1), path)
-    return size, sample
+    return size, sample, has_returns
 
 
 def _unpacked(raw: IO[bytes], path: Path) -> IO[bytes]:

@@ -7,7 +7,7 @@ from itertools import chain, pairwise, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from advcli.data.cells import decimal_mark, is_number, is_word, mostly_numbers, number
+from advcli.data.cells import PLAIN, decimal_mark, is_number, is_word, mostly_numbers, number
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
@@ -21,7 +21,7 @@ class Row(NamedTuple):
 
     @property
     def filled(self) -> int:
-        return sum(1 for cell in self.cells if cell.strip())
+        return len(self.cells) - list(map(str.strip, self.cells)).count("")
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def find_decimal(columns: Sequence[Sequence[str]], path: Path, delimiter: str | 
 
 def _numeric(rows: Sequence[Row], width: int) -> frozenset[int]:
     columns = zip(*(row.cells[:width] for row in rows), strict=True)
-    return frozenset(i for i, cells in enumerate(columns) if mostly_numbers(Counter(cells)))
+    return frozenset(i for i, cells in enumerate(columns) if all(map(PLAIN, cells)) or mostly_numbers(Counter(cells)))
 
 
 def _find_top(head: Sequence[Row], width: int, path: Path, spec: DatasetSpec) -> tuple[int, bool]:
@@ -131,7 +131,7 @@ def _find_top(head: Sequence[Row], width: int, path: Path, spec: DatasetSpec) ->
 
 def _is_wordy(row: Row, numeric: frozenset[int]) -> bool:
     cells = [row.cells[i] for i in numeric]
-    return sum(map(is_word, cells)) > sum(map(is_number, cells))
+    return not all(map(PLAIN, cells)) and sum(map(is_word, cells)) > sum(map(is_number, cells))
 
 
 def _is_title(row: Row) -> bool:

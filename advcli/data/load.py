@@ -1,5 +1,6 @@
 """From the spec's `dataset` to rows that are split and ready."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +9,6 @@ from advcli.data.dataset import Dataset, find_column
 from advcli.data.delimited import read_delimited
 from advcli.data.files import FORMATS
 from advcli.data.join import join, pooled
-from advcli.data.memory import from_memory
 from advcli.data.npz import read_npz
 from advcli.data.screen import check_labels, check_trainable, idle_columns
 from advcli.data.select import drop_columns, keep_classes
@@ -17,25 +17,9 @@ from advcli.data.xlsx import read_xlsx
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
-__all__ = ["from_memory", "load_dataset", "read_file"]
-
 TEST_SHARE = 0.25
 TABLE_KEYS = ("label", "header", "skip", "delimiter", "decimal", "sheet", "text")
-UNREAD = (
-    ".json",
-    ".jsonl",
-    ".xls",
-    ".ods",
-    ".npy",
-    ".pkl",
-    ".pickle",
-    ".feather",
-    ".h5",
-    ".mat",
-    ".arff",
-    ".zst",
-    ".tar",
-)
+UNREAD = re.compile(r"\.(jsonl?|xls|ods|npy|pkl|pickle|feather|h5|mat|arff|zst|tar)")
 
 
 def load_dataset(spec: DatasetSpec, *, needs_training: bool = True, loaded_model: bool = False) -> Dataset:
@@ -55,7 +39,7 @@ def load_dataset(spec: DatasetSpec, *, needs_training: bool = True, loaded_model
 def read_file(path: Path, spec: DatasetSpec, like: Dataset | None = None) -> tuple[Dataset, bool]:
     """A file's rows, and whether it calls any of them test rows. A test file is read `like` its training data."""
     suffix = path.suffix.lower()
-    if suffix in UNREAD:
+    if UNREAD.fullmatch(suffix):
         raise InputError(f"{suffix} files cannot be read", str(path), FORMATS)
     if suffix == ".npz":
         return read_npz(path)
@@ -80,9 +64,8 @@ def _read(spec: DatasetSpec) -> tuple[Dataset, bool]:
             raise InputError("these data have a test set of their own", dataset.name, "remove `dataset.test`")
         test, _ = read_file(spec.test, spec.model_copy(update={"drop": ()}), dataset if is_table else None)
         if dataset.named and test.named and not is_table:
-            test = replace(
-                test, x_test=test.x_test[:, [find_column(test.columns, n, str(spec.test)) for n in dataset.columns]]
-            )
+            places = [find_column(test.columns, name, str(spec.test)) for name in dataset.columns]
+            test = replace(test, x_test=test.x_test[:, places])
         dataset, has_test = join(dataset, test, str(spec.test)), True
     if not is_table and spec.drop:
         dropped = {find_column(dataset.columns, column, "dataset.drop") for column in spec.drop}

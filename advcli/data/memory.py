@@ -44,7 +44,7 @@ def from_memory(x: Any, y: Any, name: str = "data", *, where: str | None = None)
         row, column = np.argwhere(np.isinf(rows))[0]
         message = f"x holds an infinite number in row {row}, column `{dataset.columns[column]}`"
         raise InputError(message, where, "put a finite number there, or NaN for a missing one")
-    return dataset
+    return replace(dataset, typed=True)
 
 
 def _array(values: Any, what: str, where: str | None) -> NDArray[Any]:
@@ -100,16 +100,16 @@ def _text(cell: Any) -> str:
     return cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
 
 
+def _is_one_hot(rows: NDArray[Any]) -> bool:
+    return bool((np.sort(rows)[:, ::-1] == np.eye(1, rows.shape[1])).all())
+
+
 def _labels(y: Any, rows: int, where: str | None) -> tuple[tuple[str, ...], Ints]:
     labels = _array(y, "y", where)
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
-    elif (
-        labels.ndim == 2
-        and labels.dtype.kind in NUMERIC
-        and (np.sort(labels) == np.eye(1, labels.shape[1])[:, ::-1]).all()
-    ):
-        labels = labels.argmax(axis=1)  # One-hot rows.
+    elif labels.ndim == 2 and labels.dtype.kind in NUMERIC and _is_one_hot(labels):
+        labels = labels.argmax(axis=1)
     if labels.shape != (rows,):
         message = f"x has {rows:,} rows, but y has the shape {labels.shape}"
         raise InputError(message, where, "give one label, or one one-hot row, for each row of x")

@@ -5,6 +5,7 @@ from pathlib import Path
 from tokenize import TokenError
 
 import numpy as np
+from numpy.lib import format as npy
 
 from advcli.data.dataset import Dataset, listed
 from advcli.data.files import check_fits, check_members, reading
@@ -26,17 +27,15 @@ def read_npz(path: Path) -> tuple[Dataset, bool]:
             tip = "save `x_train`, `y_train`, `x_test` and `y_test`; or only the test pair; or `x` and `y`"
             raise InputError(f"the file holds {listed(list(members)) or 'no arrays'}", str(path), tip)
         check_fits(sum(_loaded_size(archive, members[key], path) for key in keys), path)
-        arrays = [np.lib.format.read_array(archive.open(members[key]), allow_pickle=False) for key in keys]
+        arrays = [npy.read_array(archive.open(members[key]), allow_pickle=False) for key in keys]
     pairs = [from_memory(x, y, path.stem, where=str(path)) for x, y in zip(arrays[::2], arrays[1::2], strict=True)]
     return (join(pairs[0], pairs[1], str(path)) if len(pairs) == 2 else pairs[0]), "x_test" in keys
 
 
 def _loaded_size(archive: zipfile.ZipFile, member: str, path: Path) -> float:
     with archive.open(member) as stream:
-        first = np.lib.format.read_magic(stream) == (1, 0)
-        shape, _, dtype = (np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0)(
-            stream
-        )
+        read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+        shape, _, dtype = read_header(stream)
     if dtype.hasobject:
         tip = "save it as numbers or strings, with `.astype(float)` or `.astype(str)`"
         raise InputError(f"`{member[:-4]}` holds Python objects, and unpickling them could run code", str(path), tip)

@@ -1,18 +1,18 @@
 """Parquet files."""
 
+from dataclasses import replace
 from json import JSONDecodeError
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
 
-from advcli.data import arrow
+from advcli.data.arrow import as_block
 from advcli.data.dataset import Dataset
 from advcli.data.files import check_fits, reading
 from advcli.data.layout import Layout, check_distinct
-from advcli.data.table import Block, Table
+from advcli.data.table import Table
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
@@ -41,10 +41,10 @@ def read_parquet(path: Path, spec: DatasetSpec, like: Dataset | None) -> Dataset
         wanted = [names[i] for i in (*table.numeric, *table.worded)]
         for batch in file.iter_batches(max(1, BATCH_CELLS // len(wanted)), columns=wanted):
             floats = [batch[names[i]].cast(pa.float64(), safe=False) for i in table.numeric]
-            numbers = pa.Table.from_arrays(floats or batch.columns, wanted[: len(floats)] or wanted)
-            texts = (
+            texts = [
                 pc.dictionary_encode(batch[names[i]].cast(pa.string()), null_encoding="encode") for i in table.worded
-            )
-            lines = np.arange(row, row := row + batch.num_rows)
-            table.add(Block(lines, arrow.matrix(numbers, len(floats)), [arrow.words(text) for text in texts]))
+            ]
+            block = as_block(pa.record_batch(floats + texts, wanted), table)
+            table.add(replace(block, lines=block.lines + row))
+            row += batch.num_rows
     return table.finish()

@@ -114,9 +114,8 @@ def _bounds(threat: ThreatSpec, dataset: Dataset, text: Flags) -> tuple[Floats, 
         raise InputError(f"the lower bound of {_names(dataset, bad)} is above the upper one", "threat.bounds")
     # float32's 0.1 lies above 0.1. A row that equals its bound in the data's own precision is inside it.
     with np.errstate(over="ignore"):
-        outside = (least < np.fmin(low, low.astype(dataset.x_test.dtype))) | (
-            most > np.fmax(high, high.astype(dataset.x_test.dtype))
-        )
+        rounded_low, rounded_high = np.array([low, high], dataset.x_test.dtype)
+    outside = (least < np.fmin(low, rounded_low)) | (most > np.fmax(high, rounded_high))
     if outside.any():
         i = int(outside.argmax())
         message = (

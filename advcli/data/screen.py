@@ -43,10 +43,8 @@ def idle_columns(dataset: Dataset, spared: Collection[str] = ()) -> dict[int, st
 
 def _check_measures(dataset: Dataset, place: int) -> None:
     """Numbers with a unit would be frozen as text, and the model would look more robust than it is."""
-    name, categories = dataset.columns[place], dataset.categories[place]
-    if len(categories) >= ENOUGH_ROWS and sum(bool(MEASURE.fullmatch(each)) for each in categories[:1000]) > 0.9 * min(
-        len(categories), 1000
-    ):
+    name, categories = dataset.columns[place], dataset.categories[place][:MOST_CATEGORIES]
+    if len(categories) >= ENOUGH_ROWS and sum(bool(MEASURE.fullmatch(c)) for c in categories) > 0.9 * len(categories):
         tip = "remove the unit from the cells, or list the column under `dataset.text` or `dataset.drop`"
         raise InputError(f"`{name}` holds numbers with a unit, such as `{categories[0]}`", dataset.name, tip)
 

@@ -7,9 +7,11 @@ import numpy as np
 
 from advcli.arrays import Floats, Ints
 from advcli.data.dataset import Dataset, listed
+from advcli.data.threads import in_order
 from advcli.errors import InputError
 
 COPY_BYTES = 192 << 20
+PIECE_BYTES = 1 << 20
 
 
 def stratified_order(y: Ints, seed: int, *, hold_back: bool = False) -> Ints:
@@ -22,14 +24,15 @@ def stratified_order(y: Ints, seed: int, *, hold_back: bool = False) -> Ints:
     counts = np.bincount(y)
     # A narrow integer type lets numpy sort by radix.
     by_class = np.argsort(y.astype(np.min_scalar_type(len(counts)))[shuffled], kind="stable")
-    ends = np.cumsum(counts)
-    rank = np.arange(len(y)) - np.repeat(ends - counts, counts)
     # Sainte-Laguë apportionment: a class's k-th row is due (k + ½) / count of the way through.
-    due = np.empty(len(y))
-    due[by_class] = (rank + 0.5) / np.repeat(counts, counts)
+    due = np.concatenate([np.arange(0.5, count) / count for count in counts])
     if hold_back:
-        due[by_class[ends[counts > 0] - 1]] = 1
-    return shuffled[np.argsort(due, kind="stable")]
+        due[np.cumsum(counts)[counts > 0] - 1] = 1
+    # With the shuffled position in the low bits to break ties, a plain sort does the work of a far slower stable one.
+    bits = len(y).bit_length()
+    keys = (due * 2.0 ** (62 - bits)).astype(np.int64) << bits | by_class
+    keys.sort()
+    return np.asarray(shuffled[keys & ((1 << bits) - 1)])
 
 
 def split(dataset: Dataset, share: float, seed: int) -> Dataset:
@@ -47,13 +50,25 @@ def split(dataset: Dataset, share: float, seed: int) -> Dataset:
 
 
 def _reordered(x: Floats, order: Ints) -> Floats:
-    """x[order]. Large data are reordered where they lie, a few columns at a time."""
+    """x[order]. Large data are reordered where they lie, a third of the columns at a time."""
+    x = np.ascontiguousarray(x)
     if x.nbytes <= COPY_BYTES:
-        return x.take(order, axis=0)
-    step = max(1, COPY_BYTES // x[:, 0].nbytes)
-    for start in range(0, x.shape[1], step):
-        x[:, start : start + step] = x[order, start : start + step]
+        return _gathered(x, order)
+    for columns in np.array_split(x, min(3, x.shape[1]), axis=1):
+        columns[:] = _gathered(columns, order)
     return x
+
+
+def _gathered(x: Floats, order: Ints) -> Floats:
+    # Seen as one item, a row is moved several times faster.
+    rows, out = x.view(f"V{x[0].nbytes}")[:, 0], np.empty(x.shape, x.dtype)
+    step = max(1, PIECE_BYTES // rows.itemsize)
+
+    def fill(start: int) -> None:
+        out.view(rows.dtype)[start : start + step, 0] = rows[order[start : start + step]]
+
+    list(in_order(fill, range(0, len(x), step)))
+    return out
 
 
 def limited(dataset: Dataset, limit: int | None, seed: int | None) -> Dataset:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from advcli.arrays import Floats, Ints
 from advcli.data.columns import Column, as_categories, as_labels, as_numbers, check_present, holds_numbers, infinite
@@ -69,14 +70,20 @@ class Table:
         self.worded = [*(i for i in self.kept if i not in numeric), self.label]
         self._place = {column: place for place, column in enumerate(self.kept)}
         self._spellings: dict[int, dict[str, int]] = {column: {} for column in self.worded}
-        self._x, self._count = np.empty((0, len(self.kept))), 0
+        self._first_lines: dict[int, list[int]] = {column: [] for column in self.worded}  # Of each spelling.
+        self._numeric_places = [self._place[column] for column in self.numeric] if len(self.worded) > 1 else np.s_[:]
+        # float32 until a number needs more. A worded column may yet turn out to hold any number.
+        self._x: Floats = np.empty((0, len(self.kept)), np.float32 if len(self.worded) == 1 else np.float64)
+        self._count = 0
         self._y: list[Ints] = []
-        self._lines: list[Ints] = []
 
     def reserve(self, rows: int) -> None:
         """Make room for about this many rows in all. Room that is never filled costs no memory."""
         check_fits(8 * rows * (len(self.kept) + 2), self.layout.path)
-        filled, self._x = self._x[: self._count], np.empty((rows + rows // 2, len(self.kept)))
+        self._move(rows + rows // 2, self._x.dtype)
+
+    def _move(self, rows: int, dtype: DTypeLike) -> None:
+        filled, self._x = self._x[: self._count], np.empty((rows, len(self.kept)), dtype)
         self._x[: self._count] = filled
 
     def add(self, block: Block) -> None:
@@ -87,12 +94,14 @@ class Table:
         end = self._count + len(block.lines)
         if end > len(self._x):
             self.reserve(end)
+        numbers = narrowed(block.numbers) if self._x.dtype == np.float32 else block.numbers
+        if numbers.dtype != self._x.dtype:
+            self._move(len(self._x), numbers.dtype)
         x, self._count = self._x[self._count : end], end
-        x[:, [self._place[column] for column in self.numeric] if len(self.worded) > 1 else np.s_[:]] = block.numbers
+        x[:, self._numeric_places] = numbers
         for column, words in zip(self.worded[:-1], block.words[:-1], strict=True):
-            x[:, self._place[column]] = self._codes(column, words)
-        self._y.append(self._codes(self.label, block.words[-1]))
-        self._lines.append(block.lines)
+            x[:, self._place[column]] = self._codes(column, words, block.lines)
+        self._y.append(self._codes(self.label, block.words[-1], block.lines))
 
     def add_rows(self, rows: Iterable[Row]) -> None:
         """Add rows of text, checking each cell."""
@@ -108,12 +117,11 @@ class Table:
         if not self._count:
             raise InputError("the table has no rows", str(self.layout.path))
         names, notices = self.layout.names, list(self.layout.notices)
-        x, lines = self._x[: self._count], np.concatenate(self._lines)
-        categories = {}
+        x, categories = self._x[: self._count], {}
         for column in self.worded[:-1]:
             place = self._place[column]
             codes = x[:, place].astype(np.intp)
-            cells = self._column(column, codes, lines)
+            cells = self._column(column, codes)
             if column not in self.text and (column in self.must_be_numbers or holds_numbers(cells)):
                 values = as_numbers(cells)
             else:
@@ -121,7 +129,7 @@ class Table:
                 notices += merged
             x[:, place] = values[codes]
         codes = np.concatenate(self._y)
-        cells = self._column(self.label, codes, lines)
+        cells = self._column(self.label, codes)
         if self.spec.classes is None:
             check_present(cells, text=self.label in self.text)
         classes, positions, merged = as_labels(cells, text=self.label in self.text)
@@ -139,14 +147,16 @@ class Table:
                 raise InputError(f"this row has {len(row.cells)} cells, not {width}", self.layout.at(row.line), tip)
             yield batch
 
-    def _codes(self, column: int, words: Words) -> Ints:
-        known = self._spellings[column]
-        return np.array([known.setdefault(each, len(known)) for each in words.spellings], np.intp)[words.codes]
+    def _codes(self, column: int, words: Words, lines: Ints) -> Ints:
+        known, first_lines = self._spellings[column], self._first_lines[column]
+        codes = np.array([known.setdefault(each, len(known)) for each in words.spellings], np.intp)[words.codes]
+        if len(known) > len(first_lines):
+            new = codes >= len(first_lines)
+            first_lines += lines[new][np.unique(codes[new], return_index=True)[1]].tolist()
+        return codes
 
-    def _column(self, column: int, codes: Ints, lines: Ints) -> Column:
-        spellings = list(self._spellings.pop(column))
-        first_lines = np.full(len(spellings), lines[-1])
-        np.minimum.at(first_lines, codes, lines)
+    def _column(self, column: int, codes: Ints) -> Column:
+        spellings, first_lines = list(self._spellings.pop(column)), np.array(self._first_lines.pop(column))
         return Column(self.layout, column, spellings, first_lines, np.bincount(codes, minlength=len(spellings)))
 
     def _other_label(self) -> Iterator[str]:
@@ -173,7 +183,12 @@ def _without_blank_rows(block: Block) -> Block:
 
 def narrowed(x: Floats) -> Floats:
     """x in float32 if that loses nothing, else as it is."""
-    with np.errstate(over="ignore"):
-        blocks = np.array_split(x, x.size // BLOCK_CELLS + 1)
-        exact = x.dtype == np.float32 or all(np.array_equal(b.astype(np.float32), b, equal_nan=True) for b in blocks)
-    return x.astype(np.float32, copy=False) if exact else x
+    if x.dtype == np.float32:
+        return x
+    narrow, count = np.empty_like(x, np.float32), x.size // BLOCK_CELLS + 1
+    for ours, theirs in zip(np.array_split(narrow, count), np.array_split(x, count), strict=True):
+        with np.errstate(over="ignore"):
+            ours[:] = theirs
+        if not np.isnan(theirs[ours != theirs]).all():
+            return x
+    return narrow

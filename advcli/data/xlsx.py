@@ -1,5 +1,6 @@
 """Excel workbooks."""
 
+import fnmatch
 import re
 import zipfile
 from collections.abc import Sequence
@@ -49,9 +50,7 @@ def read_xlsx(path: Path, spec: DatasetSpec, like: Dataset | None) -> Dataset:
 def _check_size(path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         check_members(archive, path)
-        for name in (
-            name for name in archive.namelist() if name.startswith("xl/worksheets/") and name.endswith(".xml")
-        ):
+        for name in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
             with archive.open(name) as xml:
                 corner = re.search(rb'dimension ref="\w+:([A-Z]{1,3})([0-9]{1,7})"', xml.read(4096))
             if corner:

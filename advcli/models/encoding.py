@@ -10,7 +10,16 @@ from advcli.arrays import Flags, Floats, Ints
 from advcli.data.dataset import Dataset, listed
 from advcli.errors import InputError
 from advcli.models.limits import MAX_ENCODED_CELLS
-from advcli.models.matching import MISSING, UNSEEN, as_numbers, match_categories, match_classes, match_columns
+from advcli.models.matching import (
+    MISSING,
+    UNSEEN,
+    as_numbers,
+    check_read_as_text,
+    liberties,
+    match_categories,
+    match_classes,
+    match_columns,
+)
 from advcli.models.network import Network
 
 Part = Literal["train", "test"]
@@ -142,6 +151,12 @@ def _build(
         if column.categories or column.flag:
             found = match_categories(column.categories, column.fussy, dataset, place, cells)
             inputs[:, int(column.number) :] = found[:, None] == np.r_[: len(column.categories), [MISSING] * column.flag]
+            check_read_as_text(column.categories, dataset, place, found)
+            if loose := liberties(column.categories, dataset, place, cells, found):
+                notices.append(
+                    f"in `{column.name}`, spellings that the model does not know are read as {listed(loose, 4)}; "
+                    "its accuracy on the cells as they stand may differ"
+                )
             notices += _category_notices(column, found, part)
     if filled:
         borrowed = any(column.fill is None and place in fills for column, place in used)
@@ -181,5 +196,6 @@ def has_gaps(rows: Floats) -> Flags:
 
 
 def _median(cells: Floats) -> float:
-    present = cells[~np.isnan(cells)]
-    return float(np.median(present)) if len(present) else 0.0
+    ordered = np.sort(cells)  # Quicker than np.nanmedian. NaN comes last.
+    count = int(ordered.searchsorted(ordered.dtype.type(np.nan)))
+    return float((ordered[(count - 1) // 2] + ordered[count // 2]) / 2) if count else 0.0

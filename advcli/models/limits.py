@@ -4,6 +4,7 @@ import importlib
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import IO, Any
 
 from advcli.errors import InputError
@@ -49,8 +50,7 @@ def located(where: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        first, *more = error.problems
-        raise InputError(first.message, first.where or where, first.tip, tuple(more)) from error
+        raise InputError.of(replace(each, where=each.where or where) for each in error.problems) from error
 
 
 def require(module: str, extra: str) -> Any:

@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from advcli.arrays import Floats, Ints
 from advcli.data.cells import GAPS
 from advcli.data.dataset import NUMBER, Dataset, fold, listed
+from advcli.data.words import tidy
 from advcli.errors import InputError
 
 UNSEEN, MISSING, AMBIGUOUS = -1, -2, -3
+PANDAS_GAPS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None")
 
 
 def key(text: str) -> str:
@@ -77,8 +79,8 @@ def match_categories(categories: Sequence[str], fussy: bool, dataset: Dataset, p
                 f"in `{dataset.columns[place]}`, but advcli reads them as one",
                 tip="spell each category one way, and fit the model again",
             )
-        # A model that has no category `?` or `NA` was fitted with such cells read as missing.
-        return loose.get(key(text), missing if key(text) in GAPS else UNSEEN)
+        # A model that has no category `?` or `NA` was fitted with such cells of a file read as missing.
+        return loose.get(key(text), missing if key(text) in GAPS and not dataset.typed else UNSEEN)
 
     present = ~np.isnan(cells)
     values, inverse = np.unique(cells[present], return_inverse=True)
@@ -86,6 +88,31 @@ def match_categories(categories: Sequence[str], fussy: bool, dataset: Dataset, p
     positions = np.full(len(cells), missing)
     positions[present] = np.array(found, int)[inverse]
     return positions
+
+
+def check_read_as_text(categories: Sequence[str], dataset: Dataset, place: int, found: Ints) -> None:
+    """Refuse a column that was read as numbers, if that lost spellings which the model knows, such as `?` or `10%`."""
+    if dataset.typed or place in dataset.categories:
+        return
+    words = [name for name in categories if key(name) not in ("", "nan") and not NUMBER.fullmatch(key(name))]
+    if lost := [name for name in words if (found == (MISSING if key(name) in GAPS else UNSEEN)).any()]:
+        name = dataset.columns[place]
+        raise InputError(
+            f"the model takes `{name}` as text, with categories such as {listed(lost[:3])}, but it was read as numbers",
+            tip=f"list `{name}` under `dataset.text`; or, so that the attacker can move it, fit the model on numbers",
+        )
+
+
+def liberties(categories: Sequence[str], dataset: Dataset, place: int, cells: Floats, found: Ints) -> list[str]:
+    """The words that were matched otherwise than the model itself would match them, each with its reading."""
+    texts, notes = dataset.categories.get(place, ()), []
+    for code, row in zip(*np.unique(cells if texts else [], return_index=True), strict=True):
+        if np.isnan(code) or found[row] == UNSEEN:
+            continue
+        text, reading = texts[int(code)], "missing" if found[row] == MISSING else tidy(categories[found[row]])
+        if tidy(text) != reading and text not in PANDAS_GAPS and not NUMBER.fullmatch(key(text)):
+            notes.append(f"{text} = {reading}")
+    return notes
 
 
 def as_numbers(dataset: Dataset, place: int, cells: Floats) -> Floats:

@@ -53,9 +53,7 @@ def towards(region: Region, u: Floats, g: Floats, size: Floats) -> Floats:
 
 def projected(region: Region, u: Floats, g: Floats, size: Floats) -> Floats:
     """A steepest step, then the true projection onto ball ∩ box."""
-    step = region.norm.stride(g, size, u, region.box)
-    step += u
-    return region.project(step)
+    return region.project(region.stride(u, g, size))
 
 
 def moves(advance: Advance, count: int, sizes: Span, blur: Span | None = None) -> list[Move]:

@@ -78,7 +78,8 @@ class Referee:
         """
         trace = self.scene.view.take(rows).trace(u)
         verdicts, lead = winners(trace.scores)
-        inside = region.contains(u, self.scene.rounding(0))
+        # A whole point that lies just outside the ball has no neighbour inside it, so only float64 can judge those.
+        inside = region.contains(u, self.scene.rounding(0)) & (region.step is None)
         close = np.flatnonzero(~(inside & (lead > self._doubt(rows, at, trace)) & np.isfinite(lead)))
         if len(close):
             x = example(self.scene, rows[close], at[close], u[close])

@@ -22,7 +22,7 @@ MAX_UNSTABLE = 128
 SAFETY = 1e-5
 """A proof needs the rival this share of its scale short of a tie: ten times the solver's own tolerances."""
 
-INFEASIBLE = 2
+INFEASIBLE = "The problem is infeasible"  # scipy gives status 2 also to a program that HiGHS rejects.
 HIGHS = {"mip_heuristic_effort": 0.0, "threads": 1} | {
     f"mip_heuristic_run_{name}": False for name in ("rins", "rens", "root_reduced_cost", "feasibility_jump")
 }
@@ -70,7 +70,7 @@ def prove(referee: Referee, rows: Ints, at: Ints) -> bool:
             u = region.snap(region.project((program.inputs @ outcome.x)[None]))
             if referee.submit(rows, at, region, u, np.ones(1, bool))[0]:
                 return False
-        safe &= bool(outcome.status == INFEASIBLE and patience)
+        safe &= bool(outcome.message.startswith(INFEASIBLE) and patience)
     return safe
 
 
@@ -102,11 +102,11 @@ def formulate(scene: Scene, region: Region, levels: list[Level]) -> Program:
     pieces = np.arange(len(feature))
     lower[pieces], upper[pieces] = (np.where(step > 0, np.rint(side / scale), side / scale) for side in (low, high))
     integrality[pieces] = step > 0
-    inputs = csr_array((scale, (feature, pieces)), shape=(features, count))
+    inputs = csr_array((scale * (low < high), (feature, pieces)), shape=(features, count))
 
     # Expressions are rows over [v, 1]. Each of `rules` must be at most zero.
     layers, free = scene.view.network.layers, len(feature)
-    rules = [np.r_[cost * scale / radius, np.zeros(count - free), -1.0][None]]
+    rules = [np.r_[cost * scale * (low < high) / radius, np.zeros(count - free), -1.0][None]]
     z = np.c_[layers[0].weight.T @ inputs, scene.view.offset[0]]
     for level, layer in zip(levels, layers[1:], strict=True):
         units = np.flatnonzero(unstable(level))

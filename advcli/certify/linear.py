@@ -37,6 +37,7 @@ def _solve_class(referee: Referee, proved: Ints, group: Ints, label: int) -> Non
     def limits(rows: Ints, at: Ints) -> Floats:
         """Each margin, less all that rounding could have added to it."""
         doubt = 4 * scene.rounding(scene.network.inputs) * (own[rows] + scene.epsilons[at, None] * attacker)
+        doubt += np.sqrt(np.finfo(scene.dtype).tiny) * (1 + scene.epsilons[at, None])  # Weights that underflow.
         clean = scene.clean[rows]
         return (clean - doubt)[:, [label]] - (clean + doubt)[:, others]
 

@@ -121,6 +121,8 @@ def _bounds(finding: Finding) -> Iterator[Order]:
 
 
 def _open_rows(finding: Finding) -> Iterator[Order]:
+    if finding.linear and not finding.frame.threats[finding.cell.norm].integer.any():
+        return  # What is open here is within rounding of a tie, which no solver can settle.
     for row in np.flatnonzero(finding.proved + 1 < finding.broken).tolist():
         yield Order(finding, range(row, row + 1), tasks.decide, (int(finding.proved[row]), int(finding.broken[row])))
 

@@ -53,7 +53,8 @@ class Block:
 
     def scene(self, network: Network, test: tuple[Floats, Ints], hooks: Hooks) -> Scene:
         x, labels = test[0][self.rows.start : self.rows.stop], test[1][self.rows.start : self.rows.stop]
-        return Scene(network, self.threat, x, labels, np.array(self.epsilons), np.float32, hooks.progress)
+        dtype = np.float64 if any(0 < each < 1e-9 for each in self.epsilons) else np.float32  # L2 squares them.
+        return Scene(network, self.threat, x, labels, np.array(self.epsilons), dtype, hooks.progress)
 
 
 def strike(
@@ -61,7 +62,9 @@ def strike(
 ) -> Outcome:
     rng, count = np.random.default_rng([seed, block.rows.start]), len(block.epsilons)
     if attack.kind != "auto":
-        tally = named.run(attack, block.scene(network, test, hooks), rng)
+        # A last tanh or sigmoid keeps the order, but would round to ties that `auto` and the proofs do not see.
+        judged = network if network.layers[-1].activation == "relu" else network.decisive()
+        tally = named.run(attack, block.scene(judged, test, hooks), rng)
         hits = NONE if tally.hits is None else np.r_[tally.hits, tally.aimed]
         return _outcome(tally.referee, block, save)._replace(correct=tally.correct, hits=hits)
     scene = block.scene(network.decisive(), test, hooks)

@@ -20,7 +20,7 @@ class Norm(Protocol):
     def steepest(self, g: Floats, size: Floats) -> Floats:
         """The step of this length that is best aligned with g. It may overwrite g."""
 
-    def stride(self, g: Floats, size: Floats, u: Floats, box: Box) -> Floats:
+    def stride(self, g: Floats, size: Floats, u: Floats, radius: Floats, box: Box) -> Floats:
         """The step that an iterative attack takes from u. It may overwrite g."""
 
     def confine(self, u: Floats, radius: Floats, box: Box) -> Floats:
@@ -65,7 +65,7 @@ class Linf:
         step *= size
         return step
 
-    def stride(self, g: Floats, size: Floats, u: Floats, box: Box) -> Floats:
+    def stride(self, g: Floats, size: Floats, u: Floats, radius: Floats, box: Box) -> Floats:
         return self.steepest(g, size)
 
     def confine(self, u: Floats, radius: Floats, box: Box) -> Floats:
@@ -104,7 +104,7 @@ class L2:
             squares = dot(g, g)
         return g * ratio(size, np.sqrt(squares))
 
-    def stride(self, g: Floats, size: Floats, u: Floats, box: Box) -> Floats:
+    def stride(self, g: Floats, size: Floats, u: Floats, radius: Floats, box: Box) -> Floats:
         return self.steepest(g, size)
 
     def confine(self, u: Floats, radius: Floats, box: Box) -> Floats:
@@ -153,9 +153,10 @@ class L1:
         np.put_along_axis(step, best, size * np.sign(np.take_along_axis(g, best, axis=1)), axis=1)
         return step
 
-    def stride(self, g: Floats, size: Floats, u: Floats, box: Box) -> Floats:
-        # What a feature at its bound cannot take goes to the next steepest.
-        return self.maximise(g, size, Box(box.low - u, box.high - u))
+    def stride(self, g: Floats, size: Floats, u: Floats, radius: Floats, box: Box) -> Floats:
+        # What a feature at its bound cannot take goes to the next steepest. The ball's own edge is no bound.
+        low, high = box.low - size * (box.low <= -radius), box.high + size * (box.high >= radius)
+        return self.maximise(g, size, Box(low - u, high - u))
 
     def project(self, u: Floats, radius: Floats, box: Box) -> Floats:
         size = np.abs(u)

@@ -54,13 +54,15 @@ class Threat:
         if self.integer.any():
             # Whole steps only. The allowance keeps ε = 0.3 with a unit of 10 at three steps.
             unit, whole = self.unit, np.floor(radius[:, None] * self.unit * (1 + 1e-12))
+            stretch = unit * (1 + 4 * float(np.finfo(column.dtype).eps))  # Rounding must not cost the last step.
             low, high = (
-                np.where(self.integer, way * np.minimum(np.floor(way * side * unit + 1e-4), whole) / unit, side)
+                np.where(self.integer, way * np.minimum(np.floor(way * side * stretch), whole) / unit, side)
                 for way, side in ((-1, low), (1, high))
             )
             low, high = low.astype(column.dtype), high.astype(column.dtype)
             step = np.where(self.integer, 1 / unit, 0).astype(column.dtype)
-        return Region(self.norm, column, Box(low, high), len(self.movable), step)
+        ways = None if (self.rises & self.falls).all() else (self.rises, self.falls)
+        return Region(self.norm, column, Box(low, high), len(self.movable), step, ways)
 
     def aim(self, g: Floats) -> Floats:
         """The steepest step of length 1 among the directions that the column rules allow."""
@@ -90,6 +92,7 @@ class Region:
     box: Box
     features: int
     step: Floats | None = None
+    ways: tuple[Flags, Flags] | None = None  # Which features rise and which fall, if not all do both.
 
     def take(self, rows: Ints | slice) -> "Region":
         return replace(self, radius=self.radius[rows], box=self.box.take(rows))
@@ -106,9 +109,15 @@ class Region:
 
     def advance(self, u: Floats, g: Floats, size: Floats) -> Floats:
         """One step of the textbook iteration."""
-        step = self.norm.stride(g, size, u, self.box)
+        return self.confine(self.stride(u, g, size))
+
+    def stride(self, u: Floats, g: Floats, size: Floats) -> Floats:
+        """u plus a steepest step, none of which is spent on a forbidden direction."""
+        if self.ways:
+            g = g * (np.where(g > 0, *self.ways) | (u != 0))
+        step = self.norm.stride(g, size, u, self.radius, self.box)
         step += u
-        return self.confine(step)
+        return step
 
     def confine(self, u: Floats) -> Floats:
         return self.norm.confine(u, self.radius, self.box)

@@ -121,6 +121,17 @@ def test_a_reading_that_is_not_the_pipelines_own_is_reported():
     assert "`RED = red`" in "\n".join(advcli.run(OWN).notices)
 
 
+def test_a_wrong_column_is_explained():
+    x, y = table()
+    pipeline(x, y)
+    pd.concat([y, x.assign(last=x.kind)], axis=1).to_csv("t.csv", index=False)
+    with pytest.raises(InputError, match=r"if `last` is not the label's column, set `dataset\.label`"):
+        advcli.run(OWN)
+    x.assign(y=y).to_csv("t.csv", index=False, header=False)
+    with pytest.raises(InputError, match="no names, so give a position from 0 to 3"):
+        advcli.run(OWN | {"threat": {"frozen": ["age"]}})
+
+
 @pytest.mark.parametrize("name", ["iris", "wine", "breast_cancer"])
 def test_a_model_of_numbered_classes_meets_the_built_in_set(name):
     x, y = getattr(datasets, f"load_{name}")(return_X_y=True, as_frame=name == "wine")

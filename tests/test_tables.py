@@ -187,6 +187,7 @@ def test_spellings_of_numbers(cell, decimal, value):
         (saved(FRAME[["age", "pay"]]), "`pay` looks continuous"),
         (saved(FRAME.assign(age=FRAME.age.map("{} kg".format))), "numbers with a unit"),
         (saved(FRAME.assign(label="no")), "two classes"),
+        (saved(FRAME[["label", "age", "pay"]]), "set `dataset.label: label`"),
         (LINES[0], "no rows"),
         ("", "no rows"),
         ("a\n1\n2\n", "one column"),

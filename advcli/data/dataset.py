@@ -90,6 +90,8 @@ def find_column(columns: Sequence[str], column: str | int, where: str | None = N
         if not re.fullmatch(r"-?[0-9]{1,9}", column):
             close = difflib.get_close_matches(fold(column), keys, n=1)
             tip = f"did you mean `{columns[keys.index(close[0])]}`?" if close else f"the columns are {listed(columns)}"
+            if keys == list(map(str, range(len(keys)))):
+                tip = f"the columns have no names, so give a position from 0 to {len(keys) - 1}"
             raise InputError(f"there is no column `{column}`", where, tip)
     if not -len(columns) <= int(column) < len(columns):
         raise InputError(f"there is no column {column}", where, f"positions run from 0 to {len(columns) - 1}")

@@ -6,6 +6,7 @@ from collections.abc import Collection
 import numpy as np
 
 from advcli.data.dataset import NUMBER, Dataset, listed
+from advcli.data.table import LABEL_NAMES
 from advcli.errors import InputError
 
 MOST_CLASSES = 1_000
@@ -53,16 +54,18 @@ def check_labels(dataset: Dataset, *, training: bool, chosen: bool) -> None:
     """Refuse a label that is a measurement or an identifier, unless its classes were `chosen` by name."""
     classes, rows = dataset.classes, len(dataset.y_train) + len(dataset.y_test)
     label = f"the label `{dataset.label}`" if dataset.label else "the label"
+    likely = next((name for name in dataset.columns if dataset.label and name.lower() in LABEL_NAMES), None)
+    hint = likely and f"if the label is the column `{likely}`, set `dataset.label: {likely}`"
     fractions = len(classes) > min(10, max(2, rows / 2)) and any("." in c and NUMBER.fullmatch(c) for c in classes)
     scattered = training and len(classes) > ENOUGH_ROWS and rows < 3 * len(classes)
     if len(classes) > MOST_CLASSES or (not chosen and (fractions or scattered)):
         kind = "continuous" if all(map(NUMBER.fullmatch, classes[:100])) else "like an identifier"
         message = f"{label} looks {kind}: it takes {len(classes):,} values in {rows:,} rows ({listed(classes, 3)})"
         tip = f"name another `dataset.label`, or bin this one into classes (at most {MOST_CLASSES:,})"
-        raise InputError(message, dataset.name, tip)
+        raise InputError(message, dataset.name, hint or tip)
     if training and len(classes) < 2:
         message = f"{label} is {listed(classes)} in every row, and training needs two classes"
-        raise InputError(message, dataset.name, "check `dataset.label` and `dataset.classes`")
+        raise InputError(message, dataset.name, hint or "check `dataset.label` and `dataset.classes`")
 
 
 def check_trainable(dataset: Dataset) -> None:

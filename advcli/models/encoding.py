@@ -107,10 +107,11 @@ def encode(encoding: Encoding, dataset: Dataset, part: Part) -> Encoded:
     y = match_classes(encoding.classes, dataset)[labels]
     if part == "test" and (y < 0).any():
         lacking = [dataset.classes[label] for label in np.unique(labels[y < 0])]
-        raise InputError(
-            f"the test rows hold the labels {listed(lacking)}, but the model knows only {listed(encoding.classes)}",
-            tip="name the model's outputs with its `classes` key, or leave those rows out with `dataset.classes`",
-        )
+        message = f"the test rows hold the labels {listed(lacking)}; the model knows only {listed(encoding.classes)}"
+        tip = "name the model's outputs with its `classes` key, or leave those rows out with `dataset.classes`"
+        if dataset.label and (y < 0).all():
+            tip = f"if `{dataset.label}` is not the label's column, set `dataset.label`; or else {tip}"
+        raise InputError(message, tip=tip)
     places = zip(encoding.columns, place_columns(encoding, dataset), strict=True)
     used = [(column, place) for column, place in places if place is not None and column.features]
     source: list[int] = []

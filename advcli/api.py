@@ -95,7 +95,7 @@ def evaluate(
     if unused := keys.keys() & {"dataset", "alpha", "train"}:
         raise TypeError(f"evaluate() trains nothing, so it takes no `{min(unused)}`; use advcli.run")
     if threat := {key: keys.pop(key) for key in ThreatSpec.model_fields if key in keys}:
-        keys["threat"] = {**keys.get("threat", {}), **threat}
+        keys["threat"] = {**(keys.get("threat") or {}), **threat}
     # The loader checks every other key as it would in a file; the data and the model then take their places.
     spec = parse_spec({"dataset": "iris", "model": "logistic", "epsilon": epsilon, **keys}, name="evaluation")
     path, labels = Path(model if is_file else "model"), None if classes is None else tuple(map(str, classes))

@@ -44,7 +44,8 @@ class Cluster:
     def _start(self, *arguments, path=None):
         home = self.folder / str(len(self.processes))
         home.mkdir()
-        search = os.pathsep.join(str(folder) for folder in (path, Path(__file__).parent) if folder)
+        folders = (path, Path(__file__).parent, os.environ.get("PYTHONPATH"))
+        search = os.pathsep.join(str(folder) for folder in folders if folder)
         environment = os.environ | {"PYTHONPATH": search, "ADVCLI_CACHE": str(home), "ADVCLI_DATA": str(home)}
         with (home / "log").open("w") as log:
             command = [sys.executable, "-m", "dask", *arguments, *LOOPBACK]

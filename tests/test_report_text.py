@@ -20,7 +20,7 @@ from advcli.report.answer import answers
 from advcli.report.curves import gather
 from advcli.report.tables import plain_table
 from advcli.report.text import numbers, percent, plain, thin
-from advcli.results import Gate
+from advcli.results import Gate, describe
 
 LOG_GRID = (0.0, *np.geomspace(1e-4, 1, 1000).tolist())
 
@@ -79,6 +79,30 @@ def test_seeds_show_as_a_mean_and_a_deviation():
     shares = [[100 * r["accuracy"] for r in results.records if r["epsilon"] == epsilon] for epsilon in GRID]
     assert lines_of("worst", text) == [[f"{statistics.mean(seeds):.1f}" for seeds in shares]]
     assert lines_of("± sd", text) == [[f"{statistics.stdev(seeds):.1f}" for seeds in shares]]
+
+
+def test_seeds_that_agree_show_no_deviation():
+    results, _ = made_up(models=["m"], alphas=[1.0])
+    text = shown(
+        replace(results, records=tuple(r | {"seed": s} for s in (0, 1) for r in results.records), overviews=())
+    )
+    assert "2 seeds" in text and "±" not in text
+
+
+def test_a_cell_has_one_name():
+    (subject,) = gather(made_up(models=["m"], norms=["l2"], alphas=[0.5], seeds=[1, 2])[0].records)
+    assert (
+        subject.title
+        == describe(subject.cell)
+        == f"{subject.label}, L2, seed 1"
+        == "m, α = 0.5, train ε = 0.1, L2, seed 1"
+    )
+
+
+def test_keywords_become_code_in_markdown():
+    summary = ci.step_summary(replace(made_up()[0], checks=("`bim:3` beats `<b>` *here*. Quote `worst`.",)))
+    html = MarkdownIt("js-default", {"html": True}).render(summary)
+    assert "<li><code>bim:3</code> beats `&lt;b&gt;` *here*. Quote <code>worst</code>.</li>" in html
 
 
 def test_merged_runs_are_never_averaged_or_ranked_across_threats():

@@ -78,10 +78,10 @@ def _attacks(panel: Panel) -> list[str]:
 
 
 def _shared(panel: Panel) -> list[str]:
-    """The parts of the labels that go in the title. Ordinary training has no training ε to disagree with."""
+    """The parts of the labels that go in the title, with a training ε that the key would repeat many times."""
     shared = [part for part in panel[0].parts if all(part in subject.parts for subject in panel)]
     budgets = {part for subject in panel for part in subject.training[1:]}
-    return list(dict.fromkeys([*shared, *budgets])) if len(budgets) == 1 else shared
+    return list(dict.fromkeys([*shared, *budgets])) if len(budgets) == 1 and len(panel) > 3 else shared
 
 
 def _styles(panel: Panel, position: int | None) -> dict[str, Style]:

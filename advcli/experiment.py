@@ -114,4 +114,4 @@ def _stem(cell: Cell, seeds: bool) -> str:
 def _examples(finding: Finding) -> bytes:
     rows = np.array(sorted(finding.examples), np.int64)
     x = np.array([finding.examples[row] for row in rows.tolist()]).reshape(len(rows), finding.model.network.inputs)
-    return pack({"row": rows, "epsilon": np.array(finding.epsilons)[finding.broken[rows]], "x": x})
+    return pack({"row": rows, "epsilon": finding.epsilons[finding.broken[rows]], "x": x})

@@ -3,6 +3,8 @@
 from functools import partial
 from itertools import product
 
+import torch
+
 from benchmarks import peers
 from benchmarks.common import curve, evaluate, network, report, rows_for, strength, sweep, timed
 
@@ -34,21 +36,18 @@ def race(name, count, norm, attack, family, sizes=(10,), repeats=1):
 
 
 def agreement():
-    """`fgsm` and `bim` are the textbook's, so they should leave the same accuracy as the peers."""
-    for name, norm in product(NETWORKS, ("linf", "l2")):
-        model, (x, y), epsilons = (
-            peers.to_torch(network(name)),
-            peers.images(*rows_for(name, 2000)),
-            sweep(name, norm, 5),
-        )
-        run = evaluate(name, 2000, norm, epsilons, ["fgsm", "bim"])
+    """`fgsm` and `bim` are the textbook's, so they should leave the same accuracy as the peers.
+
+    In float32 the peers' cross-entropy rounds on confident rows and loses part of its gradient, so both are shown.
+    """
+    for name, norm, dtype in product(NETWORKS, ("linf", "l2"), (torch.float32, torch.float64)):
+        model, (x, y) = peers.to_torch(network(name)).to(dtype), peers.images(*rows_for(name, 2000))
+        run = evaluate(name, 2000, norm, epsilons := sweep(name, norm, 5), ["fgsm", "bim"])
         for method, attacks in (("fgsm", peers.fgsm(model, norm)), ("bim", peers.pgd(model, norm, random=False))):
-            gaps = {
-                peer: abs(curve(run, method) - peers.accuracies(model, attacks[peer], x, y, epsilons, 1000)).max()
-                for peer in sorted(attacks.keys() - {"ART"})
-            }
-            figures = ", ".join(f"{100 * gap:.2f} points from {peer}" for peer, gap in gaps.items())
-            print(f"  {name}, {norm}, {method}: at most {figures}", flush=True)
+            for peer in sorted(attacks.keys() - {"ART"}):
+                left = peers.accuracies(model, attacks[peer], x.to(dtype), y, epsilons, 1000)
+                gap = max(100 * (curve(run, method) - left), key=abs)
+                print(f"  {name}, {norm}, {method}, less {peer} in {dtype}: {gap:+.2f} points at most", flush=True)
 
 
 def pgd():

@@ -21,7 +21,8 @@ def training():
     runs = [train(f"training-{jobs}", spec, cache=False, jobs=jobs) for jobs in (None, None, None, 1)]
     files = {(folder / "models/net.npz").read_bytes() for folder, _ in runs}
     ours = (from_npz(min(files)).network.scores(data.x_test).argmax(axis=1) == data.y_test).mean()
-    remark = f"Accuracy {ours:.3f} against {peer.score(data.x_test, data.y_test):.3f}. Same bytes on any cores: {len(files) == 1}."
+    remark = f"Accuracy {ours:.3f} against {peer.score(data.x_test, data.y_test):.3f}."
+    remark += f" The same bytes each time, and on one core: {len(files) == 1}."
     report("an epoch", min(times["train"] for _, times in runs) / EPOCHS, theirs / EPOCHS, "MLPClassifier", remark)
     several = min(train("training", spec | {"seed": [0, 1, 2, 3]}, cache=False)[1]["train"] for _ in range(2))
     report("an epoch of each of four models", several / 4 / EPOCHS, theirs / EPOCHS, "MLPClassifier")

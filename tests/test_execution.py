@@ -57,9 +57,19 @@ def test_tasks_run_at_once_and_come_back_as_they_finish():
 
 
 @pytest.mark.parametrize(("jobs", "count"), [(1, 3), (4, 1)])
-def test_serial_work_stays_in_the_calling_thread(jobs, count):
+def test_serial_work_takes_one_thread(jobs, count):
     with local_executor(jobs) as executor:
-        assert in_order(executor, [partial(threading.get_ident)] * count) == [threading.get_ident()] * count
+        assert len(set(in_order(executor, [partial(threading.get_ident)] * count))) == 1
+
+
+def test_light_tasks_also_run_in_a_helper_process_that_ends_with_the_executor():
+    with local_executor(2) as executor:
+        pids = {pid for _, (pid, _) in executor.map([partial(tasks.count_arrivals, None)] * 20, light=True)}
+        with pytest.raises(InputError, match="no"):
+            list(executor.map([partial(time.sleep, 0.5), partial(tasks.fail, InputError("no"))], light=True))
+    (helper,) = pids - {os.getpid()}
+    with pytest.raises(ProcessLookupError):
+        os.kill(helper, 0)
 
 
 def test_an_exception_cancels_the_rest_and_does_not_wait():
@@ -77,16 +87,20 @@ def test_an_exception_cancels_the_rest_and_does_not_wait():
 
 def test_ctrl_c_ends_the_process_while_tasks_are_inside_blas():
     process = python("""
-import functools, numpy, os, signal, sys
+import numpy, os, signal, sys
+from advcli.runner.cache import Cache
 from advcli.runner.execution import local_executor
+from advcli.runner.stage import Work, Workshop
 signal.signal(signal.SIGINT, signal.default_int_handler)
-def spin(matrix):
+def spin(matrix, hooks):
     os.write(1, b"started\\n")
     while True:
         matrix @ matrix
+        hooks.progress()
 try:
     with local_executor(2) as executor:
-        list(executor.map([functools.partial(spin, numpy.ones((900, 900)))] * 2))
+        work = dict.fromkeys("ab", Work(spin, (numpy.ones((900, 900)),), 1, False))
+        Workshop(executor, Cache(None)).run("", work, bytes, bytes)
 except KeyboardInterrupt:
     sys.exit(130)
 """)

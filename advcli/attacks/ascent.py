@@ -1,6 +1,7 @@
 """Projected steepest ascent: the loop behind every iterative attack, and behind training."""
 
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from advcli.threat.region import Region
 
 CLEAR = 1e-4
 """A share of the starting gap. A point this far past the boundary needs no further work; one this near is judged."""
+
+PACE_STEPS = 6
 
 Advance = Callable[[Region, Floats, Floats, Floats], Floats]
 Gap = Callable[[Ints, Floats], Floats]
@@ -41,22 +44,29 @@ class Climb(NamedTuple):
     gaps: Floats  # The least gap on the way, as a share of the clean row's. At or below zero is a success.
 
 
-def climb(view: View, goal: Goal, region: Region, u: Floats, moves: Iterable[Move], gap: Gap) -> Climb:
-    """Ascend, judging every iterate. Rows leave the block once they have clearly succeeded."""
-    points, least, live = np.empty_like(u), np.full(len(u), np.inf, u.dtype), np.arange(len(u))
-    for move in [*moves, None]:
+def climb(
+    view: View, goal: Goal, region: Region, u: Floats, moves: Sequence[Move], gap: Gap, patience: int | None = None
+) -> Climb:
+    """Ascend, judging every iterate. A row leaves the block once it has clearly succeeded.
+
+    After `patience` steps, so does one that would fall short even at twice its recent pace.
+    """
+    points, live = np.empty_like(u), np.arange(len(u))
+    least = deque([np.full(len(u), np.inf)], maxlen=PACE_STEPS + 1)
+    for done, move in enumerate([*moves, None]):
         point = region.snap(u)
         trace = view.trace(point)
-        gaps = gap(live, trace.scores)
-        keep = (gaps < least[live]) & (gaps <= CLEAR)
-        least[live] = np.fmin(least[live], gaps)
-        if move is None:
-            keep |= least[live] > CLEAR
+        gaps, before = gap(live, trace.scores), least[-1][live]
+        least.append(least[-1].copy())
+        least[-1][live] = best = np.fmin(before, gaps)
+        going = (best > -CLEAR) & (move is not None)
+        if patience and done >= patience:
+            going &= best < 0.01 + 2 * (len(moves) - done) * (least[0][live] - best) / PACE_STEPS
+        keep = np.where(best <= CLEAR, gaps < before, ~going)
         points[live[keep]] = point[keep]
-        going = np.flatnonzero(least[live] > -CLEAR)
-        if move is None or not len(going):
+        if move is None or not going.any():
             break
         u = move.advance(region, u, view.gradient(trace, goal, move.through), move.share * region.radius + move.fixed)
-        if len(going) < 0.9 * len(live):  # Gathering costs about a tenth of a step.
-            live, u, view, goal, region = live[going], u[going], view.take(going), goal.take(going), region.take(going)
-    return Climb(points, least)
+        if len(left := np.flatnonzero(going)) < 0.9 * len(live):  # Gathering costs about a tenth of a step.
+            live, u, view, goal, region = live[left], u[left], view.take(left), goal.take(left), region.take(left)
+    return Climb(points, least[-1])

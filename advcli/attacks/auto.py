@@ -85,12 +85,15 @@ THOROUGH = (
     Round(3, 0.04, 0, moves(towards, 14, (1, 0.1)), restarts=12),
     Round(2, 0.02, 0, moves(projected, 40, (0.2, 0.005))),
 )
+SCATTER = Round(2, 1.0, 2, moves(projected, 3, (0.5, 0.1)), restarts=32)
+"""In few dimensions, many short climbs find pockets to which no gradient points."""
 
 
-def rounds_for(network: Network, rows: int) -> tuple[Round, ...]:
+def rounds_for(network: Network, rows: int, features: int) -> tuple[Round, ...]:
     """Small and saturating networks have more local optima, and on a small job the extra rounds cost little."""
-    saturates = any(layer.activation in ("tanh", "sigmoid") for layer in network.layers)
-    return THOROUGH if saturates or rows * network.size <= 30_000_000 else LEAN
+    if rows * network.size > 30_000_000 and not network.saturates:
+        return LEAN
+    return (*THOROUGH[:2], SCATTER, *THOROUGH[2:]) if features <= 12 else THOROUGH
 
 
 def attack(referee: Referee, rows: Ints, rounds: tuple[Round, ...], rng: np.random.Generator) -> None:

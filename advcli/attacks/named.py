@@ -1,6 +1,6 @@
 """The attacks of the literature: noise, fgsm, bim and pgd."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,8 +10,9 @@ from advcli.arrays import Flags, Floats, Ints
 from advcli.attacks.ascent import CLEAR, Move, ascend, climb
 from advcli.attacks.goals import Goal, rivals
 from advcli.attacks.referee import Referee, winners
-from advcli.attacks.scene import Scene, block_rows, slices
+from advcli.attacks.scene import Scene
 from advcli.attacks.search import Probe, descend
+from advcli.attacks.sweeps import Judged, every_point, one_step
 from advcli.threat.box import ratio
 from advcli.threat.region import Region
 
@@ -52,7 +53,7 @@ def run(attack: Attack, scene: Scene, rng: np.random.Generator) -> Tally:
     goal = Goal(fall=scene.labels) if targets is None else Goal(rise=targets)
     rows = np.flatnonzero(referee.first > 0 if targets is None else targets != scene.labels)
     if attack.kind != "pgd":
-        return sweep(referee, rows, targets, _candidates(attack, scene, goal, rng))
+        return _count(referee, rows, targets, _at_every_epsilon(attack, referee, goal, rows, rng))
     count = len(scene.epsilons)
     pgd(attack, referee, goal, rows, rng)
     if targets is None:
@@ -76,49 +77,49 @@ def choose_targets(attack: Attack, scene: Scene, rng: np.random.Generator) -> In
     return None
 
 
-def _candidates(attack: Attack, scene: Scene, goal: Goal, rng: np.random.Generator) -> Callable[[Ints, Region], Floats]:
-    threat, view, move = scene.threat, scene.view, attack.move
+def _at_every_epsilon(
+    attack: Attack, referee: Referee, goal: Goal, rows: Ints, rng: np.random.Generator
+) -> Iterator[Judged]:
+    threat, view, move = referee.scene.threat, referee.scene.view, attack.move
+
+    def bim(rows: Ints, region: Region) -> Floats:
+        sizes = [move.share * region.radius + move.fixed] * attack.steps
+        return ascend(view.take(rows), goal.take(rows), region, None, sizes)
+
     if attack.kind == "bim":
-        return lambda rows, region: ascend(
-            view.take(rows), goal.take(rows), region, None, [move.share * region.radius + move.fixed] * attack.steps
-        )
-    if attack.kind == "noise":
-        direction = threat.norm.surface(rng, (len(scene.x), len(threat.movable))).astype(scene.dtype, copy=False)
-    else:
-        direction = threat.aim(view.gradient(view.trace(None), goal))
-    return lambda rows, region: region.along(direction[rows])
+        return every_point(referee, rows, bim)
+    if attack.kind == "fgsm":
+        return one_step(referee, rows, threat.aim(view.gradient(view.trace(None), goal)))
+    return one_step(referee, rows, threat.norm.surface(rng, referee.points.shape).astype(referee.points.dtype))
 
 
-def sweep(referee: Referee, rows: Ints, targets: Ints | None, candidates: Callable[[Ints, Region], Floats]) -> Tally:
-    """Attack `rows` afresh at every ε, and count what is right at each."""
-    scene, count = referee.scene, len(referee.scene.epsilons)
-    right = referee.first > 0
+def _count(referee: Referee, rows: Ints, targets: Ints | None, batches: Iterator[Judged]) -> Tally:
+    count, right = len(referee.scene.epsilons), referee.first > 0
     correct, hits = np.full(count, right.sum()), np.zeros(count, np.int64)
-    for part in slices(len(rows) * (count - 1), block_rows(scene.network)):
-        at, which = np.divmod(np.arange(part.start, part.stop), len(rows))
-        at, chosen = at + 1, rows[which]
-        region = scene.region(chosen, at)
-        u = candidates(chosen, region)
-        verdicts = referee.verdicts(chosen, at, region, u)
-        correct -= np.bincount(at[referee.record(chosen, at, u, verdicts) & right[chosen]], minlength=count)
+    for batch in batches if count > 1 else ():
+        correct -= np.bincount(batch.at[referee.record(*batch) & right[batch.rows]], minlength=count)
         if targets is not None:
-            hits += np.bincount(at[verdicts == targets[chosen]], minlength=count)
+            hits += np.bincount(batch.at[batch.verdicts == targets[batch.rows]], minlength=count)
     if targets is None:
         return Tally(referee, correct)
-    hits[0] = (winners(scene.clean[rows])[0] == targets[rows]).sum()
+    hits[0] = (winners(referee.scene.clean[rows])[0] == targets[rows]).sum()
     return Tally(referee, correct, hits, len(rows))
 
 
 def pgd(attack: Attack, referee: Referee, goal: Goal, rows: Ints, rng: np.random.Generator) -> None:
     """Madry et al. (2018), as a search along ε."""
     scene, trail = referee.scene, Trail(referee, goal)
+    # On a saturated network a climb may crawl for long, and then race.
+    patience = None if scene.network.saturates else max(20, attack.steps // 2)
 
     def strong(rows: Ints, at: Ints) -> Flags:
         won = np.zeros(len(rows), bool)
         for _ in range(attack.restarts):
             left = np.flatnonzero(~won)
             region = scene.region(rows[left], at[left])
-            won[left] = trail.attempt(rows[left], at[left], region, region.sample(rng), [attack.move] * attack.steps)
+            won[left] = trail.attempt(
+                rows[left], at[left], region, region.sample(rng), [attack.move] * attack.steps, patience
+            )
         return won
 
     descend(referee, rows, trail.probe([Move(1.0), Move(0.5)][: attack.steps]), strong)
@@ -132,11 +133,13 @@ class Trail:
         self.latest = np.zeros_like(referee.points)
         self.scale = ratio(1.0, np.abs(referee.shortfall(np.arange(len(self.latest)), self.scene.clean)) + 1e-30)
 
-    def attempt(self, rows: Ints, at: Ints, region: Region, u: Floats, moves: list[Move]) -> Flags:
+    def attempt(
+        self, rows: Ints, at: Ints, region: Region, u: Floats, moves: list[Move], patience: int | None = None
+    ) -> Flags:
         def gap(live: Ints, scores: Floats) -> Floats:
             return self.referee.shortfall(rows[live], scores) * self.scale[rows[live]]
 
-        points, gaps = climb(self.scene.view.take(rows), self.goal.take(rows), region, u, moves, gap)
+        points, gaps = climb(self.scene.view.take(rows), self.goal.take(rows), region, u, moves, gap, patience)
         self.latest[rows] = points * ratio(1.0, region.radius)
         return self.referee.submit(rows, at, region, points, gaps <= CLEAR)
 

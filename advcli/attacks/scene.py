@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from advcli.arrays import Floats, Ints
 from advcli.attacks.goals import Goal
 from advcli.models.network import Activation, Backstep, Layer, Network, Trace, backstep
-from advcli.threat.box import Box, ratio, total
+from advcli.threat.box import Box, gather, ratio, total
 from advcli.threat.region import Region, Threat
 
 BLOCK_VALUES = 400_000
@@ -42,7 +42,7 @@ class View:
     offset: Floats
 
     def take(self, rows: Ints) -> "View":
-        return View(self.network, self.offset[rows])
+        return View(self.network, gather(self.offset, rows))
 
     def trace(self, u: Floats | None) -> Trace:
         """The forward pass at u. None is the clean row, and saves the largest product."""
@@ -117,6 +117,6 @@ class Scene:
         moving = self.view.network.layers[0].weight.astype(np.float64)
         return np.abs(self.offset) + precision * terms, np.linalg.norm(moving, self.threat.norm.dual, axis=0)
 
-    def rounding(self, terms: float) -> float:
-        """A sum of this many terms errs by at most this share of their sizes (Higham, 2002, section 3.1)."""
-        return (terms + 64) * float(np.finfo(self.dtype).eps) / 2
+    def rounding(self, terms: float, spare: int = 64) -> float:
+        """A sum of this many terms errs by at most this share of their sizes (Higham, 2002), with some to `spare`."""
+        return (terms + spare) * float(np.finfo(self.dtype).eps) / 2

@@ -6,7 +6,7 @@ import numpy as np
 
 from advcli.arrays import Flags, Floats, Ints
 from advcli.attacks.referee import Referee
-from advcli.attacks.scene import Scene, block_rows, slices
+from advcli.attacks.scene import Scene
 from advcli.attacks.search import edge
 from advcli.threat.norms import Norm
 
@@ -19,10 +19,9 @@ def solve(scene: Scene) -> tuple[Referee, Ints]:
     """
     referee = Referee(scene)
     proved = np.where(referee.first > 0, 0, -1)
-    for label in np.unique(scene.labels):
-        rows = np.flatnonzero((scene.labels == label) & (referee.first > 0))
-        for part in slices(len(rows), block_rows(scene.network)):
-            _solve_class(referee, proved, rows[part], int(label))
+    for label in np.unique(scene.labels) if len(scene.epsilons) > 1 else ():
+        if len(rows := np.flatnonzero((scene.labels == label) & (referee.first > 0))):
+            _solve_class(referee, proved, rows, int(label))
     if scene.dtype != np.float64 and len(close := np.flatnonzero(proved + 1 < referee.first)):
         finer, proved[close] = solve(replace(scene.take(close), dtype=np.float64))
         referee.adopt(finer, close)
@@ -31,22 +30,17 @@ def solve(scene: Scene) -> tuple[Referee, Ints]:
 
 def _solve_class(referee: Referee, proved: Ints, group: Ints, label: int) -> None:
     scene, others = referee.scene, np.arange(referee.scene.network.outputs) != label
-    weight, (own, attacker) = scene.view.network.layers[0].weight, scene.sizes
+    weight, (own, attacker), epsilons = scene.view.network.layers[0].weight, scene.sizes, scene.epsilons
     leads = np.ascontiguousarray((weight[:, others] - weight[:, [label]]).T)
-
-    def limits(rows: Ints, at: Ints) -> Floats:
-        """Each margin, less all that rounding could have added to it."""
-        doubt = 4 * scene.rounding(scene.network.inputs) * (own[rows] + scene.epsilons[at, None] * attacker)
-        doubt += np.sqrt(np.finfo(scene.dtype).tiny) * (1 + scene.epsilons[at, None])  # Weights that underflow.
-        clean = scene.clean[rows]
-        return (clean - doubt)[:, [label]] - (clean + doubt)[:, others]
-
-    def doubtful(rows: Ints, at: Ints) -> Flags:
-        return np.asarray(~np.all(scene.region(rows, at).ceiling(leads) < limits(rows, at), axis=1))
+    # Each margin, less all that rounding and underflow could have added to it, is margins − ε drift.
+    share, floor = 2 * scene.rounding(scene.network.inputs), np.sqrt(np.finfo(scene.dtype).tiny)
+    doubt, margins = share * own[group] + floor, np.empty((len(scene.x), len(leads)))
+    margins[group] = (scene.clean[group] - doubt)[:, [label]] - (scene.clean[group] + doubt)[:, others]
+    drift = share * (attacker[label] + attacker[others]) + 2 * floor
 
     def unproved(rows: Ints, at: Ints) -> Flags:
         region = scene.region(rows, at)
-        reached, points = region.breach(leads, limits(rows, at))
+        reached, points = region.breach(leads, margins[rows] - epsilons[at, None] * drift)
         proved[rows[~reached]] = np.maximum(proved[rows], at)[~reached]
         referee.submit(rows, at, region, region.snap(points), reached)
         return reached
@@ -54,7 +48,11 @@ def _solve_class(referee: Referee, proved: Ints, group: Ints, label: int) -> Non
     def broken(rows: Ints, at: Ints) -> Flags:
         return unproved(rows, at) & (referee.first[rows] <= at)
 
-    proved[group] = edge(doubtful, group, proved[group], referee.first[group])
+    # The largest lead is concave in ε, so its growth up to the first ε caps its growth beyond. Whole steps are not.
+    relaxed = replace(scene.threat, integer=np.zeros_like(scene.threat.integer))
+    growth = relaxed.region(scene.room.take(group), np.full(len(group), epsilons[1])).ceiling(leads) / epsilons[1]
+    safe = np.nan_to_num(margins[group] / (growth + drift)).min(axis=1)
+    proved[group] = np.maximum(proved[group], np.searchsorted(epsilons, safe) - 1)
     edge(broken, group, proved[group], referee.first[group], gallop=1)
     edge(unproved, group, proved[group], referee.first[group])
 

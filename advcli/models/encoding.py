@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -37,7 +38,7 @@ class Column:
     strict: bool = False  # An unseen category is an error, where otherwise every indicator is 0.
     fussy: bool = False  # The model treats two spellings of one category, such as `Red` and `red`, differently.
 
-    @property
+    @cached_property
     def features(self) -> tuple[str, ...]:
         indicators = (f"{self.name}={category}" for category in self.categories)
         return (*[self.name] * self.number, *indicators, *[f"{self.name} is missing"] * self.flag)
@@ -49,7 +50,7 @@ class Encoding:
     classes: tuple[str, ...]  # The label of each output.
     named: bool = False
 
-    @property
+    @cached_property
     def features(self) -> tuple[str, ...]:
         return tuple(feature for column in self.columns for feature in column.features)
 

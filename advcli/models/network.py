@@ -45,9 +45,13 @@ class Network:
     def linear(self) -> bool:
         return self.layers[0].activation is None
 
+    @property
+    def saturates(self) -> bool:
+        return any(layer.activation in ("tanh", "sigmoid") for layer in self.layers)
+
     def astype(self, dtype: DTypeLike) -> "Network":
         cast = (
-            replace(each, weight=np.asarray(each.weight, dtype), bias=np.asarray(each.bias, dtype))
+            replace(each, weight=np.ascontiguousarray(each.weight, dtype), bias=np.asarray(each.bias, dtype))
             for each in self.layers
         )
         return Network(tuple(cast))

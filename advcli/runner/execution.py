@@ -1,8 +1,10 @@
 """Run independent tasks on this machine's cores."""
 
+import atexit
 import operator
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -75,8 +77,8 @@ class _Local:
         helpers = [partial(_delegate, *each) for each in self._workers[:others]] if light else [_work] * others
         try:
             for target in (_work, *helpers):
-                # Never the calling thread, which must stay free for Ctrl-C; daemons, so that exit does not wait.
-                threading.Thread(target=target, args=(waiting, finished), daemon=True).start()
+                # Never the calling thread, which must stay free for Ctrl-C; daemons, so that exit need not wait long.
+                threading.Thread(target=target, name=__name__, args=(waiting, finished), daemon=True).start()
             for _ in tasks:
                 outcome = finished.get()
                 if isinstance(outcome, BaseException):
@@ -84,6 +86,15 @@ class _Local:
                 yield outcome
         finally:
             waiting.clear()
+
+
+@atexit.register
+def _let_tasks_stop() -> None:
+    """Cancelled tasks end at their next step. Unloading BLAS under one would crash the process."""
+    deadline = time.monotonic() + 5
+    for thread in threading.enumerate():
+        if thread.name == __name__:
+            thread.join(max(0, deadline - time.monotonic()))
 
 
 def _work(waiting: Waiting, finished: Finished, call: Callable[[Task], Any] = operator.call) -> None:

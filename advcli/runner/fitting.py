@@ -12,7 +12,6 @@ from advcli.models.limits import located
 from advcli.models.network import Network
 from advcli.models.npz import from_npz, to_npz
 from advcli.results import Cell
-from advcli.runner.fingerprints import array_digest
 from advcli.runner.inputs import Inputs
 from advcli.runner.plan import Plan
 from advcli.runner.stage import Hooks, Large, Work, Workshop
@@ -31,7 +30,7 @@ def fit_models(plan: Plan, inputs: Inputs, shop: Workshop) -> tuple[Mapping[Cell
     frame = inputs.frames[next(iter(wanted)).model]
     encoded = encode(frame.encoding, inputs.dataset, "train")
     rows = training_rows(encoded, inputs.dataset)
-    data = Large(array_digest(rows.x, rows.labels, rows.centre, rows.spread) + repr(frame.encoding), rows)
+    data = Large(shop.identify(rows.x, rows.labels, rows.centre, rows.spread) + repr(frame.encoding), rows)
     keys, work = {}, {}
     for cell, model in wanted.items():
         adversary, threat = None, ""

@@ -37,10 +37,6 @@ class Frame:
     def rules_digest(self) -> str:
         return array_digest(*(value for key, value in vars(self.threats["linf"]).items() if key != "norm"))
 
-    @cached_property
-    def digest(self) -> str:
-        return array_digest(self.test.x, self.test.y) + self.rules_digest
-
 
 @dataclass(frozen=True)
 class Inputs:

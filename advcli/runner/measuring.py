@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
@@ -29,7 +28,7 @@ class Finding:
     cell: Cell
     model: Model
     frame: Frame
-    epsilons: tuple[float, ...]
+    epsilons: Floats
     broken: Ints = field(init=False)
     proved: Ints = field(init=False)
     correct: dict[str, Ints] = field(default_factory=dict)
@@ -40,41 +39,37 @@ class Finding:
         self.broken = np.full(len(self.frame.test.y), len(self.epsilons), np.int32)
         self.proved = np.full_like(self.broken, -1)
 
-    @cached_property
+    @property
     def linear(self) -> bool:
         return len(self.model.network.layers) == 1
 
-    @cached_property
-    def digest(self) -> str:
-        layers = self.model.network.layers
-        weights = array_digest(*(array for layer in layers for array in (layer.weight, layer.bias)))
-        return weights + str([layer.activation for layer in layers])
-
-    @cached_property
-    def sweep(self) -> str:
-        return self.cell.norm + array_digest(np.array(self.epsilons))
-
-    def blocks(self, scale: int = 1) -> Iterator[range]:
+    def blocks(self) -> Iterator[Ints]:
         """Fixed by the sizes alone, so that results do not depend on the cores. Long jobs get an even number."""
         network, count = self.model.network, len(self.broken)
-        parts = -(-count // (scale * block_rows(network)))
+        parts = -(-count // block_rows(network))
         parts += parts % 2 * (count * network.size > 10_000_000)
-        return (range(part.start, part.stop) for part in slices(count, -(-count // parts)))
+        return (np.arange(part.start, part.stop) for part in slices(count, -(-count // parts)))
 
-    def absorb(self, rows: range, outcome: Outcome, method: str | None = None) -> None:
-        part = slice(rows.start, rows.stop)
-        for row, x in zip(outcome.example_rows.tolist(), outcome.examples, strict=True):
-            if outcome.broken[row - rows.start] < self.broken[row]:
-                self.examples[row] = x
+    def blocks_by_label(self) -> Iterator[Ints]:
+        """The exact linear attack takes one label at a time."""
+        labels, most = self.frame.test.y, 3 * block_rows(self.model.network)
+        order = np.argsort(labels, kind="stable")
+        groups = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(order) > most else [order]
+        return (group[part] for group in groups for part in slices(len(group), most))
+
+    def absorb(self, rows: Ints, outcome: Outcome, method: str | None = None) -> None:
         if len(outcome.broken):
-            np.minimum(self.broken[part], outcome.broken, out=self.broken[part])
+            sooner = outcome.broken < self.broken[rows]
+            self.broken[rows[sooner]] = outcome.broken[sooner]
+            new = sooner[outcome.kept]
+            self.examples.update(zip(rows[outcome.kept[new]].tolist(), outcome.examples[new], strict=True))
         if len(outcome.proved):
-            np.maximum(self.proved[part], outcome.proved, out=self.proved[part])
+            self.proved[rows] = np.maximum(self.proved[rows], outcome.proved)
         if method is not None:
             self.correct[method] = self.correct.get(method, 0) + outcome.correct
             if len(outcome.hits):
                 self.hits[method] = self.hits.get(method, 0) + outcome.hits
-        if len(clashes := np.flatnonzero(self.proved[part] >= self.broken[part])):
+        if len(clashes := np.flatnonzero(self.proved[rows] >= self.broken[rows])):
             raise Fault(f"test row {rows[clashes[0]]} is both broken and certified for {describe(self.cell)}")
 
 
@@ -83,7 +78,7 @@ class Order:
     """A task, and where its outcome goes."""
 
     finding: Finding
-    rows: range
+    rows: Ints
     function: Callable[..., Outcome]
     arguments: tuple[object, ...]
     cost: float = 1.0
@@ -92,7 +87,8 @@ class Order:
 
 def measure(plan: Plan, inputs: Inputs, models: Mapping[Cell, Model], shop: Workshop, save: bool) -> list[Finding]:
     spec = plan.spec
-    findings = [Finding(cell, models[cell], inputs.frames[cell.model], spec.epsilon[cell.norm]) for cell in plan.cells]  # type: ignore[index]
+    grids: dict[str, Floats] = {norm: np.array(grid) for norm, grid in spec.epsilon.items()}
+    findings = [Finding(cell, models[cell], inputs.frames[cell.model], grids[cell.norm]) for cell in plan.cells]
     with shop.timed("attack"):
         _carry_out(shop, "attacking", [order for finding in findings for order in _attacks(finding, save)])
     with shop.timed("certify"):
@@ -111,20 +107,20 @@ def _attacks(finding: Finding, save: bool) -> Iterator[Order]:
         exact = attack == AUTO and finding.linear
         random = attack.kind in ("noise", "pgd", "auto") or attack.target == "random"
         cost = {"auto": 5 if exact else 100, "pgd": attack.steps}.get(attack.kind, attack.steps * len(finding.epsilons))
-        for rows in finding.blocks(4 if exact else 1):
+        for rows in finding.blocks_by_label() if exact else finding.blocks():
             yield Order(finding, rows, tasks.strike, (attack, finding.cell.seed * random, save), cost, method)
 
 
 def _bounds(finding: Finding) -> Iterator[Order]:
     for rows in () if finding.linear else finding.blocks():
-        yield Order(finding, rows, tasks.bound, (finding.broken[rows.start : rows.stop],))
+        yield Order(finding, rows, tasks.bound, (finding.broken[rows],))
 
 
 def _open_rows(finding: Finding) -> Iterator[Order]:
     if finding.linear and not finding.frame.threats[finding.cell.norm].integer.any():
         return  # What is open here is within rounding of a tie, which no solver can settle.
     for row in np.flatnonzero(finding.proved + 1 < finding.broken).tolist():
-        yield Order(finding, range(row, row + 1), tasks.decide, (int(finding.proved[row]), int(finding.broken[row])))
+        yield Order(finding, np.array([row]), tasks.decide, (int(finding.proved[row]), int(finding.broken[row])))
 
 
 def _carry_out(shop: Workshop, title: str, orders: list[Order]) -> None:
@@ -132,12 +128,18 @@ def _carry_out(shop: Workshop, title: str, orders: list[Order]) -> None:
     for order in orders:
         finding, frame, network = order.finding, order.finding.frame, order.finding.model.network
         block = Block(order.rows, frame.threats[finding.cell.norm], finding.epsilons)
-        settings = (array_digest(each) if isinstance(each, np.ndarray) else repr(each) for each in order.arguments)
-        keys.append(shop.cache.key(title, finding.digest, frame.digest, finding.sweep, repr(order.rows), *settings))
+        weights = shop.identify(*(array for layer in network.layers for array in (layer.weight, layer.bias)))
+        model = Large(weights + str([layer.activation for layer in network.layers]), network)
+        test = Large(shop.identify(frame.test.x, frame.test.y), (frame.test.x, frame.test.y))
+        threat = finding.cell.norm, frame.rules_digest, shop.identify(finding.epsilons)
+        own = (
+            array_digest(each) if isinstance(each, np.ndarray) else repr(each)
+            for each in (order.rows, *order.arguments)
+        )
+        keys.append(shop.cache.key(title, model.key, test.key, *threat, *own))
         light = len(frame.test.x) * max(network.inputs, 64) <= 100_000 and network.size <= 100_000
-        shared = Large(finding.digest, network), Large(frame.digest, (frame.test.x, frame.test.y))
         work[keys[-1]] = Work(
-            order.function, (*shared, block, *order.arguments), order.cost * len(order.rows) * network.size, light
+            order.function, (model, test, block, *order.arguments), order.cost * len(order.rows) * network.size, light
         )
     outcomes = shop.run(title, work, Outcome.dump, Outcome.load)
     for key, order in zip(keys, orders, strict=True):

@@ -10,9 +10,11 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from advcli.runner.cache import Cache
 from advcli.runner.execution import Executor
+from advcli.runner.fingerprints import array_digest
 from advcli.runner.options import Meter, no_meter
 
 T = TypeVar("T")
@@ -100,7 +102,15 @@ class Workshop:
     cache: Cache
     meter: Meter = no_meter
     seconds: dict[str, float] = field(default_factory=dict)
+    _names: dict[str, tuple[str, object]] = field(default_factory=dict)  # It holds the arrays, so no id is reused.
     _shared: dict[str, Any] = field(default_factory=dict)
+
+    def identify(self, *arrays: NDArray[Any]) -> str:
+        """A name for large arrays: their digest, taken once. With no cache, any name that lasts the run will do."""
+        place = repr([id(array) for array in arrays])
+        if place not in self._names:
+            self._names[place] = array_digest(*arrays) if self.cache.folder else place, arrays
+        return self._names[place][0]
 
     @contextmanager
     def timed(self, name: str) -> Iterator[None]:

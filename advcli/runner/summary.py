@@ -36,7 +36,7 @@ def records(finding: Finding, dataset: str, certify: bool) -> Iterator[Record]:
         hits = finding.hits.get(method)
         shares = (hits[:-1] / hits[-1]).tolist() if hits is not None and hits[-1] else [None] * len(correct)
         low, high = (side.round(6).tolist() for side in wilson(correct, rows))
-        for at, (epsilon, count) in enumerate(zip(finding.epsilons, correct.tolist(), strict=True)):
+        for at, (epsilon, count) in enumerate(zip(finding.epsilons.tolist(), correct.tolist(), strict=True)):
             yield cell | {
                 "method": method,
                 "epsilon": epsilon,
@@ -61,7 +61,7 @@ def overview(finding: Finding, certify: bool) -> Overview:
         dual_norm, shares = vulnerability(weight, threat.norm)
         largest = [at for at in np.argsort(-shares, kind="stable")[:10] if shares[at] > 0]
         carriers = [(finding.frame.test.features[threat.movable[at]], float(shares[at])) for at in largest]
-    median = grid[halved[0]] if len(halved) else None
+    median = float(grid[halved[0]]) if len(halved) else None
     return Overview(finding.cell, float(worst[0]), median, area, open_rows, dual_norm, tuple(carriers))
 
 
@@ -93,7 +93,7 @@ def _samples(finding: Finding) -> Iterator[Sample]:
         confidences = float(chances[0, label]), float(chances[1, predicted])
         yield Sample(
             row,
-            finding.epsilons[finding.broken[row]],
+            float(finding.epsilons[finding.broken[row]]),
             pair[0],
             pair[1],
             classes[label],
@@ -113,4 +113,4 @@ def _plane(finding: Finding) -> Plane:
     border = np.abs(ball).max(axis=0) + 0.05 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1)
     xs, ys = np.linspace(points.min(axis=0) - border, points.max(axis=0) + border, 200).T
     decisions = np.stack([finding.model.network.scores(np.c_[xs, np.full_like(xs, y)]).argmax(axis=1) for y in ys])
-    return Plane(xs, ys, decisions, points, epsilon, ball)
+    return Plane(xs, ys, decisions, points, float(epsilon), ball)

@@ -17,7 +17,7 @@ from advcli.runner.stage import Hooks
 from advcli.threat.region import Threat
 
 NONE = np.zeros(0, np.int64)
-SHOWN_ROWS = 48
+SHOWN_ROWS = 100
 """Without --save-examples, only this many first rows keep their examples, for the report."""
 
 
@@ -28,7 +28,7 @@ class Outcome(NamedTuple):
     proved: Ints = NONE
     correct: Ints = NONE  # At each ε.
     hits: Ints = NONE  # At each ε, and then the number of rows that had a target.
-    example_rows: Ints = NONE
+    kept: Ints = NONE  # Which of the task's rows have an example.
     examples: Floats = np.zeros((0, 0))
 
     def dump(self) -> bytes:
@@ -47,20 +47,20 @@ class Outcome(NamedTuple):
 class Block:
     """Which test rows, and under what."""
 
-    rows: range
+    rows: Ints
     threat: Threat
-    epsilons: tuple[float, ...]
+    epsilons: Floats
 
     def scene(self, network: Network, test: tuple[Floats, Ints], hooks: Hooks) -> Scene:
-        x, labels = test[0][self.rows.start : self.rows.stop], test[1][self.rows.start : self.rows.stop]
-        dtype = np.float64 if any(0 < each < 1e-9 for each in self.epsilons) else np.float32  # L2 squares them.
-        return Scene(network, self.threat, x, labels, np.array(self.epsilons), dtype, hooks.progress)
+        x, labels = test[0][self.rows], test[1][self.rows]
+        dtype = np.float64 if (self.epsilons[1:] < 1e-9).any() else np.float32  # L2 squares them.
+        return Scene(network, self.threat, x, labels, self.epsilons, dtype, hooks.progress)
 
 
 def strike(
     network: Network, test: tuple[Floats, Ints], block: Block, attack: Attack, seed: int, save: bool, hooks: Hooks
 ) -> Outcome:
-    rng, count = np.random.default_rng([seed, block.rows.start]), len(block.epsilons)
+    rng, count = np.random.default_rng([seed, block.rows[0]]), len(block.epsilons)
     if attack.kind != "auto":
         # A last tanh or sigmoid keeps the order, but would round to ties that `auto` and the proofs do not see.
         judged = network if network.layers[-1].activation == "relu" else network.decisive()
@@ -74,7 +74,7 @@ def strike(
         referee, proved = Referee(scene), NONE
     undecided = np.flatnonzero(referee.first > (proved + 1 if len(proved) else 1))
     if len(undecided):
-        auto.attack(referee, undecided, auto.rounds_for(network, len(test[1])), rng)
+        auto.attack(referee, undecided, auto.rounds_for(network, len(test[1]), len(block.threat.movable)), rng)
     return _outcome(referee, block, save)._replace(proved=proved, correct=named.standing(referee.first, count))
 
 
@@ -96,6 +96,6 @@ def decide(
 def _outcome(referee: Referee, block: Block, save: bool) -> Outcome:
     first = referee.first
     kept = np.flatnonzero(first < len(block.epsilons))
-    kept = kept if save else kept[kept + block.rows.start < SHOWN_ROWS]
+    kept = kept if save else kept[block.rows[kept] < SHOWN_ROWS]
     examples = referee.examples(kept)
-    return Outcome(first.astype(np.int32), example_rows=kept + block.rows.start, examples=examples)
+    return Outcome(first.astype(np.int32), kept=kept, examples=examples)

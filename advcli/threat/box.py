@@ -14,7 +14,7 @@ class Box(NamedTuple):
     high: Floats
 
     def take(self, rows: Ints | slice) -> "Box":
-        return Box(self.low[rows], self.high[rows])
+        return Box(gather(self.low, rows), gather(self.high, rows))
 
     def clip(self, u: Floats) -> Floats:
         """Clip in place. Two passes are twice as fast as np.clip with array limits."""
@@ -31,6 +31,12 @@ class Box(NamedTuple):
     def ceiling(self, up: Floats, down: Floats) -> Floats:
         """The largest value over the box of each linear function up − down, given as its two non-negative parts."""
         return weigh(up, self.high) - weigh(down, self.low)
+
+
+def gather(array: Floats, rows: Ints | slice) -> Floats:
+    """array[rows], for reading. Where that is all of them in order, nothing is copied."""
+    whole = not isinstance(rows, slice) and len(rows) == len(array) and (rows[1:] > rows[:-1]).all()
+    return array if whole else array[rows]
 
 
 def weigh(functions: Floats, rows: Floats) -> Floats:

@@ -35,10 +35,10 @@ class Norm(Protocol):
     def ceiling(self, functions: Floats, radius: Floats, box: Box) -> Floats:
         """A quick upper bound on many linear functions (see `weigh`). Exact under L∞, and where the box is loose."""
 
-    def surface(self, rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
+    def surface(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
         """Random points at length 1."""
 
-    def sample(self, rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
+    def sample(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
         """Random points of the unit ball."""
 
     def pieces(self, low: Floats, high: Floats) -> tuple[Ints, Floats, Floats, Floats]:
@@ -50,8 +50,9 @@ def _parts(functions: Floats) -> tuple[Floats, Floats]:
     return up, up - functions
 
 
-def _depth(rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
-    return rng.random((shape[0], 1), np.float32) ** np.float32(1 / shape[1])
+def _depth(rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
+    """Uniform in length. Points uniform in volume all lie at the surface, and start an attack with noise to undo."""
+    return rng.random((shape[0], 1), np.float32)
 
 
 class Linf:
@@ -81,10 +82,10 @@ class Linf:
             return box.ceiling(*_parts(functions))
         return weigh(np.abs(functions), (box.high - box.low) / 2) + weigh(functions, (box.high + box.low) / 2)
 
-    def surface(self, rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
+    def surface(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
         return rng.integers(0, 2, shape, np.int8).astype(np.float32) * 2 - 1
 
-    def sample(self, rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
+    def sample(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
         return rng.random(shape, np.float32) * 2 - 1
 
     def pieces(self, low: Floats, high: Floats) -> tuple[Ints, Floats, Floats, Floats]:
@@ -132,10 +133,10 @@ class L2:
             np.minimum(by_box, radius * np.sqrt(squares + functions.shape[-1] * np.finfo(squares.dtype).tiny))
         )
 
-    def surface(self, rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
+    def surface(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
         return self.steepest(rng.standard_normal(shape, np.float32), np.ones(1, np.float32))
 
-    def sample(self, rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
+    def sample(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
         return self.surface(rng, shape) * _depth(rng, shape)
 
     def pieces(self, low: Floats, high: Floats) -> tuple[Ints, Floats, Floats, Floats]:
@@ -180,11 +181,11 @@ class L1:
                 bound = np.minimum(bound, radius * theta[..., 0] + box.ceiling(up, down))
         return np.asarray(bound)
 
-    def surface(self, rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
+    def surface(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
         sizes = rng.standard_exponential(shape, np.float32)
         return LINF.surface(rng, shape) * sizes * ratio(1.0, total(sizes))
 
-    def sample(self, rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
+    def sample(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
         return self.surface(rng, shape) * _depth(rng, shape)
 
     def pieces(self, low: Floats, high: Floats) -> tuple[Ints, Floats, Floats, Floats]:

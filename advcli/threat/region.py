@@ -148,9 +148,9 @@ class Region:
 
         The quick ceiling rules most out; the rest are maximised exactly, the likeliest first. NaN counts as reached.
         """
-        excess = np.nan_to_num(self.ceiling(functions) - limits, nan=np.inf, posinf=np.inf, neginf=-np.inf)
+        excess = np.fmin(self.ceiling(functions) - limits, np.inf)
         reached, points = np.zeros(len(limits), bool), self.origin()
-        while len(rows := np.flatnonzero(~reached & (excess.max(axis=1) >= 0))):
+        while len(rows := np.flatnonzero(~reached & ((excess >= 0).any(axis=1)))):
             which = excess[rows].argmax(axis=1)
             chosen = functions[which] if functions.ndim == 2 else functions[rows, which]
             points[rows] = best = self.take(rows).maximise(chosen)

@@ -1,4 +1,4 @@
-"""Invent loan applicants, fit an ordinary scikit-learn pipeline to most of them, and save the rest as the test table."""
+"""Invent loan applicants, fit an ordinary scikit-learn pipeline to most, and save the rest as the test table."""
 
 from pathlib import Path
 

@@ -56,6 +56,12 @@ def projected(region: Region, u: Floats, g: Floats, size: Floats) -> Floats:
     return region.project(region.stride(u, g, size))
 
 
+def scattered(region: Region, rng: np.random.Generator) -> Floats:
+    """Random starts, mostly on the surface, from where climbs end in the most different places."""
+    depth = np.minimum(4 * rng.random(region.radius.shape, np.float32), 1)
+    return region.box.clip(region.norm.surface(rng, (len(depth), region.features)) * depth * region.radius)
+
+
 def moves(advance: Advance, count: int, sizes: Span, blur: Span | None = None) -> list[Move]:
     """Steps whose size (a share of ε) and blur both shrink geometrically."""
     rules: list[Backstep] = (
@@ -83,6 +89,7 @@ THOROUGH = (
     Round(3, 0.15, 0, moves(projected, 16, (1.5, 0.08)), restarts=8),
     Round(3, 0.08, 0, moves(towards, 30, (1, 0.03), (0.1, 0.005))),
     Round(3, 0.04, 0, moves(towards, 14, (1, 0.1)), restarts=12),
+    Round(1, 0.015, 0, moves(projected, 12, (1.5, 0.1)), restarts=24),
     Round(2, 0.02, 0, moves(projected, 40, (0.2, 0.005))),
 )
 SCATTER = Round(2, 1.0, 2, moves(projected, 3, (0.5, 0.1)), restarts=32)
@@ -117,7 +124,7 @@ def tournament(referee: Referee, rows: Ints, at: Ints, rounds: tuple[Round, ...]
         for part in slices(len(pairs), block_rows(scene.network)):
             row, slot = pairs[part].T
             region = scene.region(rows[row], at[row])
-            start = region.sample(rng) if restarts else points[row, slot]
+            start = scattered(region, rng) if restarts else points[row, slot]
             found, gap = duel(referee, rows[row], at[row], classes[row, slot], region, start, steps)
             np.fmin.at(gaps, (row, slot), gap)
             better = gap == gaps[row, slot]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from advcli.data.load import load_dataset
 from advcli.spec.schema import DatasetSpec
-from advcli.training.descent import Recipe
+from advcli.training.batches import Recipe
 from benchmarks.common import SCRATCH, report, timed
 
 ADVCLI = str(Path(sys.executable).with_name("advcli"))

@@ -20,7 +20,7 @@ if __name__ == "__main__":
     epsilons = np.linspace(0, 0.2, 11).tolist()
     figure, panels = plt.subplots(1, 2, figsize=(10, 4))
     for (panel, hidden), alpha in product(zip(panels, ([], [64]), strict=True), (1.0, 0.5)):
-        model = foolbox.PyTorchModel(fit(x_train, y_train, hidden, alpha, 0.1, epochs, 67, 0.008), bounds=(0, 1))
+        model = foolbox.PyTorchModel(fit(x_train, y_train, hidden, alpha, 0.1, epochs, 67, 0.01), bounds=(0, 1))
         for attack in (foolbox.attacks.FGSM(), foolbox.attacks.LinfPGD()):
             accuracy = 1 - attack(model, x_test, y_test, epsilons=epsilons)[2].float().mean(1).numpy()
             print(hidden, alpha, type(attack).__name__, accuracy.round(3))

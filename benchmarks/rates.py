@@ -10,7 +10,8 @@ from advcli.attacks.scene import Scene
 from advcli.certify.levels import Bounder
 from advcli.threat.norms import NORMS
 from advcli.threat.region import Threat
-from advcli.training.descent import Recipe, train
+from advcli.training.batches import Recipe
+from advcli.training.descent import train
 from advcli.training.objective import Adversary, Rows
 from benchmarks.common import dataset, matrix_rate, network, rows_for, sweep, timed
 

@@ -1,4 +1,4 @@
-"""Adversarial training as people write it in torch, with advcli's own learning-rate schedule."""
+"""Adversarial training as people write it in torch."""
 
 from itertools import pairwise
 
@@ -15,15 +15,16 @@ def pgd(model, x, y, epsilon, steps=10):
     return moved
 
 
-def fit(x, y, hidden, alpha, epsilon, epochs, batch, rate):
+def fit(x, y, hidden, alpha, epsilon, epochs, batch, peak):
+    """With a `peak`, the learning rate follows advcli's schedule. Without, it is Adam's default."""
     torch.manual_seed(0)
     modules = [
         each for pair in pairwise([x.shape[1], *hidden, 10]) for each in (torch.nn.Linear(*pair), torch.nn.ReLU())
     ]
     model, updates = torch.nn.Sequential(*modules[:-1]), epochs * -(-len(x) // batch)
-    optimiser = torch.optim.Adam(model.parameters(), rate)
+    optimiser = torch.optim.Adam(model.parameters(), peak or 0.001)
     schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / (0.05 * updates), 1, (updates - step) / (0.6 * updates))
+        optimiser, lambda step: min((step + 1) / (0.05 * updates), 1, (updates - step) / (0.6 * updates)) if peak else 1
     )
     for _ in range(epochs):
         for rows in torch.randperm(len(x)).split(batch):

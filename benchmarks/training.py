@@ -1,5 +1,7 @@
 """Training 784-256-128-10 on Fashion-MNIST. The peers get the same batch size."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from sklearn.neural_network import MLPClassifier
@@ -32,17 +34,16 @@ def hardening():
     data = dataset("fashion_mnist")
     folder, times = train("hardening", MODELS["hardened"], cache=False)
     path, x, y = next((folder / "models").iterdir()), torch.tensor(data.x_train), torch.tensor(data.y_train).long()
-    theirs, module = timed(lambda: fit(x, y, [256, 128], 0.5, 0.1, EPOCHS, BATCH, 0.002))
-    *hidden, last = ((each.weight.detach().numpy().T, each.bias.detach().numpy()) for each in module[::2])
-    network = chain([*(Layer(*each, "relu") for each in hidden), Layer(*last)])
-    (SCRATCH / "torch.npz").write_bytes(to_npz(Model(from_npz(path.read_bytes()).encoding, network)))
 
     def accuracy(file):
-        labels = np.array(data.classes)[data.y_test]
-        run = advcli.evaluate(
-            file, data.x_test, labels, epsilon=0.1, bounds=[0, 1], attack=["pgd", "auto"], certify="none"
-        )
+        labels, keys = np.array(data.classes)[data.y_test], {"attack": ["pgd", "auto"], "certify": "none"}
+        run = advcli.evaluate(file, data.x_test, labels, epsilon=0.1, bounds=[0, 1], **keys)
         return f"{run.accuracy(0):.3f} clean, {run.accuracy(0.1, 'pgd'):.3f} under pgd, {run.accuracy(0.1):.3f} worst"
 
-    remark = f"At ε = 0.1: {accuracy(path)}; against {accuracy(SCRATCH / 'torch.npz')}."
-    report(f"{EPOCHS} epochs", times["train"], theirs, "torch, PGD-10", remark)
+    print(f"  ours at ε = 0.1: {accuracy(path)}")
+    for name, peak in (("Adam's defaults", None), ("our learning rates", 0.12 / 28)):
+        theirs, module = timed(partial(fit, x, y, [256, 128], 0.5, 0.1, EPOCHS, BATCH, peak))
+        *hidden, last = ((each.weight.detach().numpy().T, each.bias.detach().numpy()) for each in module[::2])
+        network = chain([*(Layer(*each, "relu") for each in hidden), Layer(*last)])
+        (SCRATCH / "torch.npz").write_bytes(to_npz(Model(from_npz(path.read_bytes()).encoding, network)))
+        report(f"{EPOCHS} epochs", times["train"], theirs, f"torch, PGD-10, {name}", accuracy(SCRATCH / "torch.npz"))

@@ -8,6 +8,7 @@ from support import ACTIVATE, Rules, lr, margins, net, random_network, scores
 from advcli.attacks.goals import Goal
 from advcli.attacks.scene import Scene
 from advcli.models.network import Layer, backstep, chain, rescaled
+from advcli.training.batches import Batch
 from advcli.training.descent import backpropagate
 from advcli.training.objective import cross_entropy
 
@@ -44,7 +45,8 @@ def attack_gradient(network, x, y, goal, units=1.0, dtype=np.float64):
 def test_scores_and_input_gradients(widths, activation):
     network, x, y = case(widths, activation)
     trace = network.trace(x @ network.layers[0].weight + network.layers[0].bias)
-    loss, slope = cross_entropy(trace.scores, y)
+    loss, slope = cross_entropy(trace.scores.T, y)
+    slope = slope.T
     *_, delta = network.backward(trace, slope, backstep)
     assert network.scores(x) == pytest.approx(scores(network, x))
     assert loss == pytest.approx(losses(network, x, y).sum())
@@ -67,7 +69,8 @@ def test_attacks_climb_the_loss_or_descend_the_targets(widths, activation):
 def test_weight_gradients(widths, activation):
     (network, x, y), (slopes, *_) = case(widths, activation), case(widths, activation)
     weights = np.linspace(0, 1, len(x))
-    backpropagate(network, x, y, weights[:, None], slopes)
+    first = network.layers[0]
+    backpropagate(network, Batch(x, x @ first.weight + first.bias, y, weights[:, None]), slopes)
     for layer, slope in zip(network.layers, slopes.layers, strict=True):
         for values, found in ((layer.weight, slope.weight), (layer.bias, slope.bias)):
             for index in np.ndindex(values.shape):
@@ -82,7 +85,7 @@ def test_the_gradient_of_binary_logistic_regression():
     rng = np.random.default_rng(0)
     w, x, y = rng.normal(size=5), rng.normal(size=(20, 5)), rng.integers(0, 2, 20)
     network, expected = chain([Layer(w[:, None], np.array([0.3]))]), (expit(x @ w + 0.3) - y)[:, None] * w
-    assert cross_entropy(network.scores(x), y)[1] @ network.layers[0].weight.T == pytest.approx(expected)
+    assert pytest.approx(expected) == cross_entropy(network.scores(x).T, y)[1].T @ network.layers[0].weight.T
     assert directions(attack_gradient(network, x, y, Goal(fall=y))) == pytest.approx(directions(expected))
 
 

@@ -1,5 +1,8 @@
 """Training against independent optimisers and scikit-learn, and under the column rules."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.optimize import minimize
@@ -15,7 +18,7 @@ from support import DUAL, ORDER, margins, random_network, random_table, scores, 
 import advcli
 from advcli.errors import InputError
 from advcli.models.npz import from_npz
-from advcli.training.descent import Recipe, mixed_batch
+from advcli.training.batches import Recipe, mixed_batch
 from advcli.training.objective import Adversary, Rows
 
 SMALL_MLP = {"kind": "mlp", "hidden": [8]}
@@ -164,7 +167,7 @@ def test_training_examples_obey_the_threat_and_raise_the_loss(attack, norm):
     rows = Rows(x, rng.integers(0, 3, 50), 3, x.mean(axis=0), x.std(axis=0))
     network = random_network(rng, [7, 6, 3], "tanh", (x - rows.centre) / rows.spread)
     adversary, recipe = Adversary(0.25, rules.threat(norm), 0.6), Recipe((6,), "tanh", attack)
-    batch, labels, weights = mixed_batch(network.astype(np.float32), rows, np.arange(50), adversary, recipe, rng)
+    batch, _, labels, weights = mixed_batch(network.astype(np.float32), rows, np.arange(50), adversary, recipe, rng)
     assert (labels.tolist(), weights.ravel().tolist()) == (2 * rows.labels.tolist(), [0.25] * 50 + [0.75] * 50)
     delta, (low, high), leeway = (batch[50:] - batch[:50]) * rows.spread, rules.room(x), 1e-5 * rows.spread
     assert ((low - leeway <= delta) & (delta <= high + leeway)).all()
@@ -189,3 +192,14 @@ def test_a_model_depends_on_the_seed_and_not_on_the_sweep(train):
         for epsilon, seed in [(0, 0), ([0.1, 0.5], 0), (0, 1)]
     )
     assert first == swept != other
+
+
+@pytest.mark.skipif(
+    not Path(os.environ.get("ADVCLI_DATA", "/none"), "mnist").is_dir(), reason="needs $ADVCLI_DATA/mnist"
+)
+def test_a_large_epsilon_does_not_collapse_the_default_training(tmp_path):
+    """With the whole ε from the first update, this network predicts one class."""
+    spec = {"dataset": {"name": "mnist", "limit": 500}, "model": "mlp", "epsilon": 0.1, "alpha": 0, "attack": "pgd"}
+    run = advcli.run(spec | {"train": {"epsilon": 0.3, "epochs": 2}, "certify": "none"}, out=tmp_path, cache=False)
+    assert run.accuracy(0) > 0.8
+    assert run.accuracy(0.1) > 0.55

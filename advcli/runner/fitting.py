@@ -17,7 +17,7 @@ from advcli.runner.plan import Plan
 from advcli.runner.stage import Hooks, Large, Work, Workshop
 from advcli.spec.schema import LogisticSpec, MlpSpec, TrainSpec
 from advcli.training import descent
-from advcli.training.descent import Recipe
+from advcli.training.batches import Recipe
 from advcli.training.objective import Adversary, Rows
 
 

@@ -118,18 +118,19 @@ def _whitening(
 
 def _loss(block: Block, layer: Layer, rows: Rows, adversary: Adversary | None, width: float) -> tuple[float, Floats]:
     """The block's loss, and its gradient in the weights with the bias as a last row."""
-    scores, labels = block.x @ layer.weight + layer.bias, np.full(len(block.x), block.label)
-    loss, delta = cross_entropy(scores, labels)
+    scores = (block.x @ layer.weight).T.copy()
+    scores += layer.bias[:, None]
+    loss, delta = cross_entropy(scores, block.label)
     slope = np.zeros((len(layer.weight) + 1, rows.classes))
     if adversary and block.ceiling:
         alpha, movable, unit = adversary.alpha, adversary.threat.movable, adversary.unit(rows).astype(scores.dtype)
         others, weight = np.flatnonzero(np.arange(rows.classes) != block.label), layer.weight[movable].T * unit
         gains, pullback = block.ceiling(weight[others] - weight[block.label], width * float(np.median(unit)))
-        scores[:, others] += gains
-        worst, pull = cross_entropy(scores, labels)
+        scores[others] += gains.T
+        worst, pull = cross_entropy(scores, block.label)
         loss, delta = alpha * loss + (1 - alpha) * worst, alpha * delta + (1 - alpha) * pull
-        leads = (1 - alpha) * (pullback(pull[:, others]) * unit).T
+        leads = (1 - alpha) * (pullback(pull[others].T) * unit).T
         slope[movable[:, None], others], slope[movable, block.label] = leads, -leads.sum(axis=1)
-    slope[:-1] += block.x.T @ delta
-    slope[-1] = np.einsum("ij->j", delta)
+    slope[:-1] += (delta @ block.x).T
+    slope[-1] = delta.sum(axis=1)
     return loss, slope

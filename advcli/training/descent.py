@@ -1,54 +1,20 @@
 """Mini-batch training with Adam (Kingma and Ba, 2015), against an attack made afresh at every step."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from typing import Literal
 
 import numpy as np
 
 from advcli.arrays import Floats, Ints
-from advcli.attacks.ascent import ascend
-from advcli.attacks.goals import Goal
-from advcli.attacks.named import REACH
-from advcli.attacks.scene import View, in_units, slices
+from advcli.attacks.scene import slices
 from advcli.errors import InputError
 from advcli.models.network import Activation, Layer, Network, backstep
+from advcli.training.batches import Batch, Recipe, mixed_batch, warming_up
 from advcli.training.objective import Adversary, Rows, Together, cross_entropy, in_turn
 
 SHARD_PRODUCTS = 8_000_000
 """A batch with more rows × weights than this is cut in two. The cut never depends on the cores, so results repeat."""
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """None leaves a setting to `filled`."""
-
-    hidden: tuple[int, ...]
-    activation: Activation
-    attack: Literal["auto", "pgd", "fgsm"] = "auto"
-    steps: int | None = None
-    epochs: int | None = None
-    batch_size: int | None = None
-    learning_rate: float | None = None
-    weight_decay: float | None = None
-
-    def batch(self, rows: int) -> int:
-        return min(rows, self.batch_size or int(np.clip(rows // 20, 64, 256)))
-
-    def updates(self, rows: int) -> int:
-        """By default, enough for a small set to converge, and up to 12 passes over a large one."""
-        per_epoch = -(-rows // self.batch(rows))
-        return per_epoch * (self.epochs or max(-(-800 // per_epoch), min(12, -(-8000 // per_epoch))))
-
-    def shares(self) -> list[float]:
-        """The attack's steps, as shares of ε."""
-        if self.attack == "fgsm":
-            return [1.0]
-        if self.attack == "pgd":
-            return [REACH / (self.steps or 10)] * (self.steps or 10)
-        return list(np.geomspace(1, 0.3, self.steps)) if self.steps else [1.0, 0.6, 0.3]
 
 
 def unpack(flat: Floats, widths: list[int], activation: Activation) -> Network:
@@ -60,37 +26,14 @@ def unpack(flat: Floats, widths: list[int], activation: Activation) -> Network:
     return Network(tuple(layers))
 
 
-def backpropagate(network: Network, x: Floats, labels: Ints, weights: Floats, into: Network) -> None:
+def backpropagate(network: Network, batch: Batch, into: Network) -> None:
     """Write the gradient of the weighted cross-entropy into a network of the same shape."""
-    trace = network.trace(x @ network.layers[0].weight + network.layers[0].bias)
-    deltas = network.backward(trace, cross_entropy(trace.scores, labels)[1] * weights, backstep)
-    for layer, inputs, delta in zip(into.layers[::-1], [x, *trace.after[:-1]][::-1], deltas, strict=True):
+    trace = network.trace(batch.z)
+    slope = cross_entropy(trace.scores.T.copy(), batch.labels)[1].T * batch.weights
+    deltas = network.backward(trace, slope, backstep)
+    for layer, inputs, delta in zip(into.layers[::-1], [batch.x, *trace.after[:-1]][::-1], deltas, strict=True):
         np.matmul(inputs.T, delta, out=layer.weight)
         np.einsum("ij->j", delta, out=layer.bias)
-
-
-def mixed_batch(
-    network: Network, rows: Rows, chosen: Ints, adversary: Adversary | None, recipe: Recipe, rng: np.random.Generator
-) -> tuple[Floats, Ints, Floats]:
-    """Clean and adversarial rows, their labels, and their weights α and 1 − α."""
-    raw, labels = rows.x[chosen], rows.labels[chosen]
-    x, ones = rows.standardised(raw, np.float32), np.ones((len(chosen), 1), np.float32)
-    if adversary is None:
-        return x, labels, ones
-    threat, unit, first = adversary.threat, adversary.unit(rows).astype(np.float32), network.layers[0]
-    view = View(in_units(network, threat.movable, unit), x @ first.weight + first.bias)
-    region = threat.region(threat.room(raw, np.float32), np.full(len(x), adversary.epsilon))
-    if recipe.attack == "fgsm":
-        u = region.along(threat.aim(view.gradient(view.trace(None), Goal(fall=labels))))
-    else:
-        start = region.sample(rng) if recipe.attack == "pgd" else None
-        u = ascend(view, Goal(fall=labels), region, start, [float(s) * region.radius for s in recipe.shares()])
-    moved = x.copy()
-    moved[:, threat.movable if len(unit) < x.shape[1] else slice(None)] += u * unit
-    if adversary.alpha == 0:
-        return moved, labels, ones
-    weights = np.concatenate([adversary.alpha * ones, (1 - adversary.alpha) * ones])
-    return np.concatenate([x, moved]), np.tile(labels, 2), weights
 
 
 def adam(values: Floats, gradients: Floats, moments: Floats, decay: Floats, rate: float, step: int) -> None:
@@ -136,14 +79,15 @@ def train(
         gain = 4 if layer.activation == "sigmoid" else 1
         layer.weight[:] = gain * rng.uniform(-1, 1, layer.weight.shape) * (6 / sum(layer.weight.shape)) ** 0.5  # Glorot
         penalty.weight[:] = 0.01 / count if recipe.weight_decay is None else recipe.weight_decay
-    peak = recipe.learning_rate or float(np.clip(0.5 / max(widths[:-1]), 0.002, 0.01))
+    peak = recipe.learning_rate or min(0.12 / max(widths) ** 0.5, 0.01) * min(1, 3 / len(network.layers))
 
-    def differentiate(shard: int, chosen: Ints, total: int) -> None:
-        x, labels, weights = mixed_batch(network, rows, chosen, adversary, recipe, streams[shard])
-        backpropagate(network, x, labels, weights / total, slopes[shard])
+    def differentiate(shard: int, chosen: Ints, total: int, opponent: tuple[Adversary | None, Recipe]) -> None:
+        batch = mixed_batch(network, rows, chosen, *opponent, streams[shard])
+        backpropagate(network, batch._replace(weights=batch.weights / total), slopes[shard])
 
     for step, batch in zip(range(1, updates + 1), batches(count, recipe.batch(count), rng), strict=False):
-        together([partial(differentiate, shard, batch[shard::shards], len(batch)) for shard in range(shards)])
+        opponent = warming_up(adversary, recipe, step / updates)
+        together([partial(differentiate, shard, batch[shard::shards], len(batch), opponent) for shard in range(shards)])
         rate = peak * min(step / (0.05 * updates), 1, (updates + 1 - step) / (0.6 * updates))
         parts = slices(size, -(-size // shards))
         together([partial(adam, values[0, p], gradients[:, p], moments[:, p], decay[0, p], rate, step) for p in parts])
@@ -155,7 +99,7 @@ def train(
 def _check_converged(network: Network, rows: Rows, rng: np.random.Generator) -> None:
     chosen = rng.permutation(len(rows.x))[:1000]
     scores = network.scores(rows.standardised(rows.x[chosen], np.float32))
-    loss, guess = cross_entropy(scores, rows.labels[chosen])[0] / len(chosen), np.log(rows.classes)
+    loss, guess = cross_entropy(scores.T, rows.labels[chosen])[0] / len(chosen), np.log(rows.classes)
     if not loss < 3 * guess:
         raise InputError(
             f"training diverged: the loss ended at {loss:.3g}, where guessing gives {guess:.3g}",

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from advcli.arrays import Floats, Ints
-from advcli.attacks.goals import highest, pick
 from advcli.models.network import SATURATED, Network, chain, rescaled
-from advcli.threat.box import total
 from advcli.threat.region import Threat
 
 Together = Callable[[list[Callable[[], None]]], None]
@@ -54,11 +52,12 @@ class Adversary:
         return self.threat.unit / rows.spread[self.threat.movable]
 
 
-def cross_entropy(scores: Floats, labels: Ints) -> tuple[float, Floats]:
-    """The summed loss, and its gradient at the scores."""
-    shifted = scores - highest(scores)[:, None]
+def cross_entropy(scores: Floats, labels: Ints | int) -> tuple[float, Floats]:
+    """The summed loss, and its gradient at the scores. They are [classes, rows], since numpy is slow on short rows."""
+    own = labels if isinstance(labels, int) else (labels, np.arange(len(labels)))
+    shifted = scores - scores.max(axis=0)
     gradient = np.exp(np.clip(shifted, -SATURATED, 0))
-    sums = total(gradient)
+    sums = gradient.sum(axis=0)
     gradient /= sums
-    gradient[np.arange(len(scores)), labels] -= 1
-    return float((np.log(sums[:, 0]) - pick(shifted, labels)).sum(dtype=np.float64)), gradient
+    gradient[own] -= 1
+    return float((np.log(sums) - shifted[own]).sum(dtype=np.float64)), gradient

@@ -1,7 +1,5 @@
 """`certify: bounds`. CROWN (Zhang et al., 2018), with tuned slopes on near misses (Xu et al., 2021), along ε."""
 
-from functools import partial
-
 import numpy as np
 
 from advcli.arrays import Flags, Floats, Ints
@@ -22,19 +20,35 @@ def certify(scene: Scene, broken: Ints) -> Ints:
     bounder, rows, proved = Bounder(scene), np.flatnonzero(broken > 0), np.full(len(broken), -1)
     start: Ints = np.zeros_like(rows)
     stride = max(1, len(scene.epsilons) // 16)
-    if len(scene.network.layers) > 2:  # Intervals alone cost a tenth as much, and settle the smallest ε.
-        start = edge(partial(fails, bounder, False), rows, start, broken[rows], stride)
-    proved[rows] = edge(partial(fails, bounder, True), rows, start, broken[rows], stride if start.any() else 0)
+    deep, hopeless = len(scene.network.layers) > 2, np.full(len(broken), np.inf)
+
+    def loosely(rows: Ints, at: Ints) -> Flags:
+        return ~(spent(bounder, rows, at, tight=False) < 1)
+
+    def tightly(rows: Ints, at: Ints) -> Flags:
+        # A deep network's bound grows faster than ε, so one proof's slack tells how far the next could reach at most.
+        failed, tried = np.ones(len(rows), bool), np.flatnonzero(scene.epsilons[at] < hopeless[rows])
+        shares = spent(bounder, rows[tried], at[tried], tight=True)
+        failed[tried] = ~(shares < 1)
+        if deep:
+            hopeless[rows[tried]] = scene.epsilons[at[tried]] * np.where(shares > 0, 1.1 / shares, np.inf)
+            hopeless[rows[failed]] = np.inf
+        return failed
+
+    if deep:  # Intervals alone cost a tenth as much, and settle the smallest ε.
+        start = edge(loosely, rows, start, broken[rows], stride)
+    proved[rows] = edge(tightly, rows, start, broken[rows], stride if deep else 0)
     return proved
 
 
-def fails(bounder: Bounder, tight: bool, rows: Ints, at: Ints) -> Flags:
-    failed = np.ones(len(rows), bool)
-    for part in slices(len(rows), max(1, 4 * CARRIED_VALUES // (bounder.scene.network.outputs * bounder.widest))):
-        region = bounder.scene.region(rows[part], at[part])
+def spent(bounder: Bounder, rows: Ints, at: Ints, tight: bool) -> Floats:
+    """The largest share of a clean margin that the bounds let the attacker take. Below 1, the row is proved."""
+    scene, shares = bounder.scene, np.empty(len(rows))
+    for part in slices(len(rows), max(1, 4 * CARRIED_VALUES // (scene.network.outputs * bounder.widest))):
+        region = scene.region(rows[part], at[part])
         levels = bounder.levels(rows[part], region, tight)
-        failed[part] = ~(excess(bounder, rows[part], region, levels, tight) < 0).all(axis=1)
-    return failed
+        shares[part] = 1 + excess(bounder, rows[part], region, levels, tight).max(axis=1)
+    return shares
 
 
 def rivals_of(labels: Ints, classes: int) -> Ints:
@@ -42,7 +56,7 @@ def rivals_of(labels: Ints, classes: int) -> Ints:
 
 
 def excess(bounder: Bounder, rows: Ints, region: Region, levels: list[Level], tuned: bool) -> Floats:
-    """An upper bound on the lead of each rival class. A row is proved when all are below zero."""
+    """An upper bound on each rival's lead, as a share of its clean margin. A row is proved when all are below 0."""
     scene, weight, bias = bounder.scene, bounder.weights[-1], bounder.layers[-1].bias
     index, labels, others = (
         np.arange(len(rows))[:, None],
@@ -53,14 +67,14 @@ def excess(bounder: Bounder, rows: Ints, region: Region, levels: list[Level], tu
     leads, head_start = weight[others] - weight[labels], (bias + doubt)[index, others] - (bias - doubt)[index, labels]
     functions, constant, _ = carry(levels, leads)
     bounds: Floats = region.ceiling(functions) + constant + head_start
+    margins = scene.clean[rows[:, None], labels] - scene.clean[rows[:, None], others]
     if tuned:
-        margins = scene.clean[rows[:, None], labels] - scene.clean[rows[:, None], others]
         row, rival = np.nonzero((bounds >= 0) & (bounds < NEAR * margins).all(axis=1, keepdims=True))
         if len(row):
             relu = [layer.activation == "relu" for layer in bounder.layers]
             best = tune([level.take(row) for level in levels], relu, region.take(row), leads[row, rival])
             bounds[row, rival] = np.fmin(bounds[row, rival], best + head_start[row, rival])
-    return bounds
+    return np.asarray(np.where(margins > 0, bounds / margins, np.inf))
 
 
 def tune(levels: list[Level], relu: list[bool], region: Region, leads: Floats) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from advcli.attacks import auto
+from advcli.attacks import steps
 from advcli.attacks.ascent import Move, climb
 from advcli.attacks.goals import Goal
 from advcli.attacks.scene import Scene
@@ -27,7 +27,10 @@ def _loops():
     for norm in NORMS:
         scene = Scene(net, _threat(norm), x, y, np.array([0, *sweep("plain", norm)]))
         region = scene.region(everyone, np.full(len(x), 2))
-        for name, moves in (("pgd", [Move(0.06)] * 20), ("auto", auto.moves(auto.towards, 20, (1, 0.1), (0.7, 0.02)))):
+        for name, moves in (
+            ("pgd", [Move(0.06)] * 20),
+            ("auto", steps.moves(steps.towards, 20, (1, 0.1), (0.7, 0.02))),
+        ):
             start = scene.view, Goal(fall=y), region, region.origin(), moves, lambda live, scores: np.ones(len(live))
             yield f"{name} step, {norm}", 41 * forward * len(x), lambda start=start: climb(*start)
         if norm == "linf":

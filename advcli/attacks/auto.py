@@ -10,18 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from advcli.arrays import Flags, Floats, Ints
-from advcli.attacks.ascent import CLEAR, Advance, Climb, Move, climb
+from advcli.attacks.ascent import CLEAR, Climb, Move, climb
 from advcli.attacks.goals import Goal, pick, rivals
 from advcli.attacks.named import Trail
 from advcli.attacks.referee import Referee
-from advcli.attacks.scene import block_rows, slices, steady
+from advcli.attacks.scene import block_rows, slices
 from advcli.attacks.search import descend
-from advcli.models.network import Activation, Backstep, Network
-from advcli.threat.box import ratio, total
+from advcli.attacks.steps import moves, projected, scattered, towards
+from advcli.models.network import Network
+from advcli.threat.box import ratio
 from advcli.threat.region import Region
 
 RIVALS = 9
-Span = tuple[float, float]
 
 
 class Round(NamedTuple):
@@ -32,44 +32,6 @@ class Round(NamedTuple):
     always: int
     moves: list[Move]
     restarts: int = 0  # Random starts. With none, each pair carries on from its best point.
-
-
-def blurred(width: float, activation: Activation, z: Floats, delta: Floats) -> Floats:
-    """A chain rule that looks beyond the present point, past dead ReLUs and along the flats of saturated units."""
-    scale: Floats = width * total(np.abs(z)) / z.shape[1] + 1e-30
-    if activation == "relu":
-        return delta * (1 + z / (np.abs(z) + scale))
-    return steady(activation, z / (1 + scale), delta)
-
-
-def towards(region: Region, u: Floats, g: Floats, size: Floats) -> Floats:
-    """A Frank-Wolfe step: part of the way to the point of the region that the gradient likes best."""
-    step = region.maximise(g)
-    step -= u
-    step *= np.minimum(ratio(size, region.radius), 1)
-    step += u
-    return region.box.clip(step)
-
-
-def projected(region: Region, u: Floats, g: Floats, size: Floats) -> Floats:
-    """A steepest step, then the true projection onto ball ∩ box."""
-    return region.project(region.stride(u, g, size))
-
-
-def scattered(region: Region, rng: np.random.Generator) -> Floats:
-    """Random starts, mostly on the surface, from where climbs end in the most different places."""
-    depth = np.minimum(4 * rng.random(region.radius.shape, np.float32), 1)
-    return region.box.clip(region.norm.surface(rng, (len(depth), region.features)) * depth * region.radius)
-
-
-def moves(advance: Advance, count: int, sizes: Span, blur: Span | None = None) -> list[Move]:
-    """Steps whose size (a share of ε) and blur both shrink geometrically."""
-    rules: list[Backstep] = (
-        [partial(blurred, float(width)) for width in np.geomspace(*blur, count)] if blur else [steady] * count
-    )
-    return [
-        Move(float(size), 0.0, advance, rule) for size, rule in zip(np.geomspace(*sizes, count), rules, strict=True)
-    ]
 
 
 CHEAP = moves(towards, 2, (1, 0.5), (0.3, 0.1))
@@ -112,6 +74,20 @@ def attack(referee: Referee, rows: Ints, rounds: tuple[Round, ...], rng: np.rand
         return won
 
     descend(referee, rows, trail.probe(CHEAP), strong)
+    if rounds is LEAN and rugged(referee, rows[referee.first[rows] > 1][:96], rng):
+        attack(referee, rows, THOROUGH, rng)
+
+
+def rugged(referee: Referee, rows: Ints, rng: np.random.Generator) -> bool:
+    """Whether random starts often do far better than a climb from the clean row: the mark of masked gradients."""
+    if not len(rows):
+        return False
+    scene, at = referee.scene, referee.first[rows] - 1
+    region, rival = scene.region(rows, at), rivals(scene.clean[rows], scene.labels[rows]).argmax(axis=1)
+    contest = partial(duel, referee, rows, at, rival, region)
+    direct = contest(region.origin(), LEAN[1].moves).gaps
+    lucky = np.fmin(*(contest(scattered(region, rng), THOROUGH[1].moves).gaps for _ in range(2)))
+    return bool(np.mean(direct - lucky > 0.05) > 0.05)
 
 
 def tournament(referee: Referee, rows: Ints, at: Ints, rounds: tuple[Round, ...], rng: np.random.Generator) -> Flags:

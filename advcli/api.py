@@ -89,7 +89,7 @@ def evaluate(
     """
     from advcli.data.memory import from_memory
     from advcli.experiment import produce
-    from advcli.runner.inputs import load_inputs
+    from advcli.runner.inputs import FROM_FILE, load_inputs
 
     start, is_file = time.perf_counter(), isinstance(model, str | PathLike)
     if unused := keys.keys() & {"dataset", "alpha", "train"}:
@@ -103,7 +103,7 @@ def evaluate(
     folder = None if out is None else Path(out)
     if folder:
         check_writable(folder, [path] if is_file else [], [name for name in RUN_FILES if name != SPEC])
-    load = partial(load_inputs, dataset=from_memory(x, y), estimator=None if is_file else model)
+    load = partial(load_inputs, dataset=from_memory(x, y), estimator=FROM_FILE if is_file else model)
     results, files, seconds = produce(plan, Options(jobs, False, save_examples, trust_pickle), folder, load)
     if folder:
         publish(folder, files | timings_file(seconds, start))

@@ -76,7 +76,7 @@ def pgd(model, norm, steps=40, random=True):
 
 def apgd(model, norm):
     def attack(x, y, epsilon):
-        suite = AutoAttack(model, norm.capitalize(), epsilon, seed=0, version="standard", device="cpu")
+        suite = AutoAttack(model, norm=norm.capitalize(), eps=epsilon, seed=0, version="standard", device="cpu")
         suite.attacks_to_run = ["apgd-ce", "apgd-t"]
         return suite.run_standard_evaluation(x, y, batch_size=len(x))[0]
 

@@ -36,7 +36,8 @@ class Round(NamedTuple):
 
 CHEAP = moves(towards, 2, (1, 0.5), (0.3, 0.1))
 LEAN = (
-    Round(RIVALS, 1.0, RIVALS, moves(towards, 3, (1, 0.4), (0.5, 0.2))),
+    Round(RIVALS, 1.0, RIVALS, moves(towards, 1, (1, 1), (0.5, 0.5))),
+    Round(RIVALS, 0.75, 4, moves(towards, 2, (0.6, 0.4), (0.3, 0.2))),
     Round(3, 0.4, 1, moves(towards, 14, (1, 0.1), (0.7, 0.02))),
     Round(2, 0.1, 0, moves(towards, 25, (1, 0.05), (0.3, 0.005))),
     Round(3, 0.07, 0, moves(projected, 12, (1, 0.1)), restarts=4),
@@ -85,9 +86,9 @@ def rugged(referee: Referee, rows: Ints, rng: np.random.Generator) -> bool:
     scene, at = referee.scene, referee.first[rows] - 1
     region, rival = scene.region(rows, at), rivals(scene.clean[rows], scene.labels[rows]).argmax(axis=1)
     contest = partial(duel, referee, rows, at, rival, region)
-    direct = contest(region.origin(), LEAN[1].moves).gaps
+    direct = contest(region.origin(), LEAN[2].moves).gaps
     lucky = np.fmin(*(contest(scattered(region, rng), THOROUGH[1].moves).gaps for _ in range(2)))
-    return bool(np.mean(direct - lucky > 0.05) > 0.05)
+    return bool(np.mean(direct - lucky > 0.1) > 0.02)
 
 
 def tournament(referee: Referee, rows: Ints, at: Ints, rounds: tuple[Round, ...], rng: np.random.Generator) -> Flags:

@@ -24,7 +24,7 @@ def blurred(width: float, activation: Activation, z: Floats, delta: Floats) -> F
 
 def towards(region: Region, u: Floats, g: Floats, size: Floats) -> Floats:
     """A Frank-Wolfe step: part of the way to the point of the region that the gradient likes best."""
-    step = region.maximise(g)
+    step = region.maximise(g, rough=True)
     step -= u
     step *= np.minimum(ratio(size, region.radius), 1)
     step += u

@@ -23,6 +23,8 @@ from advcli.spec.schema import AttackSpec, FileSpec, MlpSpec
 from advcli.threat.norms import NORMS
 from advcli.threat.region import Threat
 
+FROM_FILE = object()
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -55,7 +57,7 @@ class Inputs:
         return list(dict.fromkeys([*self.dataset.notices, *self.rules.notices, *own]))
 
 
-def load_inputs(plan: Plan, trust_pickle: bool, dataset: Dataset | None = None, estimator: Any = None) -> Inputs:
+def load_inputs(plan: Plan, trust_pickle: bool, dataset: Dataset | None = None, estimator: Any = FROM_FILE) -> Inputs:
     """`dataset` and `estimator` stand in for the spec's files."""
     spec, models = plan.spec, {cell.model: model for cell, model in plan.cells.items()}
     files = {name: model for name, model in models.items() if isinstance(model, FileSpec)}
@@ -66,7 +68,7 @@ def load_inputs(plan: Plan, trust_pickle: bool, dataset: Dataset | None = None, 
     for name, file in files.items():
         loaded[name] = model = (
             load_model(file, dataset, trust_pickle=trust_pickle)
-            if estimator is None
+            if estimator is FROM_FILE
             else adopt(estimator, dataset, file.classes)
         )
         with located(name):

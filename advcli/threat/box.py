@@ -64,12 +64,12 @@ def ratio(a: Floats | float, b: Floats) -> Floats:
     return a * (b > tiny) / np.maximum(b, tiny)
 
 
-def fill(rate: Floats, cap: Floats, target: Floats) -> Floats:
+def fill(rate: Floats, cap: Floats, target: Floats, rough: bool = False) -> Floats:
     """The s at which Σ min(s rate, cap) reaches `target` in each row, or at which every cap is met.
 
     The sum is concave and piecewise linear in s, so Newton's method rises to the answer in a few steps.
+    A `rough` answer takes one step, and may fall a little short. The rate must be 0 where the cap is.
     """
-    rate = rate * (cap > 0)
     level = ratio(target, total(rate))
     live, tolerance = np.arange(len(rate)), 32 * np.finfo(rate.dtype).eps
     while len(live):
@@ -77,6 +77,8 @@ def fill(rate: Floats, cap: Floats, target: Floats) -> Floats:
         slope = dot(rate, (poured < cap).astype(rate.dtype))
         step = ratio(np.maximum(target - total(np.minimum(poured, cap, out=poured)), 0), slope)
         level[live] += step
+        if rough:
+            break
         moving = np.flatnonzero(step > tolerance * level[live])
         if len(moving) < len(live):
             live, rate, cap, target = live[moving], rate[moving], cap[moving], target[moving]

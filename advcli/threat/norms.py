@@ -29,8 +29,8 @@ class Norm(Protocol):
     def project(self, u: Floats, radius: Floats, box: Box) -> Floats:
         """The nearest point of ball ∩ box. It may overwrite u."""
 
-    def maximise(self, g: Floats, radius: Floats, box: Box) -> Floats:
-        """The point of ball ∩ box with the largest g·u."""
+    def maximise(self, g: Floats, radius: Floats, box: Box, rough: bool = False) -> Floats:
+        """The point of ball ∩ box with the largest g·u; or if `rough`, a point of it that comes close."""
 
     def ceiling(self, functions: Floats, radius: Floats, box: Box) -> Floats:
         """A quick upper bound on many linear functions (see `weigh`). Exact under L∞, and where the box is loose."""
@@ -48,6 +48,10 @@ class Norm(Protocol):
 def _parts(functions: Floats) -> tuple[Floats, Floats]:
     up = np.clip(functions, 0, np.inf)
     return up, up - functions
+
+
+def _loose(box: Box, radius: Floats) -> bool:
+    return box.low.shape[1] == 1 and bool((box.high == radius).all() and (box.low == -radius).all())
 
 
 def _depth(rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
@@ -74,7 +78,7 @@ class Linf:
 
     project = confine
 
-    def maximise(self, g: Floats, radius: Floats, box: Box) -> Floats:
+    def maximise(self, g: Floats, radius: Floats, box: Box, rough: bool = False) -> Floats:
         return box.clip(self.steepest(g, radius))
 
     def ceiling(self, functions: Floats, radius: Floats, box: Box) -> Floats:
@@ -113,17 +117,19 @@ class L2:
         return box.clip(u)
 
     def project(self, u: Floats, radius: Floats, box: Box) -> Floats:
-        return self._along(u, radius, box, 1.0)
+        return self.confine(u, radius, box) if _loose(box, radius) else self._along(u, radius, box, 1.0, False)
 
-    def maximise(self, g: Floats, radius: Floats, box: Box) -> Floats:
-        return self._along(self.steepest(g * (box.room(g) > 0), radius), radius, box, np.inf)
+    def maximise(self, g: Floats, radius: Floats, box: Box, rough: bool = False) -> Floats:
+        return box.clip(self.steepest(g, radius)) if _loose(box, radius) else self._along(g, radius, box, np.inf, rough)
 
-    def _along(self, v: Floats, radius: Floats, box: Box, furthest: float) -> Floats:
+    def _along(self, v: Floats, radius: Floats, box: Box, furthest: float, rough: bool) -> Floats:
         """Both optima are clip(t v), with t as large as the ball allows."""
-        if box.low.shape[1] == 1 and (box.high == radius).all() and (box.low == -radius).all():
-            return self.confine(v, radius, box)
-        level = fill(np.square(v), np.square(box.room(v)), np.square(radius))
-        return box.clip(v * np.sqrt(np.minimum(level, furthest)))
+        room = box.room(v)
+        v = v * (room > 0)
+        if furthest > 1:
+            v = self.steepest(v, radius)
+        v *= np.sqrt(np.minimum(fill(np.square(v), np.square(room, out=room), np.square(radius), rough), furthest))
+        return box.clip(v)
 
     def ceiling(self, functions: Floats, radius: Floats, box: Box) -> Floats:
         up, down = _parts(functions)
@@ -168,7 +174,7 @@ class L1:
 
     confine = project
 
-    def maximise(self, g: Floats, radius: Floats, box: Box) -> Floats:
+    def maximise(self, g: Floats, radius: Floats, box: Box, rough: bool = False) -> Floats:
         return np.sign(g) * spend(np.abs(g), box.room(g), radius)
 
     def ceiling(self, functions: Floats, radius: Floats, box: Box) -> Floats:

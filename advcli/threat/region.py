@@ -125,8 +125,8 @@ class Region:
     def project(self, u: Floats) -> Floats:
         return self.norm.project(u, self.radius, self.box)
 
-    def maximise(self, g: Floats) -> Floats:
-        return self.norm.maximise(g, self.radius, self.box)
+    def maximise(self, g: Floats, rough: bool = False) -> Floats:
+        return self.norm.maximise(g, self.radius, self.box, rough)
 
     def ceiling(self, functions: Floats) -> Floats:
         return self.norm.ceiling(functions, self.radius, self.box)

@@ -1,4 +1,5 @@
 import os
+import pickle
 import shutil
 import signal
 import socket
@@ -19,6 +20,7 @@ from advcli.errors import Fault, InputError
 from advcli.runner import cluster as remote
 from advcli.runner.cluster import cluster_executor
 from advcli.runner.execution import local_executor
+from advcli.runner.worker import Worker
 
 MATRIX = np.random.default_rng(0).normal(size=(300, 500)).astype(np.float32)
 
@@ -70,6 +72,16 @@ def test_light_tasks_also_run_in_a_helper_process_that_ends_with_the_executor():
     (helper,) = pids - {os.getpid()}
     with pytest.raises(ProcessLookupError):
         os.kill(helper, 0)
+
+
+def test_a_helper_process_ends_in_the_middle_of_a_task_if_its_parent_does():
+    worker = Worker()
+    try:
+        pickle.dump(partial(time.sleep, 600), worker._process.stdin)
+        worker._process.stdin.close()
+        assert worker._process.wait(30) == 0
+    finally:
+        worker.stop()
 
 
 def test_an_exception_cancels_the_rest_and_does_not_wait():

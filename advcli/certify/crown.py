@@ -12,6 +12,9 @@ from advcli.threat.region import Region
 NEAR = 0.35
 """Slopes are tuned where a bound misses by less than this share of the clean margin."""
 
+COSTLY = 100_000
+"""From this many weights, a proof that is all but sure to fail is not tried."""
+
 TUNING_STEPS = (0.5, 0.4, 0.3, 0.2, 0.1)
 
 
@@ -30,7 +33,7 @@ def certify(scene: Scene, broken: Ints) -> Ints:
         failed, tried = np.ones(len(rows), bool), np.flatnonzero(scene.epsilons[at] < hopeless[rows])
         shares = spent(bounder, rows[tried], at[tried], tight=True)
         failed[tried] = ~(shares < 1)
-        if deep:
+        if deep and scene.network.size > COSTLY:
             hopeless[rows[tried]] = scene.epsilons[at[tried]] * np.where(shares > 0, 1.1 / shares, np.inf)
             hopeless[rows[failed]] = np.inf
         return failed

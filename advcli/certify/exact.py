@@ -19,8 +19,14 @@ MAX_NODES = 20_000
 MAX_UNSTABLE = 128
 """The budget of each program. Not in seconds, so that results repeat. Nodes alone do not bound the root's work."""
 
-SAFETY = 1e-5
-"""A proof needs the rival this share of its scale short of a tie: ten times the solver's own tolerances."""
+ATTEMPTS = (
+    (1e-5, {"mip_rel_gap": 1e9}),
+    (1e-7, {"mip_rel_gap": 0.0, "mip_abs_gap": 0.0, "mip_feasibility_tolerance": 1e-9, "small_matrix_value": 1e-12}),
+)
+"""How far short of a tie a proof needs the rival, as a share of its scale: ten times the solver's tolerance or more.
+
+At first any point that near will do. If the referee rejects it, the row is a near-tie, and is solved finely.
+"""
 
 INFEASIBLE = "The problem is infeasible"  # scipy gives status 2 also to a program that HiGHS rejects.
 HIGHS = {"mip_heuristic_effort": 0.0, "threads": 1} | {
@@ -62,29 +68,29 @@ def prove(referee: Referee, rows: Ints, at: Ints) -> bool:
         return False
     program, safe = formulate(scene, region, levels), True
     for rival in others:
-        for patience in (1e9, 0.0):  # Any point will do, unless it is too near a tie for the referee.
+        for safety, options in ATTEMPTS:
             scene.pulse()
-            outcome = search(program, program.scores[rival] - program.scores[scene.labels[0]], patience)
+            outcome = search(program, program.scores[rival] - program.scores[scene.labels[0]], safety, options)
             if outcome.x is None:
                 break
             u = region.snap(region.project((program.inputs @ outcome.x)[None]))
             if referee.submit(rows, at, region, u, np.ones(1, bool))[0]:
                 return False
-        safe &= bool(outcome.message.startswith(INFEASIBLE) and patience)
+        safe &= outcome.message.startswith(INFEASIBLE)
     return safe
 
 
-def search(program: Program, lead: Floats, gap: float) -> Any:
-    """Maximise a rival's lead among the points where it comes within SAFETY of a tie."""
+def search(program: Program, lead: Floats, safety: float, options: dict[str, float]) -> Any:
+    """Maximise a rival's lead among the points where it comes within `safety` of a tie."""
     lead = lead / max(np.abs(lead).max(), np.finfo(float).tiny)
-    near_tie = LinearConstraint(lead[None, :-1], -SAFETY - lead[-1], np.inf)
+    near_tie = LinearConstraint(lead[None, :-1], -safety - lead[-1], np.inf)
     warnings.filterwarnings("ignore", "Unrecognized options detected")  # scipy hands them on to HiGHS, as we intend.
     return milp(
         -lead[:-1],
         integrality=program.integrality,
         bounds=program.bounds,
         constraints=[program.constraints, near_tie],
-        options={"node_limit": MAX_NODES, "mip_rel_gap": gap, **HIGHS},
+        options={"node_limit": MAX_NODES, **options, **HIGHS},
     )
 
 

@@ -96,7 +96,8 @@ def _gaps(before: dict[Cell, Curve], after: dict[Cell, Curve]) -> Iterator[tuple
             tip = "to compare a model with its successor, give both the same `name` in their specs"
             yield f"the new run has no model `{cell.model}`, which the baseline has", tip
         elif cell not in after:
-            yield f"the new run lacks the baseline's {names[cell]}", _REBASE
+            tip = f"α, training ε and seed must match too, so export a hardened model to face a loaded one; {_REBASE}"
+            yield f"the new run lacks the baseline's {names[cell]}", tip
         elif missing := sorted(curve.keys() - after[cell].keys()):
             shown = ", ".join(f"{epsilon:.12g}" for epsilon in missing[:5]) + (", ..." if missing[5:] else "")
             yield f"the new run lacks the baseline's ε = {shown} under {cell.norm}", _REBASE
@@ -107,7 +108,8 @@ def _other_task(baseline: Stored, run: Stored) -> Iterator[tuple[str, str]]:
     if old["test_rows"] != new["test_rows"] or baseline.records[0]["rows"] != run.records[0]["rows"]:
         yield "the two runs have different test rows", f"give both the same `dataset`; {_REBASE}"
     elif old["threat"] != new["threat"] or baseline.run["unit"] != run.run["unit"]:
-        yield "the two runs have different units, bounds or column rules", f"give both the same `threat`; {_REBASE}"
+        tip = "give both the same `threat` and `dataset`, since `std` and `range` are measured on the training rows"
+        yield "the two runs have different units, bounds or column rules", f"{tip}; {_REBASE}"
 
 
 def _weaker_methods(

@@ -8,8 +8,10 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
+from queue import SimpleQueue
 from typing import Any
 
 from advcli.errors import Fault
@@ -43,12 +45,22 @@ class Worker:
             self._process.kill()
 
 
-def _serve() -> None:
+def _listen(tasks: SimpleQueue[Callable[[], Any]]) -> None:
+    """On its own thread, so that the parent's death ends even a task that is under way."""
+    try:
+        while True:
+            tasks.put(pickle.load(sys.stdin.buffer))
+    finally:
+        os._exit(0)
+
+
+def _serve(tasks: SimpleQueue[Callable[[], Any]]) -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not land among the replies.
+    threading.Thread(target=_listen, args=(tasks,), daemon=True).start()
     reply: tuple[Exception | None, Any]
     while True:
-        task = pickle.load(sys.stdin.buffer)
+        task = tasks.get()
         try:
             reply = None, task()
         except Exception as error:
@@ -58,5 +70,7 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
-    with suppress(EOFError):
-        _serve()
+    try:
+        _serve(SimpleQueue())
+    finally:
+        os._exit(1)  # An ordinary exit would abort on the lock that `_listen` holds on stdin.

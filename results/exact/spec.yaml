@@ -1,0 +1,38 @@
+name: exact
+dataset:
+  name: digits
+  test: 0.25
+  drop: []
+  limit: 100
+  split_seed: 0
+  text: []
+model:
+- kind: mlp
+  hidden: [64]
+  activation: relu
+norm: [linf]
+epsilon:
+  linf: [0.0, 0.02, 0.04, 0.06, 0.08, 0.1, 0.12, 0.14, 0.16, 0.18, 0.2]
+alpha: [1.0]
+train:
+  epsilon: {}
+  norm: auto
+  attack: auto
+  steps: auto
+  epochs: auto
+  batch_size: auto
+  learning_rate: auto
+  weight_decay: auto
+attack:
+- {kind: fgsm}
+- {kind: auto}
+certify: exact
+threat:
+  units: raw
+  bounds: [0.0, 1.0]
+  frozen: []
+  increase_only: []
+  decrease_only: []
+  integer: []
+seed: [0]
+expect: []

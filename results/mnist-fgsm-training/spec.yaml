@@ -1,0 +1,37 @@
+name: mnist-fgsm-training
+dataset:
+  name: mnist
+  drop: []
+  split_seed: 0
+  text: []
+model:
+- kind: mlp
+  hidden: [256, 256]
+  activation: relu
+norm: [linf]
+epsilon:
+  linf: [0.0, 0.05, 0.1, 0.15, 0.2, 0.25]
+alpha: [1.0, 0.5]
+train:
+  epsilon:
+    linf: [0.25]
+  norm: auto
+  attack: fgsm
+  steps: auto
+  epochs: auto
+  batch_size: auto
+  learning_rate: auto
+  weight_decay: auto
+attack:
+- {kind: fgsm}
+- {kind: auto}
+certify: none
+threat:
+  units: raw
+  bounds: [0.0, 1.0]
+  frozen: []
+  increase_only: []
+  decrease_only: []
+  integer: []
+seed: [0]
+expect: []

@@ -1,0 +1,39 @@
+name: quickstart
+dataset:
+  name: digits
+  test: 0.25
+  drop: []
+  split_seed: 0
+  text: []
+model:
+- {kind: logistic, C: 1.0}
+- kind: mlp
+  hidden: [64]
+  activation: relu
+norm: [linf]
+epsilon:
+  linf: [0.0, 0.02, 0.04, 0.06, 0.08, 0.1, 0.12, 0.14, 0.16, 0.18, 0.2]
+alpha: [1.0, 0.5]
+train:
+  epsilon:
+    linf: [0.1]
+  norm: auto
+  attack: auto
+  steps: auto
+  epochs: auto
+  batch_size: auto
+  learning_rate: auto
+  weight_decay: auto
+attack:
+- {kind: fgsm}
+- {kind: auto}
+certify: bounds
+threat:
+  units: raw
+  bounds: [0.0, 1.0]
+  frozen: []
+  increase_only: []
+  decrease_only: []
+  integer: []
+seed: [0]
+expect: []

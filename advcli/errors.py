@@ -1,7 +1,9 @@
 """The two ways in which a command fails, other than at a gate."""
 
+import importlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -37,3 +39,12 @@ class InputError(Exception):
 
 class Fault(Exception):
     """A fault of ours or of the machine (exit 3). It is never a result."""
+
+
+def require(module: str, extra: str) -> Any:
+    """Import a library that only an extra installs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        tip = f'in a clone of advcli, run: pip install ".[{extra}]"'
+        raise InputError(f"this needs {module.partition('.')[0]}, which is not installed", tip=tip) from error

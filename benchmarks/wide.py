@@ -56,7 +56,9 @@ def measured(*command):
     wrapper = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
     wrapper += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     start = time.perf_counter()
-    peak = subprocess.check_output([sys.executable, "-c", wrapper, *map(str, command)], cwd=FOLDER)
+    peak = subprocess.check_output(
+        [sys.executable, "-c", wrapper, *map(str, command)], cwd=FOLDER, stderr=subprocess.DEVNULL
+    )
     return f"{time.perf_counter() - start:.2f} s, {int(peak) / (1e6 if sys.platform == 'darwin' else 976.6):.0f} MB"
 
 

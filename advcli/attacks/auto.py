@@ -39,6 +39,7 @@ LEAN = (
     Round(RIVALS, 1.0, RIVALS, moves(towards, 1, (1, 1), (0.5, 0.5))),
     Round(RIVALS, 0.75, 4, moves(towards, 2, (0.6, 0.4), (0.3, 0.2))),
     Round(3, 0.4, 1, moves(towards, 14, (1, 0.1), (0.7, 0.02))),
+    Round(3, 0.25, 0, moves(towards, 10, (1, 0.1)), restarts=1),
     Round(2, 0.1, 0, moves(towards, 25, (1, 0.05), (0.3, 0.005))),
     Round(3, 0.07, 0, moves(projected, 12, (1, 0.1)), restarts=4),
     Round(2, 0.025, 0, moves(towards, 25, (0.5, 0.03), (0.05, 0.003))),

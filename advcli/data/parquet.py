@@ -16,12 +16,13 @@ from advcli.data.table import Table
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
-BATCH_CELLS = 1 << 21
+BATCH_CELLS = 1 << 20
 NUMERIC = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
 
 
 def read_parquet(path: Path, spec: DatasetSpec, like: Dataset | None) -> Dataset:
-    with reading(path, pa.ArrowException, JSONDecodeError), parquet.ParquetFile(path) as file:
+    streamed = {"pre_buffer": False, "buffer_size": 1 << 16}  # Or Arrow holds a whole row group's bytes.
+    with reading(path, pa.ArrowException, JSONDecodeError), parquet.ParquetFile(path, **streamed) as file:
         metadata = file.metadata
         check_fits(sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups)), path)
         # pandas stores a frame's index as a last column.
@@ -47,4 +48,5 @@ def read_parquet(path: Path, spec: DatasetSpec, like: Dataset | None) -> Dataset
             block = as_block(pa.record_batch(floats + texts, wanted), table)
             table.add(replace(block, lines=block.lines + row))
             row += batch.num_rows
+    pa.default_memory_pool().release_unused()
     return table.finish()

@@ -14,7 +14,7 @@ from advcli.data.dataset import Dataset, fold, listed
 from advcli.data.files import check_fits, check_members, reading
 from advcli.data.layout import Row, find_decimal, find_layout, head_size
 from advcli.data.table import Table
-from advcli.errors import InputError
+from advcli.errors import InputError, require
 from advcli.spec.schema import DatasetSpec
 
 CELL_BYTES = 64  # The reader holds a sheet as a full grid, and so does Python after it.
@@ -22,11 +22,9 @@ TABLE_ROWS = 10  # A shorter sheet is taken for notes.
 
 
 def read_xlsx(path: Path, spec: DatasetSpec, like: Dataset | None) -> Dataset:
-    try:
-        from python_calamine import CalamineError, CalamineWorkbook
-    except ImportError as error:
-        tip = 'in your clone of advcli, run: pip install ".[xlsx]"'
-        raise InputError("reading a workbook needs the `xlsx` extra", str(path), tip) from error
+    require("python_calamine", "xlsx")
+    from python_calamine import CalamineError, CalamineWorkbook
+
     with reading(path, CalamineError):
         _check_size(path)
         with CalamineWorkbook.from_path(path) as book:

@@ -5,9 +5,9 @@ import os
 import tempfile
 from pathlib import Path
 
-from advcli.errors import Fault, InputError
+from advcli.errors import Fault, InputError, require
 from advcli.models.encoding import Model
-from advcli.models.limits import located, require
+from advcli.models.limits import located
 from advcli.models.load import read_npz
 
 

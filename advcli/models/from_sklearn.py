@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from advcli.arrays import Flags, Floats
-from advcli.errors import InputError
+from advcli.errors import InputError, require
 from advcli.models.affine import Mix, Sheet, Stage, blank_sheet, identity, is_missing, join, unsupported
-from advcli.models.limits import check_weights, explained, require
+from advcli.models.limits import check_weights, explained
 from advcli.models.network import Activation
 from advcli.models.verify import Source, Table
 

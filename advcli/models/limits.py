@@ -1,11 +1,10 @@
 """The largest model that advcli takes, and the reading of files that may be damaged or too large."""
 
-import importlib
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import IO, Any
+from typing import IO
 
 from advcli.errors import InputError
 
@@ -51,12 +50,3 @@ def located(where: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError.of(replace(each, where=each.where or where) for each in error.problems) from error
-
-
-def require(module: str, extra: str) -> Any:
-    """Import a library that only an extra installs."""
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        tip = f'in a clone of advcli, run: pip install ".[{extra}]"'
-        raise InputError(f"this needs {module.partition('.')[0]}, which is not installed", tip=tip) from error

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from advcli.data.dataset import Dataset, listed
-from advcli.errors import InputError
+from advcli.errors import InputError, require
 from advcli.models.encoding import Model, encode
-from advcli.models.limits import check_bytes, explained, located, require
+from advcli.models.limits import check_bytes, explained, located
 from advcli.models.matching import key, match_classes
 from advcli.models.npz import check_model, from_npz
 from advcli.models.saved import open_pickle, open_skops

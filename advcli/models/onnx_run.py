@@ -10,7 +10,8 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from advcli.models.limits import check_weights, explained, require
+from advcli.errors import require
+from advcli.models.limits import check_weights, explained
 from advcli.models.verify import Table
 
 # Exporters work out shapes and a few weights in the graph itself.

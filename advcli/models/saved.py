@@ -7,8 +7,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from advcli.errors import InputError
-from advcli.models.limits import check_archive, check_bytes, explained, require
+from advcli.errors import InputError, require
+from advcli.models.limits import check_archive, check_bytes, explained
 
 # What ordinary estimators keep from fitting, beyond the types that skops trusts. Prediction calls none of them.
 HARMLESS = re.compile(

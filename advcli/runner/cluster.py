@@ -17,7 +17,7 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar, cast
 
-from advcli.errors import Fault, InputError
+from advcli.errors import Fault, InputError, require
 from advcli.runner.cache import code_fingerprint, versions
 from advcli.runner.execution import Executor, Task, one_blas_thread
 
@@ -32,11 +32,8 @@ _SAME_INSTALL = "install the same advcli, numpy and scipy on every worker, and r
 @contextmanager
 def cluster_executor(address: str) -> Iterator[Executor]:
     """The cluster at `address`. BLAS is limited here too, so that work done between tasks matches a local run's."""
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("--scheduler needs Dask", tip='in a clone of advcli: pip install ".[dask]"') from None
-    with one_blas_thread(), _quiet(), closing(_connect(Client, address)) as client:
+    client_type = require("distributed", "dask").Client
+    with one_blas_thread(), _quiet(), closing(_connect(client_type, address)) as client:
         yield _Cluster(client, address)
 
 

@@ -112,8 +112,10 @@ def pgd(attack: Attack, referee: Referee, goal: Goal, rows: Ints, rng: np.random
     # On a saturated network a climb may crawl for long, and then race.
     patience = None if scene.network.saturates else max(20, attack.steps // 2)
 
+    cheap = trail.probe([Move(1.0), Move(0.5)][: attack.steps])
+
     def strong(rows: Ints, at: Ints) -> Flags:
-        won = np.zeros(len(rows), bool)
+        won = cheap(rows, at)  # The bisection's first try began at the clean row. This one has a trail to follow.
         for _ in range(attack.restarts):
             left = np.flatnonzero(~won)
             region = scene.region(rows[left], at[left])
@@ -122,7 +124,7 @@ def pgd(attack: Attack, referee: Referee, goal: Goal, rows: Ints, rng: np.random
             )
         return won
 
-    descend(referee, rows, trail.probe([Move(1.0), Move(0.5)][: attack.steps]), strong)
+    descend(referee, rows, cheap, strong)
 
 
 class Trail:

@@ -3,7 +3,6 @@ dataset:
   name: digits
   test: 0.25
   drop: []
-  limit: 100
   split_seed: 0
   text: []
 model:

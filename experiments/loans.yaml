@@ -1,7 +1,7 @@
 # Can an applicant talk a deployed credit model round? First run `python experiments/loans/make.py`, which invents
 # the applicants and fits the pipeline.
 dataset: {path: loans/applicants.csv, label: outcome, test: all}
-model: loans/model.skops
+model: {path: loans/model.skops, name: the pipeline}
 epsilon: {stop: 5, num: 11}
 threat:
   # At ε = 1 an applicant may do all of this at once: overstate income by 1,000 and savings by 500, leave out 500 of

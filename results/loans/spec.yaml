@@ -7,7 +7,7 @@ dataset:
   split_seed: 0
   text: []
 model:
-- {path: ../../experiments/loans/model.skops}
+- {path: ../../experiments/loans/model.skops, name: the pipeline}
 norm: [linf]
 epsilon:
   linf: [0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0]

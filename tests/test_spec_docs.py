@@ -34,7 +34,7 @@ def table(heading):
 def test_every_key_is_documented_and_resolved(heading):
     typed, shapes = SECTIONS[heading]
     assert {row[0].strip("`") for row in table(heading)} == set(typed)
-    assert not shapes or {field for shape in shapes for field in shape.model_fields} == set(typed)
+    assert not shapes or {field.removesuffix("_") for shape in shapes for field in shape.model_fields} == set(typed)
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def _plain(value: Any, folder: Path) -> Any:
     if isinstance(value, TrainSpec):
         return {key: "auto" if each is None else _plain(each, folder) for key, each in value}
     if isinstance(value, Section):
-        return {key: _plain(each, folder) for key, each in value if each is not None}
+        return {key.removesuffix("_"): _plain(each, folder) for key, each in value if each is not None}
     if isinstance(value, dict):
         return {key: _plain(each, folder) for key, each in value.items()}
     if isinstance(value, tuple):

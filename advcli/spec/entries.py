@@ -21,6 +21,7 @@ from advcli.spec.forms import (
 )
 from advcli.spec.scalars import (
     COLUMN,
+    FINITE,
     FLAG,
     NAME,
     POSITIVE,
@@ -31,7 +32,7 @@ from advcli.spec.scalars import (
     to_share,
     whole,
 )
-from advcli.spec.schema import AttackSpec, DatasetSpec, FileSpec, LogisticSpec, MlpSpec
+from advcli.spec.schema import AttackSpec, DatasetSpec, FileSpec, LogisticSpec, MlpSpec, NormalizeSpec
 from advcli.spec.tree import Node
 
 DATASETS = ("digits", "breast_cancer", "wine", "iris", "moons", "mnist", "fashion_mnist")
@@ -122,6 +123,10 @@ def _hidden(node: Node, key: str) -> tuple[int, ...]:
 
 _SIZES = many(whole(1, limits.WIDTH), most=limits.LAYERS, repeats=True)
 _MODEL_NAME = (NAME, "The model's name in the results.")
+NORMALIZE_KEYS: Keys = {
+    "mean": (many(FINITE, repeats=True), "One number, or one for each column or channel. Default: 0."),
+    "std": (many(POSITIVE, repeats=True), "One number, or one for each column or channel. Default: 1."),
+}
 MODEL_KEYS: dict[str, Keys] = {
     "logistic": {
         "kind": (choice("logistic"), "Logistic regression."),
@@ -138,6 +143,10 @@ MODEL_KEYS: dict[str, Keys] = {
         "path": (file(), "A saved model: .onnx, .skops, .npz, or a pickle with --trust-pickle."),
         "name": _MODEL_NAME,
         "classes": (many(TEXT, least=2, repeats=True), "The class of each of the model's outputs, in order."),
+        "normalize": (
+            section(NORMALIZE_KEYS, NormalizeSpec.model_construct),
+            "What your own code does to a row before the model sees it: (x − mean) / std.",
+        ),
     },
 }
 _MODELS = {

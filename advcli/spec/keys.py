@@ -1,6 +1,7 @@
 """The keys of a spec: what may be typed for each, and what it means."""
 
 import math
+from typing import Any
 
 from advcli.errors import InputError
 from advcli.spec import limits
@@ -94,11 +95,17 @@ GATE_KEYS: Keys = {
     "alpha": (SHARE, "Only this α."),
     "train_epsilon": (ONE_EPSILON, "Only this training ε."),
     "seed": (SEED, "Only this seed."),
+    "class": (TEXT, "Judge only the rows of this class."),
     "method": (
         word_or(TEXT, {word: word for word in (*CURVES, *ATTACK_DEFAULTS)}),
         "The curve to judge: worst, certified or an attack's name. Default: worst.",
     ),
 }
+
+
+def _gate(**keys: Any) -> GateSpec:
+    return GateSpec.model_construct(class_=keys.pop("class", None), **keys)
+
 
 SPEC_KEYS: Keys = {
     "name": (FOLDER_NAME, "Names the output folder. Default: the spec file's stem."),
@@ -122,7 +129,7 @@ SPEC_KEYS: Keys = {
     "threat": (section(THREAT_KEYS, ThreatSpec.model_construct), "What the attacker may change."),
     "seed": (many(SEED), "Drives training and attacks, but not the split. Default: 0."),
     "expect": (
-        many(section(GATE_KEYS, GateSpec.model_construct, ["epsilon", "min"]), least=0),
+        many(section(GATE_KEYS, _gate, ["epsilon", "min"]), least=0),
         "Gates: the run fails unless every matching result reaches `min`.",
     ),
 }

@@ -45,10 +45,16 @@ class MlpSpec(Section):
     activation: Literal["relu", "tanh", "sigmoid"] = "relu"
 
 
+class NormalizeSpec(Section):
+    mean: tuple[float, ...] = (0.0,)
+    std: tuple[float, ...] = (1.0,)
+
+
 class FileSpec(Section):
     path: Path
     name: str | None = None
     classes: tuple[str, ...] | None = None
+    normalize: NormalizeSpec | None = None
 
 
 ModelSpec = LogisticSpec | MlpSpec | FileSpec
@@ -92,6 +98,7 @@ class GateSpec(Section):
     train_epsilon: float | None = None
     seed: int | None = None
     method: str = "worst"
+    class_: str | None = None
 
 
 class Spec(Section):

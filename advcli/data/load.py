@@ -18,7 +18,7 @@ from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
 TEST_SHARE = 0.25
-TABLE_KEYS = ("label", "header", "skip", "delimiter", "decimal", "sheet", "text")
+TABLE_KEYS = ("label", "header", "skip", "delimiter", "decimal", "sheet", "text", "missing")
 UNREAD = re.compile(r"\.(jsonl?|xls|ods|npy|pkl|pickle|feather|h5|mat|arff|zst|tar)")
 
 

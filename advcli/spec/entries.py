@@ -98,6 +98,7 @@ DATASET_KEYS: Keys = {
     "decimal": (Form(_decimal, {"enum": [".", ","]}), "The decimal mark."),
     "sheet": (TEXT, "The worksheet of an xlsx file."),
     "text": (COLUMNS, "Columns that hold categories, even where they look like numbers."),
+    "missing": (many(TEXT, least=0), "Further words or numbers that mean a missing cell."),
 }
 _DATASET = section(DATASET_KEYS, DatasetSpec.model_construct)
 

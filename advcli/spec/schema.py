@@ -30,6 +30,7 @@ class DatasetSpec(Section):
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None
     text: tuple[Column, ...] = ()
+    missing: tuple[str, ...] = ()
 
 
 class LogisticSpec(Section):

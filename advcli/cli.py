@@ -1,6 +1,7 @@
 """The command line: parse, call, print, exit. Each command imports its own code, so that `--help` is instant."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -40,7 +41,7 @@ Overrides = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document instead of tables.")]
 Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the gates as JUnit XML.")]
-Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only errors, failed gates and --json.")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only errors, failed gates, self-checks and --json.")]
 TrustPickle = Annotated[bool, typer.Option("--trust-pickle", help="Load pickle and joblib models, which can run code.")]
 
 
@@ -105,7 +106,10 @@ def check(specs: Specs, overrides: Overrides = None, trust_pickle: TrustPickle =
 def compare(
     old: Annotated[Path, typer.Argument(metavar="OLD", help="The baseline's result folder.")],
     new: Annotated[Path, typer.Argument(metavar="NEW", help="The new run's result folder.")],
-    max_drop: Annotated[float, typer.Option(metavar="SHARE", help="The fall allowed, as a share of the rows.")] = 0.01,
+    max_drop: Annotated[str, typer.Option(metavar="SHARE", help="The fall allowed, as a share of the rows.")] = "1%",
+    max_class_drop: Annotated[
+        str, typer.Option(metavar="SHARE", help="The fall allowed in one class, as a share of its rows.")
+    ] = "10%",
     as_json: Json = False,
     junit: Junit = None,
     quiet: Quiet = False,
@@ -114,7 +118,8 @@ def compare(
     from advcli.commands.folders import compare_folders
     from advcli.commands.output import Output
 
-    raise typer.Exit(0 if compare_folders(old, new, max_drop, Output(as_json, quiet, junit)) else GATE_FAILED)
+    passed = compare_folders(old, new, max_drop, max_class_drop, Output(as_json, quiet, junit))
+    raise typer.Exit(0 if passed else GATE_FAILED)
 
 
 @app.command()
@@ -168,11 +173,30 @@ def main() -> None:
     code, interrupted = FAULT, watch_for_interrupt(INTERRUPTED)
     try:
         code = _dispatch()
+        if code in (BAD_INPUT, FAULT):
+            _record_error(code)
     except KeyboardInterrupt:
         code = INTERRUPTED
     finally:
         # Everything is on disk. An orderly exit would take 0.1 s, and wait for a solver after Ctrl-C.
         os._exit(INTERRUPTED if interrupted.is_set() else code)
+
+
+def _record_error(code: int) -> None:
+    """Tell the --junit file, even if the rest of the command line made no sense.
+
+    The cause is left out, since it may quote the data, and the file gets uploaded.
+    """
+    import argparse
+
+    from advcli.commands.output import write_junit_error
+
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--junit", nargs="?", type=Path)
+    if path := parser.parse_known_args()[0].junit:
+        cause = "bad input" if code == BAD_INPUT else "a fault"
+        with suppress(InputError, Fault):  # The file may be the very thing that was wrong.
+            write_junit_error(path, f"advcli stopped on {cause} (exit {code}); its output has the cause")
 
 
 def _dispatch() -> int:

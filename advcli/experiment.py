@@ -11,7 +11,7 @@ import numpy as np
 from advcli.data.dataset import Dataset
 from advcli.data.rules import default_bounds, default_units
 from advcli.models.npz import pack, to_npz
-from advcli.results import FORMAT, Cell, Results
+from advcli.results import Cell, Results
 from advcli.runner import summary
 from advcli.runner.cache import digest, versions
 from advcli.runner.cluster import cluster_executor
@@ -19,11 +19,12 @@ from advcli.runner.doubts import self_checks
 from advcli.runner.execution import local_executor
 from advcli.runner.fingerprints import rows_fingerprint, threat_fingerprint
 from advcli.runner.fitting import fit_models
-from advcli.runner.gates import judge
+from advcli.runner.gates import gate_classes, judge
 from advcli.runner.inputs import Inputs, load_inputs
 from advcli.runner.measuring import Finding, measure
 from advcli.runner.options import Options
 from advcli.runner.plan import Plan
+from advcli.runner.records import run_summary
 from advcli.runner.stage import Workshop
 from advcli.spec.dump import dump_spec
 from advcli.spec.schema import Spec
@@ -42,6 +43,8 @@ def produce(
         with shop.timed("load"):
             inputs = load(plan, options.trust_pickle)
         results, findings = conduct(plan, inputs, shop, save)
+        builtin = load is load_inputs and _is_builtin(plan.spec)
+        results = replace(results, private=not (save or builtin))
         if folder:
             with shop.timed("report"):
                 if load is load_inputs:  # Values from memory have no spec that could be run again.
@@ -51,14 +54,29 @@ def produce(
 
 
 def conduct(plan: Plan, inputs: Inputs, shop: Workshop, save: bool) -> tuple[Results, list[Finding]]:
+    dataset, certify = inputs.dataset, plan.spec.certify != "none"
+    class_names = gate_classes(plan, dataset)
     with shop.timed("train"):
         models, notices = fit_models(plan, inputs, shop)
-    findings, certify = measure(plan, inputs, models, shop, save), plan.spec.certify != "none"
-    records = tuple(record for each in findings for record in summary.records(each, inputs.dataset.name, certify))
-    overviews = tuple(summary.overview(each, certify) for each in findings)
-    notices = tuple(dict.fromkeys([*inputs.notices, *notices]))
-    gates, checks = judge(plan, records), self_checks(findings)
-    return Results(plan.spec.name, inputs.rules.unit_name, records, overviews, gates, checks, notices), findings
+    findings = measure(plan, inputs, models, shop, save)
+    records = tuple(record for each in findings for record in summary.records(each, dataset.name, certify))
+    class_records = tuple(record for each in findings for record in summary.class_records(each, dataset, certify))
+    results = Results(
+        name=plan.spec.name,
+        unit=inputs.rules.unit_name,
+        records=records,
+        overviews=tuple(summary.overview(each, certify) for each in findings),
+        gates=judge(plan, records, class_records, class_names),
+        self_checks=self_checks(findings, class_records, inputs.misfits),
+        notices=tuple(dict.fromkeys([*inputs.notices, *notices])),
+        class_records=class_records,
+        columns=tuple(summary.column_units(dataset, inputs.rules, plan.spec.threat.bounds == "data")),
+    )
+    return results, findings
+
+
+def _is_builtin(spec: Spec) -> bool:
+    return spec.dataset.path is None and not isinstance(spec.dataset.test, Path)
 
 
 def result_files(plan: Plan, inputs: Inputs, results: Results, findings: list[Finding], save: bool) -> dict[str, bytes]:
@@ -68,7 +86,8 @@ def result_files(plan: Plan, inputs: Inputs, results: Results, findings: list[Fi
     spec, certify = plan.spec, plan.spec.certify != "none"
     first = [each for each in findings if each.cell.seed == min(spec.seed)]
     shown = {each.cell for norm in spec.norm for each in [f for f in first if f.cell.norm == norm][:ILLUSTRATED]}
-    files = render(results, [summary.detail(each, inputs.dataset, certify, each.cell in shown) for each in findings])
+    details = [summary.detail(each, inputs.dataset, certify, each.cell in shown, results.private) for each in findings]
+    files = render(results, details)
     stems = {each.cell: _stem(each.cell, len(spec.seed) > 1) for each in findings}
     models = {stem: to_npz(model) for stem, model in {stems[each.cell]: each.model for each in findings}.items()}
     files |= {f"models/{stems[cell]}.npz": models[stems[cell]] for cell in stems if cell.model not in inputs.loaded}
@@ -77,10 +96,7 @@ def result_files(plan: Plan, inputs: Inputs, results: Results, findings: list[Fi
     if results.spec:
         files["spec.yaml"] = results.spec.encode()
     run = {
-        "format": FORMAT,
-        "name": spec.name,
         "versions": versions(),
-        "unit": results.unit,
         "fingerprints": {
             "test_rows": rows_fingerprint(inputs.dataset),
             "threat": threat_fingerprint(inputs.dataset, inputs.rules),
@@ -90,7 +106,7 @@ def result_files(plan: Plan, inputs: Inputs, results: Results, findings: list[Fi
         "attacks": {name: {key: value for key, value in each if key != "name"} for name, each in plan.attacks.items()},
         "linear": sorted({each.cell.model for each in findings if each.linear}),
     }
-    return files | {"run.json": json.dumps(run).encode()}
+    return files | {"run.json": json.dumps(run_summary(results) | run).encode()}
 
 
 def settled(spec: Spec, dataset: Dataset) -> Spec:

@@ -8,12 +8,12 @@ import marshal
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from advcli.models.files import model_files
-from advcli.results import Cell, Gate, Overview, Results
+from advcli.results import Cell, ColumnUnit, Gate, Overview, Results, SelfCheck
 from advcli.runner.cache import file_digest
 from advcli.runner.folder import FolderTaken, check_writable, default_folder, publish
 from advcli.runner.options import Options
@@ -22,6 +22,7 @@ from advcli.spec.dump import dump_spec
 from advcli.spec.schema import FileSpec, Spec
 
 STAGES = ("load", "train", "attack", "certify", "report")
+_VALUES = {"gates": Gate, "self_checks": SelfCheck, "columns": ColumnUnit}
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def perform(job: Job, options: Options) -> tuple[Results, Path]:
     while True:
         start, (folder, owner) = time.perf_counter(), job.destination()
         results, files, seconds = _produce(job.plan, folder, options)
-        with suppress(FolderTaken):  # Another spec's run got there first. The next choice is a free folder.
+        with suppress(FolderTaken):  # Another spec's run got there first. The next choice is another folder.
             publish(folder, files | timings_file(seconds, start), owner, take_over=job.out is not None)
             return results, folder
 
@@ -87,10 +88,12 @@ def _key(spec: Spec, folder: Path, options: Options) -> str | None:
 
 
 def _frozen(results: Results) -> dict[str, Any]:
-    overviews = [vars(each) | {"cell": vars(each.cell)} for each in results.overviews]
-    return vars(results) | {"overviews": overviews, "gates": [vars(gate) for gate in results.gates]}
+    lists = {name: [asdict(each) for each in getattr(results, name)] for name in ("overviews", *_VALUES)}
+    return vars(results) | lists
 
 
 def _thawed(fields: dict[str, Any]) -> Results:
     overviews = tuple(Overview(**each | {"cell": Cell(**each["cell"])}) for each in fields["overviews"])
-    return replace(Results(**fields), overviews=overviews, gates=tuple(Gate(**gate) for gate in fields["gates"]))
+    values = {name: tuple(kind(**each) for each in fields[name]) for name, kind in _VALUES.items()}
+    fields.update(values, overviews=overviews)
+    return Results(**fields)

@@ -2,20 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from advcli.arrays import Floats, Ints
 
-FORMAT = 1
+FORMAT = 2
 CELL = ("model", "norm", "alpha", "train_norm", "train_epsilon", "seed")
 COLUMNS = ("dataset", *CELL, "method", "epsilon", "rows", "correct", "accuracy", "ci_low", "ci_high", "target_hit")
+CLASS_COLUMNS = (*COLUMNS, "class")
 NORMS = {"linf": "L∞", "l2": "L2", "l1": "L1"}
 
 Record = dict[str, Any]
-"""A row of results.csv, keyed by COLUMNS. An empty cell is None."""
+"""A row of results.csv, keyed by COLUMNS. An empty cell is None. A class record has the key `class` too."""
+
+Item = TypeVar("Item")
+Group = TypeVar("Group", bound=Hashable)
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Group]) -> dict[Group, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def accuracy_columns(correct: int, rows: int) -> Record:
+    """A record's counts, their ratio, and its 95% Wilson interval."""
+    z = 1.959963984540054  # The normal distribution's 97.5% point.
+    middle = (correct + z**2 / 2) / (rows + z**2)
+    half = z * math.sqrt(correct * (1 - correct / rows) + z**2 / 4) / (rows + z**2)
+    interval = {"ci_low": round(max(middle - half, 0.0), 6), "ci_high": round(min(middle + half, 1.0), 6)}
+    return {"rows": rows, "correct": correct, "accuracy": correct / rows, **interval}
 
 
 @dataclass(frozen=True)
@@ -28,6 +50,10 @@ class Cell:
     train_norm: str | None
     train_epsilon: float | None
     seed: int
+
+
+def cell_of(record: Record) -> Cell:
+    return Cell(*(record[column] for column in CELL))
 
 
 def training(cell: Cell, ordinary: bool = False) -> tuple[str, ...]:
@@ -70,15 +96,42 @@ class Gate:
 
 
 @dataclass(frozen=True)
+class SelfCheck:
+    """A sign that a result says less than it seems to."""
+
+    text: str
+    undermines: bool = False  # The whole result is in doubt, so the headline starts with this.
+
+
+@dataclass(frozen=True)
+class ColumnUnit:
+    """What ε means for one column of the data. A column that neither `rises` nor `falls` has no unit."""
+
+    name: str
+    unit: float | None
+    rises: bool
+    falls: bool
+    step: float = 0.0  # It moves by whole multiples of this, or freely at 0.
+    width: float | None = None  # Between its bounds, unless they are the data's own extremes, which are private.
+
+
+@dataclass(frozen=True)
 class Results:
     name: str
     unit: str  # What ε is measured in, such as "standard deviations".
     records: tuple[Record, ...]
     overviews: tuple[Overview, ...] = ()
     gates: tuple[Gate, ...] = ()
-    checks: tuple[str, ...] = ()  # The self-checks that have something to say.
+    self_checks: tuple[SelfCheck, ...] = ()
     notices: tuple[str, ...] = ()  # What was done to the data, such as filled cells and frozen text columns.
     spec: str = ""
+    class_records: tuple[Record, ...] = ()  # The rows of classes.csv.
+    columns: tuple[ColumnUnit, ...] = ()
+    private: bool = False  # The rows are the user's own, and the files that get shared may not quote them.
+
+    @property
+    def checks(self) -> tuple[str, ...]:
+        return tuple(check.text for check in self.self_checks)
 
     @property
     def passed(self) -> bool:
@@ -97,6 +150,16 @@ class Sample:
     predicted: str
     clean_confidence: float
     adversarial_confidence: float
+
+
+@dataclass(frozen=True)
+class FeatureChange:
+    """How a model's examples changed one feature: the shares that raised and lowered it, and the mean size."""
+
+    feature: str
+    raised: float
+    lowered: float
+    size: float
 
 
 @dataclass(frozen=True)
@@ -124,3 +187,4 @@ class Detail:
     image_shape: tuple[int, ...] | None = None
     samples: tuple[Sample, ...] = ()
     plane: Plane | None = None
+    changes: tuple[FeatureChange, ...] = ()  # In place of `samples` and `plane`, where the rows are private.

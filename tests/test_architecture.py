@@ -4,7 +4,20 @@ from pathlib import Path
 import advcli
 
 LAYERS = [
-    *("errors", "arrays", "results", "places", "spec", "data", "models", "threat", "attacks", "certify", "training"),
+    *(
+        "errors",
+        "arrays",
+        "results",
+        "classes",
+        "places",
+        "spec",
+        "data",
+        "models",
+        "threat",
+        "attacks",
+        "certify",
+        "training",
+    ),
     *("runner", "report", "experiment", "job", "api", "commands", "cli", "__main__"),
 ]
 NUMERICS = {"threat", "attacks", "certify", "training"}

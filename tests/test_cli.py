@@ -27,6 +27,8 @@ from command import (
 from markdown_it import MarkdownIt
 
 import advcli
+from advcli.report.ci import junit
+from advcli.results import Gate
 
 
 def test_the_starter_runs_and_is_never_overwritten():
@@ -108,7 +110,9 @@ def test_compare_judges_a_retrained_model(monkeypatch):
     assert summary.startswith("An earlier step.\n") and "| FAIL | mlp-8, L∞ |" in summary
 
     breaks = [[float(row["broken_at"] or "inf") for row in table(f"{side}/rows.csv")] for side in ("old", "new")]
-    document = json.loads(command("compare", "old", "new", "--json", "--max-drop", fall + 1e-9)[0])
+    document = json.loads(
+        command("compare", "old", "new", "--json", "--max-drop", fall + 1e-9, "--max-class-drop", 1)[0]
+    )
     assert document["newly_broken"] == {"mlp-8, L∞": np.flatnonzero(np.greater(*breaks)).tolist()}
 
     Path("committed").mkdir()
@@ -189,6 +193,46 @@ def test_the_streams_never_decide_the_verdict():
         with Path("/dev/full").open("w") as full:
             command("run", "tiny.yaml", stderr=full)
             assert "No space" in command("run", "tiny.yaml", "--json", stdout=full, code=3)[1]
+
+
+@posix_only
+def test_the_streams_as_windows_has_them():
+    write_spec()
+    windows = "import advcli.commands.streams as streams; streams.WINDOWS = True"
+    narrow = os.environ | {"PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "LC_ALL": "C"}
+    assert "L∞ accuracy (%) against ε" in command("run", "tiny.yaml", env=narrow)[0]
+    # A write of fewer than eight bytes to an eventfd fails with EINVAL, as any write to a closed pipe does on Windows.
+    if hasattr(os, "eventfd"):
+        broken = os.eventfd(0)
+        short = "\nimport advcli.commands.files as files; files.print_schema = lambda: print('x')"
+        command("schema", before=windows + short, stdout=broken)
+        command("schema", before=short, stdout=broken, code=3)
+        os.close(broken)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("run", "absent.yaml"),
+        ("run", "tiny.yaml", "--jobs", "many"),
+        ("run", "tiny.yaml", "--no-such-option"),
+        ("compare", "absent", "new"),
+        ("compare", "old", "new", "--max-drop", "a little"),
+    ],
+)
+def test_an_error_replaces_an_earlier_pass_in_the_junit_file(arguments):
+    Path("gates.xml").write_bytes(junit({"earlier": [Gate("floor", True, "")]}, {}))
+    command(*arguments, "--junit=gates.xml", code=2)
+    root = ElementTree.parse("gates.xml").getroot()
+    assert root.get("errors") == "1" and "exit 2" in root.find(".//error").text
+
+
+@pytest.mark.parametrize(("stop", "code"), [("1 / 0", 3), ("os._exit(9)", 9)])
+def test_a_run_that_dies_leaves_no_pass_in_the_junit_file(stop, code):
+    Path("gates.xml").write_bytes(junit({"earlier": [Gate("floor", True, "")]}, {}))
+    before = f"import os, threadpoolctl\nthreadpoolctl.ThreadpoolController.__init__ = lambda *_: {stop}"
+    command("run", write_spec(), "--junit", "gates.xml", before=before, code=code)
+    assert ElementTree.parse("gates.xml").getroot().get("errors") == "1"
 
 
 def on_a_terminal(*arguments):

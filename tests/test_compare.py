@@ -21,13 +21,14 @@ GRID = (0.0, 0.031372549020, 0.2)
 BREAKS = [0.0] * 5 + [0.03] * 15 + [0.2] * 30 + [math.inf] * 50
 FGSM = {"kind": "fgsm", "steps": None, "step_size": None, "restarts": None, "target": None}
 PGD = FGSM | {"kind": "pgd", "steps": 40, "step_size": "auto", "restarts": 2}
+AUTO = FGSM | {"kind": "auto"}
 RUN = {
     "format": 1,
     "name": "exp",
     "unit": "pixels",
     "fingerprints": {"test_rows": "aa", "threat": "bb", "models": {}},
     "certify": "bounds",
-    "attacks": {"fgsm": FGSM, "pgd": PGD},
+    "attacks": {"fgsm": FGSM, "pgd": PGD, "auto": AUTO},
     "linear": [],
 }
 
@@ -85,7 +86,7 @@ def test_old_new_change_and_the_rows_that_newly_broke():
 @pytest.mark.parametrize("points", [0, 1, 3, 7, 29])
 def test_a_fall_of_exactly_the_limit_passes(points):
     for lost, passed in ((points, True), (points + 1, False)):
-        assert compare(save("old"), save("new", BREAKS[: 100 - lost] + [0.2] * lost), points / 100).passed == passed
+        assert compare(save("old"), save("new", BREAKS[: 100 - lost] + [0.2] * lost), points / 100, 1).passed == passed
 
 
 def test_a_finer_sweep_and_more_models_change_nothing():
@@ -103,7 +104,7 @@ def test_a_baseline_needs_no_rows_csv(spoil):
 
 
 def with_pgd(**settings):
-    return {"attacks": {"fgsm": FGSM, "pgd": PGD | settings}}
+    return {"attacks": {"fgsm": FGSM, "pgd": PGD | settings, "auto": AUTO}}
 
 
 @pytest.mark.parametrize(
@@ -123,10 +124,11 @@ def with_pgd(**settings):
         ({}, with_pgd(steps=80, restarts=1), "`restarts` is 1"),
         ({}, with_pgd(step_size=0.5), "`step_size` is 0.5"),
         ({"certify": "exact"}, {}, "exact search"),
-        ({"linear": ["mlp"]}, {}, "was linear"),
+        ({"linear": ["mlp"], "attacks": {}}, {"attacks": {}}, "`auto` did not attack"),
+        ({"attacks": {"fgsm": FGSM}}, {"attacks": {"fgsm": FGSM}}, "`auto` did not attack"),
         ({"linear": ["mlp"], "certify": "exact"}, {"linear": ["mlp"], "open_rows": 1}, "exact search"),
         ({"models": ()}, {}, "no rows"),
-        ({"format": 2}, {}, "newer advcli"),
+        ({"format": 3}, {}, "newer advcli"),
     ],
 )
 def test_a_comparison_that_means_nothing_is_refused(old, new, message):
@@ -138,7 +140,7 @@ def test_a_comparison_that_means_nothing_is_refused(old, new, message):
     "new",
     [
         with_pgd(steps=80, restarts=3),
-        {"attacks": {"one": FGSM, "weak": PGD | {"steps": 2}, "renamed": PGD}},
+        {"attacks": {"one": FGSM, "weak": PGD | {"steps": 2}, "renamed": PGD, "auto": AUTO}},
         {"certify": "none"},
         {"certify": "exact"},
         {"attacks": {}, "linear": ["mlp"], "open_rows": 0},

@@ -284,6 +284,17 @@ def test_a_folder_taken_meanwhile_is_not_replaced():
     assert (folder / "models/b.npz").exists()
 
 
+def test_out_may_fill_any_of_a_specs_default_folders():
+    taken = []
+    with pytest.raises(InputError, match="--out"):
+        for _ in range(10):
+            folder, _ = default_folder("exp", (), None, "mine")
+            assert folder not in taken
+            publish(folder, run("a"), "another", take_over=True)
+            taken.append(folder)
+    assert len(taken) > 2
+
+
 def test_each_set_of_overrides_has_a_safe_name_of_its_own():
     def name(*overrides):
         folder, _ = default_folder("exp", overrides, None)

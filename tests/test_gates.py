@@ -30,7 +30,7 @@ def verdict(gate, weak):
         for epsilon in plan.spec.epsilon[cell.norm]
     ]
     low = {"correct": 29, "accuracy": 0.29}
-    return judge(plan, [record | low if weak.items() <= record.items() else record for record in records])[0]
+    return judge(plan, [record | low if weak.items() <= record.items() else record for record in records], (), {})[0]
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ from advcli.report.curves import gather
 from advcli.report.files import render
 from advcli.report.text import plain
 from advcli.report.tradeoff import heat_maps
-from advcli.results import COLUMNS, Gate
+from advcli.results import COLUMNS, Gate, SelfCheck
 
 
 class Page(HTMLParser):
@@ -58,7 +58,9 @@ def full():
     results, details = made_up(classes=("no", "yes"), attacks=["fgsm:least_likely"])
     details = [with_plane(with_sample(detail, [1.0, 2, 3], [1.5, 2, 3])) for detail in details]
     details[0] = with_sample(details[0], [0.0, 1, 1, 0], [0.1, 1, 0.9, 0], image_shape=(2, 2))
-    results = replace(results, gates=(Gate("floor", False, "too low"),), checks=("a check",), notices=("a notice",))
+    results = replace(
+        results, gates=(Gate("floor", False, "too low"),), self_checks=(SelfCheck("a check"),), notices=("a notice",)
+    )
     return results, details, render(results, details)
 
 
@@ -96,7 +98,15 @@ def test_names_are_no_formulas_and_read_back(name):
 
 def test_the_page_has_every_section_and_fetches_nothing(full):
     *_, files = full
-    assert set(files) == {"results.csv", "rows.csv", "results.md", "accuracy.png", "accuracy.svg", "report.html"}
+    assert set(files) == {
+        "results.csv",
+        "classes.csv",
+        "rows.csv",
+        "results.md",
+        "accuracy.png",
+        "accuracy.svg",
+        "report.html",
+    }
     page = Page(files["report.html"])
     sections = ["1 of 1 gate failed", "a check", "Accuracy against ε", "What α buys", "Adversarial examples"]
     sections += ["decision boundary", "attacker changed", "carries the", "by class", "Targets hit", "a notice"]
@@ -132,7 +142,14 @@ def test_names_stay_text_in_the_plots_and_the_page(caplog):
     results, details = made_up(models=NAMES, alphas=[1.0], classes=NAMES, attacks=NAMES[:2])
     details = [with_plane(with_sample(detail, [0, 0], [1, 1], features=NAMES[:2])) for detail in details]
     gates = tuple(Gate(name, True, name) for name in NAMES)
-    results = replace(results, name=NAMES[0], unit=NAMES[1], gates=gates, checks=NAMES, spec="\n".join(NAMES))
+    results = replace(
+        results,
+        name=NAMES[0],
+        unit=NAMES[1],
+        gates=gates,
+        self_checks=tuple(map(SelfCheck, NAMES)),
+        spec="\n".join(NAMES),
+    )
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         files = render(results, details)
@@ -160,14 +177,14 @@ def test_extreme_runs_stay_small_and_say_what_is_left_out(options, note):
 def test_merged_runs_get_columns_and_curves_of_their_own():
     results, _ = made_up(models=["m"], alphas=[1.0])
     records = [record | {"train.epochs": epochs} for epochs in (2, 8) for record in results.records]
-    files = render(replace(results, records=tuple(records), overviews=()), [], ["train.epochs"])
+    files = render(replace(results, records=tuple(records), overviews=(), class_records=()), [], ["train.epochs"])
     assert "rows.csv" not in files and {row["train.epochs"] for row in read(files["results.csv"])} == {"2", "8"}
     assert {"train.epochs = 2", "train.epochs = 8"} <= set(labels(files["accuracy.svg"]))
 
 
 def test_the_heat_map_puts_each_model_in_its_place():
     results, _ = made_up(models=["m"], alphas=[0.25, 0.5, 1.0], train_epsilons=[0.05, 0.1, 0.2])
-    (heat,), _ = heat_maps(gather(results.records))
+    (heat,), _ = heat_maps(gather(results))
     at_focus = [r for r in results.records if (r["method"], r["epsilon"]) == ("worst", 0.1)]
     expected = {(r["alpha"], r["train_epsilon"]): r["accuracy"] for r in at_focus}
     found = {
@@ -179,8 +196,8 @@ def test_the_heat_map_puts_each_model_in_its_place():
 
 
 def test_the_classes_add_up_to_the_curves():
-    results, (detail,) = made_up(models=["m"], alphas=[1.0])
-    bars, _ = exhibits.class_bars(gather(results.records)[0], detail, 0.1)
+    results, _ = made_up(models=["m"], alphas=[1.0])
+    bars, _ = exhibits.class_bars(gather(results)[0], 0.1)
     correct = {(record["method"], record["epsilon"]): record["correct"] for record in results.records}
     for field, key in {"clean": ("worst", 0), "worst": ("worst", 0.1), "certified": ("certified", 0.1)}.items():
         assert sum(getattr(bar, field) * bar.rows for bar in bars) == pytest.approx(correct[key])
@@ -198,5 +215,5 @@ def test_images_keep_their_pixels(channels):
 
 def test_a_small_change_in_a_large_column_is_visible():
     results, (detail,) = made_up(models=["m"], alphas=[1.0])
-    table = exhibits.changes(gather(results.records)[0], with_sample(detail, [1e6, 3, 5], [1e6 + 0.75, 3, 4]), [])
+    table = exhibits.changes(gather(results)[0], with_sample(detail, [1e6, 3, 5], [1e6 + 0.75, 3, 4]), [])
     assert table.rows[1:] == [("f2", "5", "4", "-1"), ("f0", "1000000", "1000001", "+0.75")]

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from advcli.results import Cell, Detail, Overview, Plane, Results, Sample
+from advcli.results import Cell, Detail, Overview, Plane, Results, Sample, accuracy_columns
 
 GRID = tuple(round(0.02 * step, 12) for step in range(11))
 NAMES = (
@@ -32,7 +32,7 @@ def made_up(
     epsilons = np.array(grid)
     labels = np.arange(rows) % len(classes)
     trainings = [(alpha, None if alpha == 1 else epsilon) for alpha in alphas for epsilon in train_epsilons]
-    records, overviews, details = [], [], []
+    records, class_records, overviews, details = [], [], [], []
     for model, norm, (alpha, trained), seed in product(models, norms, dict.fromkeys(trainings), seeds):
         cell = Cell(model, norm, alpha, trained and norm, trained, seed)
         reach = grid[len(grid) // 2] * (0.8 + (1 - alpha) * (trained or 0) * 8) * rng.uniform(0.9, 1.1)
@@ -49,6 +49,11 @@ def made_up(
                 hit = (1 - share) / 2 if ":" in method else None
                 point = {"method": method, "epsilon": epsilon}
                 records.append({"dataset": "digits", **asdict(cell), **point, **found, "target_hit": hit})
+        for (label, name), method, epsilon in product(enumerate(classes[:rows]), ("certified", "worst"), grid):
+            if method in distances:
+                far = distances[method][labels == label]
+                point = {"method": method, "epsilon": epsilon, **accuracy_columns(int((far > epsilon).sum()), len(far))}
+                class_records.append({"dataset": "digits", **asdict(cell), **point, "target_hit": None, "class": name})
         worst = counts["worst"] / rows
         overviews.append(
             Overview(
@@ -65,7 +70,8 @@ def made_up(
         broken_at = padded[np.searchsorted(epsilons, distance)]
         certified_to = padded[np.searchsorted(epsilons, distances.get("certified", 0 * distance)) - 1]
         details.append(Detail(cell, classes, ("f0", "f1", "f2"), labels, broken_at, certified_to))
-    return Results("quick", "raw units", tuple(records), tuple(overviews), spec="dataset: digits\n"), details
+    results = Results("quick", "raw units", tuple(records), tuple(overviews), spec="dataset: digits\n")
+    return replace(results, class_records=tuple(class_records)), details
 
 
 def with_sample(detail, clean, adversarial, **fields):

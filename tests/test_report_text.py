@@ -20,7 +20,7 @@ from advcli.report.answer import answers
 from advcli.report.curves import gather
 from advcli.report.tables import plain_table
 from advcli.report.text import numbers, percent, plain, thin
-from advcli.results import Gate, describe
+from advcli.results import Gate, SelfCheck, describe
 
 LOG_GRID = (0.0, *np.geomspace(1e-4, 1, 1000).tolist())
 
@@ -36,13 +36,13 @@ def lines_of(name, text):
 
 
 def answer(results, varying=()):
-    return answers(results, gather(results.records, varying), varying)[0]
+    return answers(results, gather(results, varying), varying)[0]
 
 
 def test_the_quick_start_shows_every_number():
     results, _ = made_up()
     text = shown(results)
-    assert "raw units" in text and "Showing" not in text and len(text.splitlines()) < 42
+    assert "raw units" in text and "Showing" not in text and len(text.splitlines()) < 48
     assert [float(cell) for cell in lines_of("ε", text)[0]] == list(GRID)
     cells = [("logistic", 1), ("logistic", 0.5), ("mlp-64", 1), ("mlp-64", 0.5)]
     for method in ("fgsm", "auto", "worst", "certified"):
@@ -90,7 +90,7 @@ def test_seeds_that_agree_show_no_deviation():
 
 
 def test_a_cell_has_one_name():
-    (subject,) = gather(made_up(models=["m"], norms=["l2"], alphas=[0.5], seeds=[1, 2])[0].records)
+    (subject,) = gather(made_up(models=["m"], norms=["l2"], alphas=[0.5], seeds=[1, 2])[0])
     assert (
         subject.title
         == describe(subject.cell)
@@ -100,7 +100,9 @@ def test_a_cell_has_one_name():
 
 
 def test_keywords_become_code_in_markdown():
-    summary = ci.step_summary(replace(made_up()[0], checks=("`bim:3` beats `<b>` *here*. Quote `worst`.",)))
+    summary = ci.step_summary(
+        replace(made_up()[0], self_checks=(SelfCheck("`bim:3` beats `<b>` *here*. Quote `worst`."),))
+    )
     html = MarkdownIt("js-default", {"html": True}).render(summary)
     assert "<li><code>bim:3</code> beats `&lt;b&gt;` *here*. Quote <code>worst</code>.</li>" in html
 
@@ -108,7 +110,7 @@ def test_keywords_become_code_in_markdown():
 def test_merged_runs_are_never_averaged_or_ranked_across_threats():
     results, _ = made_up(models=["m"], alphas=[1.0])
     records = [record | {"threat.units": unit} for unit in ("raw", "std") for record in results.records]
-    merged = replace(results, records=tuple(records), overviews=())
+    merged = replace(results, records=tuple(records), overviews=(), class_records=())
     text = shown(merged, ["threat.units"])
     assert "m, threat.units = raw" in text and "m, threat.units = std" in text and "±" not in text
     assert "not ranked" in answer(merged, ["threat.units"])
@@ -143,7 +145,7 @@ def test_thinning_keeps_both_ends():
 @pytest.mark.parametrize("name", NAMES)
 def test_names_stay_text_in_the_terminal(name):
     results, _ = made_up(models=[name], attacks=[name], alphas=[1.0])
-    text = shown(replace(results, name=name, gates=(Gate(name, False, name),), checks=(name,)))
+    text = shown(replace(results, name=name, gates=(Gate(name, False, name),), self_checks=(SelfCheck(name),)))
     assert text.count(plain(name).strip()) >= 6 and "FAIL" in text
     assert not re.search(r"[\x00-\x09\x0b-\x1f\u202e\udc80]", text)
 
@@ -163,7 +165,7 @@ def test_names_stay_text_in_markdown():
     assert {child.type for token in inline for child in token.children} == {"text"}
     assert [token.children[0].content for token in inline[2::2]] == [plain(name).strip() for name in NAMES]
 
-    summary = ci.step_summary(replace(made_up()[0], checks=(), notices=NAMES)).partition("## Notices")[2]
+    summary = ci.step_summary(replace(made_up()[0], notices=NAMES)).partition("## Notices")[2]
     tokens = MarkdownIt("js-default", {"html": True}).parse(summary)
     assert {token.tag for token in tokens} == {"ul", "li", "p", ""}
     assert [token.children[0].content for token in tokens if token.children] == [plain(name).strip() for name in NAMES]
@@ -179,7 +181,7 @@ def test_a_long_step_summary_is_cut_but_keeps_its_failures():
 
 def test_junit_has_a_case_for_each_gate_whatever_its_name():
     gates = [Gate(name, at > 0, name) for at, name in enumerate(NAMES)]
-    root = ElementTree.fromstring(ci.junit({"\x00<suite>": gates, "none": []}))
+    root = ElementTree.fromstring(ci.junit({"\x00<suite>": gates, "none": []}, {}))
     assert (root.get("tests"), root.get("failures"), len(root)) == (str(len(NAMES)), "1", 2)
     assert [case.get("name") for case in root.iter("testcase")] == [plain(name) for name in NAMES]
     assert [failure.get("message") for failure in root.iter("failure")] == [plain(NAMES[0])]

@@ -63,6 +63,19 @@ def test_a_model_that_predicts_one_class(network):
     assert sum("predicts only `1`" in each for each in checks(network)) == 1
 
 
+def test_a_model_that_does_not_fit_its_data_is_in_the_headline():
+    run = measure(lr(-1), X, Y, GRID).run
+    said = "clean accuracy is no better than always answering the commonest class: 0.0% against 50.0%"
+    assert said in " ".join(repr(run).partition("At L∞")[0].split())
+
+
+def test_a_network_that_auto_did_not_attack():
+    network = net(([[1, -1]], [0, 0], "relu"), ([[0, 1], [1, 0]], [0, 0]))
+    (said,) = checks(network, attack="fgsm")
+    assert "`auto` did not run" in said
+    assert checks(network, attack="auto") == checks(lr(1), attack="fgsm") == ()
+
+
 def test_one_class_is_no_surprise_where_the_rows_have_one():
     assert checks(x=X[:20], y=Y[:20]) == ()
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from fractions import Fraction
 from pathlib import Path
 
 from rich.console import Console
@@ -10,7 +11,7 @@ from advcli.commands.output import Output
 from advcli.errors import InputError
 from advcli.report import ci
 from advcli.report.tables import Table, gate_tables, plain_table
-from advcli.report.terminal import show, show_tables
+from advcli.report.terminal import show, show_checks, show_tables
 from advcli.results import FORMAT
 from advcli.runner.compare import Comparison, compare
 from advcli.runner.folder import REPORT_FILES, check_writable, publish
@@ -19,16 +20,31 @@ from advcli.runner.manifest import Manifest
 LISTED_ROWS = 30
 
 
-def compare_folders(old: Path, new: Path, max_drop: float, output: Output) -> bool:
-    found = compare(old, new, max_drop)
+def compare_folders(old: Path, new: Path, max_drop: str, max_class_drop: str, output: Output) -> bool:
+    found = compare(old, new, _share("--max-drop", max_drop), _share("--max-class-drop", max_class_drop))
     tables = _tables(found, f"worst, from {old} to {new}")
+    checks = [check.text for check in found.self_checks]
     output.notices(found.notices)
     if output.tables:
         show_tables(tables, Console(), first=True)
-    output.step_summary(lambda: ci.tables_summary(tables[::-1]))
+        show_checks(checks, Console())
+    output.step_summary(lambda: ci.tables_summary(tables[::-1], checks))
     return output.conclude(
-        found.changes, {str(new): found.gates}, [str(old), str(new)], newly_broken=found.newly_broken
+        found.changes,
+        {str(new): found.gates},
+        {str(new): found.self_checks},
+        [str(old), str(new)],
+        classes=found.class_changes,
+        newly_broken=found.newly_broken,
     )
+
+
+def _share(option: str, text: str) -> float:
+    """A number, a fraction or a percentage, as in a spec."""
+    try:
+        return float(Fraction(text[:-1]) / 100 if text.endswith("%") else Fraction(text))
+    except (ValueError, ZeroDivisionError, OverflowError):
+        raise InputError(f"{option} must be a share such as 0.01 or 1%, not `{text}`") from None
 
 
 def _tables(found: Comparison, title: str) -> list[Table]:
@@ -64,7 +80,7 @@ def merge_folders(folders: Sequence[Path], out: Path, output: Output) -> None:
     if output.tables:
         show(results, Console(), varying)
     output.notices([str(out)], "wrote")
-    output.conclude(results.records, {}, [str(out)])
+    output.conclude(results.records, {}, {str(out): results.self_checks}, [str(out)])
 
 
 def _is_report(folder: Path) -> bool:

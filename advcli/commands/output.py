@@ -14,7 +14,7 @@ from rich.text import Text
 
 from advcli.errors import Fault, InputError
 from advcli.report.text import plain
-from advcli.results import Gate, Record
+from advcli.results import Gate, Record, SelfCheck
 
 
 def say(label: str, text: str, style: str = "dim") -> None:
@@ -50,6 +50,8 @@ class Output:
             from advcli.runner.folder import check_file
 
             check_file(self.junit, _is_our_junit)
+            if self.junit.is_file():  # An earlier pass must not outlive a command that is killed.
+                write_junit_error(self.junit, "advcli did not finish")
 
     @property
     def tables(self) -> bool:
@@ -60,12 +62,26 @@ class Output:
             say(label, notice)
 
     def conclude(
-        self, results: Iterable[Record], suites: Mapping[str, Sequence[Gate]], folders: Sequence[str], **more: Any
+        self,
+        results: Iterable[Record],
+        suites: Mapping[str, Sequence[Gate]],
+        checks: Mapping[str, Sequence[SelfCheck]],
+        folders: Sequence[str],
+        **more: Any,
     ) -> bool:
-        """Give the JSON, the JUnit file and any failure that no table showed, and say whether all gates passed."""
+        """Give the JSON, the JUnit file and any finding that no table showed, and say whether all gates passed."""
         if self.as_json:
-            gates = [vars(gate) | {"folder": folder} for folder, own in suites.items() for gate in own]
-            print(json.dumps({"results": list(results), "gates": gates, "folders": folders, **more}, allow_nan=False))
+            document = {
+                "results": list(results),
+                "gates": [vars(gate) | {"folder": folder} for folder, own in suites.items() for gate in own],
+                "checks": [vars(check) | {"folder": folder} for folder, own in checks.items() for check in own],
+                "folders": folders,
+            }
+            print(json.dumps(document | more, allow_nan=False))
+        if not self.tables:
+            for folder, own in checks.items():
+                for check in own:
+                    say("self-check:", f"{folder}: {check.text}", "yellow")
         failed = [(name, gate) for name, gates in suites.items() for gate in gates if not gate.passed]
         for name, gate in () if self.tables and sys.stdout.isatty() else failed:
             say("failed:", f"{name}: {gate.name}: {gate.detail}", "bold red")
@@ -73,7 +89,7 @@ class Output:
             from advcli.report.ci import junit
             from advcli.runner.folder import write_file
 
-            write_file(self.junit, junit(suites), _is_our_junit)
+            write_file(self.junit, junit(suites, checks), _is_our_junit)
         return not failed
 
     def step_summary(self, markdown: Callable[[], str]) -> None:
@@ -96,6 +112,13 @@ class Output:
             bar.console.show_cursor()  # A run that is killed could not bring it back.
             task = bar.add_task(title, total=1)
             yield lambda share: bar.advance(task, share)
+
+
+def write_junit_error(path: Path, message: str) -> None:
+    from advcli.report.ci import junit_error
+    from advcli.runner.folder import write_file
+
+    write_file(path, junit_error(message), _is_our_junit)
 
 
 def _is_our_junit(data: bytes) -> bool:

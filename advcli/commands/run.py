@@ -14,7 +14,7 @@ from advcli.errors import InputError
 from advcli.report.terminal import show, show_table
 from advcli.report.text import as_written
 from advcli.results import NORMS, Results, describe
-from advcli.runner.gates import load_plan
+from advcli.runner.gates import gate_classes, load_plan
 from advcli.runner.options import Options
 from advcli.runner.plan import Plan
 from advcli.spec.forms import Problems
@@ -50,8 +50,6 @@ def run_specs(
         if output.tables:
             console.line(bool(done))
             show(results, console)
-        else:
-            output.notices(results.checks, "self-check:")
         output.notices([str(folder)], "wrote")
         output.step_summary(partial(_summary, results))
         done[str(folder)] = results
@@ -60,7 +58,9 @@ def run_specs(
         for folder, results in done.items()
         for record in results.records
     )
-    return output.conclude(records, {folder: results.gates for folder, results in done.items()}, list(done))
+    gates = {folder: results.gates for folder, results in done.items()}
+    checks = {folder: results.self_checks for folder, results in done.items()}
+    return output.conclude(records, gates, checks, list(done))
 
 
 def check_specs(sources: Sequence[Path], overrides: Sequence[str], trust_pickle: bool) -> None:
@@ -69,7 +69,10 @@ def check_specs(sources: Sequence[Path], overrides: Sequence[str], trust_pickle:
         from advcli.runner.inputs import load_inputs
 
         with problems.kept():
-            Output().notices(load_inputs(plan, trust_pickle).notices)
+            inputs = load_inputs(plan, trust_pickle)
+            gate_classes(plan, inputs.dataset)
+            Output().notices(inputs.notices)
+            Output().notices(inputs.misfits, "self-check:")
     problems.raise_any()
     for position, (source, plan) in enumerate(plans.items()):
         spec, seeds = plan.spec, ", ".join(map(str, plan.spec.seed))
@@ -100,7 +103,8 @@ def _depends_on_data(plan: Plan) -> bool:
     data = {key for key, value in spec.dataset if value not in (None, ())} - {"name", "limit", "split_seed"}
     targets = {attack.target for attack in spec.attack} - {None, "least_likely", "random"}
     files = any(isinstance(model, FileSpec) for model in spec.model)
-    return bool(data or targets or files or any(value for _, value in spec.threat))
+    classes = any(gate.class_ is not None for gate in spec.expect)
+    return bool(data or targets or files or classes or any(value for _, value in spec.threat))
 
 
 def _summary(results: Results) -> str:

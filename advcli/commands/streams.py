@@ -1,5 +1,6 @@
 """Standard streams that never decide the exit code."""
 
+import errno
 import io
 import os
 import sys
@@ -7,31 +8,42 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+WINDOWS = os.name == "nt"
 
-class _Patient(io.FileIO):
+
+class _Forgiving(io.FileIO):
     """Once the reader has gone, as `head` does, output is dropped. The run finishes and its gates give the verdict."""
 
-    harmless: type[OSError] = BrokenPipeError
+    is_stderr = False
 
     def write(self, data: Any, /) -> int:
         try:
             return super().write(data)
-        except self.harmless:
-            return len(data)
+        except OSError as error:
+            reader_gone = error.errno == errno.EPIPE or (WINDOWS and error.errno == errno.EINVAL)
+            # Results that cannot be written are a fault. A failure of stderr has nowhere to be told.
+            if reader_gone or self.is_stderr:
+                return len(data)
+            raise
+
+    def isatty(self) -> bool:
+        """Windows calls NUL a terminal. Its real console is never wrapped in this class."""
+        return not WINDOWS and super().isatty()
 
 
 def prepare_streams() -> None:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # It was closed. In this order, each gets its own number back.
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115, PTH123
-    # Results that cannot be written are a fault. A failure of stderr has nowhere to be told.
-    for name, harmless in (("stdout", BrokenPipeError), ("stderr", OSError)):
+    for name in ("stdout", "stderr"):
         old = getattr(sys, name)
-        if os.name == "nt" and old.isatty():  # The Windows console has a stream class of its own, and no pipe to break.
-            continue
-        raw = _Patient(os.dup(old.fileno()), "w")
-        raw.harmless = harmless
-        setattr(sys, name, io.TextIOWrapper(io.BufferedWriter(raw), old.encoding, "replace", line_buffering=True))
+        if type(getattr(old.buffer, "raw", old.buffer)).__name__ == "_WindowsConsoleIO":
+            continue  # It takes any character, and has no pipe to break.
+        raw = _Forgiving(os.dup(old.fileno()), "w")
+        raw.is_stderr = name == "stderr"
+        # A pipe or a file would get the locale's encoding, which on Windows has no ε or ∞.
+        encoding = old.encoding if raw.isatty() or os.environ.get("PYTHONIOENCODING") else "utf-8"
+        setattr(sys, name, io.TextIOWrapper(io.BufferedWriter(raw), encoding, "replace", line_buffering=True))
         setattr(sys, f"__{name}__", old)  # Or it would close its descriptor.
 
 

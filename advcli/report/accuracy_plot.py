@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from advcli.report.canvas import INK, Drawing, Key, Sheet, Style, house_style, hue, swatch
-from advcli.report.curves import CERTIFIED, WORST, Subject, by_norm, grouped
+from advcli.report.curves import CERTIFIED, WORST, Subject, by_norm
 from advcli.report.text import number, thin
-from advcli.results import describe
+from advcli.results import describe, grouped
 
 MAX_PANELS = 12
 MAX_MODELS = 5  # In a panel.
@@ -21,6 +21,8 @@ MAX_ATTACKS = 12
 MAX_POINTS = 201
 DASHES = ((0, (1, 1.6)), (0, (6, 1.6, 1, 1.6)), (0, (3, 1.4, 1, 1.4, 1, 1.4)))
 OPEN, SEEDS = 0.13, 0.32  # The bands' opacities.
+BASE_RATE: Style = {"color": "#888888", "linewidth": 0.8, "zorder": 1}
+WEAKEST: Style = {"linewidth": 2.2, "linestyle": (0, (0.01, 1.8)), "dash_capstyle": "round", "marker": ""}
 
 Panel = list[Subject]
 
@@ -115,6 +117,11 @@ def _key(panel: Panel) -> Key:
         key.append(("open", swatch(OPEN)))
     if any(curve.varies for subject in panel for curve in subject.accuracy.values()):
         key.append(("range of seeds", swatch(SEEDS)))
+    if unequal := [subject for subject in panel if subject.unequal_classes]:
+        weakest = ", ".join(dict.fromkeys(subject.weakest_class.name for subject in unequal))
+        commonest = ", ".join(dict.fromkeys(subject.commonest_class.name for subject in unequal))
+        key.append((f"worst on the weakest class ({weakest})", WEAKEST | {"color": INK}))
+        key.append((f"base rate (always {commonest})", BASE_RATE))
     return key
 
 
@@ -137,6 +144,10 @@ def _draw(axes: Axes, subject: Subject, styles: dict[str, Style]) -> None:
     if CERTIFIED in means:
         colour = styles[WORST]["color"]
         axes.fill_between(grid, means[CERTIFIED], means[WORST], color=colour, alpha=OPEN, linewidth=0)
+    if subject.unequal_classes:
+        weakest = [100 * subject.weakest_class.worst.mean(at) for at in shown]
+        axes.plot(grid, weakest, color=styles[WORST]["color"], clip_on=False, **WEAKEST)
+        axes.axhline(100 * subject.base_rate, **BASE_RATE)
 
 
 def _frame(axes: Axes, grid: list[float]) -> None:

@@ -7,14 +7,14 @@ from advcli.report import markdown
 from advcli.report.curves import gather
 from advcli.report.tables import Table
 from advcli.report.text import plain
-from advcli.results import Gate, Results
+from advcli.results import Gate, Results, SelfCheck
 
 # GitHub drops a step's whole summary above 1 MiB, and one step may run many specs.
 MAX_SUMMARY_BYTES = 50_000
 
 
-def junit(suites: Mapping[str, Sequence[Gate]]) -> bytes:
-    """A suite for each name, and a case for each gate."""
+def junit(suites: Mapping[str, Sequence[Gate]], checks: Mapping[str, Sequence[SelfCheck]]) -> bytes:
+    """A suite for each name, with a case for each gate, and the self-checks as its output."""
     root = ElementTree.Element("testsuites", _totals("advcli", [gate for gates in suites.values() for gate in gates]))
     for name, gates in suites.items():
         suite = ElementTree.SubElement(root, "testsuite", _totals(name, gates))
@@ -25,6 +25,22 @@ def junit(suites: Mapping[str, Sequence[Gate]]) -> bytes:
                 ElementTree.SubElement(case, "system-out").text = detail
             else:
                 ElementTree.SubElement(case, "failure", message=detail).text = detail
+        if lines := [f"self-check: {plain(check.text)}" for check in checks.get(name, ())]:
+            ElementTree.SubElement(suite, "system-out").text = "\n".join(lines)
+    return _document(root)
+
+
+def junit_error(message: str) -> bytes:
+    """For a command that judged nothing."""
+    totals = {"name": "advcli", "tests": "1", "failures": "0", "errors": "1"}
+    root = ElementTree.Element("testsuites", totals)
+    suite = ElementTree.SubElement(root, "testsuite", totals)
+    case = ElementTree.SubElement(suite, "testcase", name="advcli", classname="advcli")
+    ElementTree.SubElement(case, "error", message=message).text = message
+    return _document(root)
+
+
+def _document(root: ElementTree.Element) -> bytes:
     ElementTree.indent(root)
     return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
 
@@ -36,7 +52,7 @@ def _totals(name: str, gates: Sequence[Gate]) -> dict[str, str]:
 
 def step_summary(results: Results, varying: Sequence[str] = ()) -> str:
     """Markdown that ends in a blank line, so that another summary can follow it."""
-    return _bounded(markdown.document(results, gather(results.records, varying), varying)) + "\n"
+    return _bounded(markdown.document(results, gather(results, varying), varying)) + "\n"
 
 
 def _bounded(summary: str) -> str:
@@ -48,6 +64,7 @@ def _bounded(summary: str) -> str:
     return f"{kept.decode()}\n\nThe summary is cut short here; the command's output has the rest.\n"
 
 
-def tables_summary(tables: Sequence[Table]) -> str:
-    """A step summary of tables alone."""
-    return _bounded("".join(f"{block}\n\n" for block in markdown.sections(tables)))
+def tables_summary(tables: Sequence[Table], checks: Sequence[str] = ()) -> str:
+    """A step summary of self-checks and tables alone."""
+    blocks = [*markdown.bullets("Self-checks", checks), *markdown.sections(tables)]
+    return _bounded("".join(f"{block}\n\n" for block in blocks))

@@ -1,20 +1,17 @@
 """Records regrouped as curves, with the seeds of a model taken together."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import TypeVar
 
+from advcli.classes import clean_counts, given_up
 from advcli.report.text import number, plain, shorten
-from advcli.results import CELL, COLUMNS, NORMS, Cell, Record, describe, training
+from advcli.results import COLUMNS, NORMS, Cell, Record, Results, cell_of, describe, grouped, training
 
 WORST, CERTIFIED = "worst", "certified"
 SETTINGS = ("dataset", "model", "norm", "alpha", "train_norm", "train_epsilon")
-
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
+UNEQUAL = 1.5  # From this ratio of the largest class to the smallest, overall accuracy can hide a class.
 
 
 @dataclass(frozen=True)
@@ -38,6 +35,14 @@ class Curve:
 
 
 @dataclass(frozen=True)
+class ClassCurves:
+    name: str
+    rows: int
+    worst: Curve
+    certified: Curve | None
+
+
+@dataclass(frozen=True)
 class Subject:
     """One model under one norm, over all its seeds."""
 
@@ -48,6 +53,27 @@ class Subject:
     grid: tuple[float, ...]
     accuracy: Mapping[str, Curve]  # The attacks, then `worst`, then `certified`.
     hits: Mapping[str, Curve]
+    classes: Sequence[ClassCurves]  # Empty where a merged folder has no counts by class.
+    given_up: str | None  # A class that the model has given up under some seed.
+
+    @property
+    def unequal_classes(self) -> bool:
+        sizes = [each.rows for each in self.classes]
+        return bool(sizes) and max(sizes) >= UNEQUAL * min(sizes)
+
+    @property
+    def commonest_class(self) -> ClassCurves:
+        return max(self.classes, key=lambda each: each.rows)
+
+    @property
+    def base_rate(self) -> float:
+        """The accuracy of always answering the commonest class, which no attack can lower."""
+        return self.commonest_class.rows / self.rows
+
+    @property
+    def weakest_class(self) -> ClassCurves:
+        """The class whose `worst` is lowest over the whole sweep."""
+        return min(self.classes, key=lambda each: sum(map(sum, each.worst.shares)))
 
     @property
     def cell(self) -> Cell:
@@ -80,13 +106,6 @@ class Subject:
         return certified.mean(at) if certified else None, self.accuracy[WORST].mean(at)
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
-
-
 def by_norm(subjects: Iterable[Subject]) -> dict[str, list[Subject]]:
     """Keyed by the norm's printed name, L∞ first."""
     groups = grouped(subjects, lambda subject: subject.cell.norm)
@@ -97,10 +116,12 @@ def extra_keys(varying: Sequence[str]) -> list[str]:
     return [key for key in dict.fromkeys(varying) if key not in COLUMNS]
 
 
-def gather(records: Sequence[Record], varying: Sequence[str] = ()) -> list[Subject]:
+def gather(results: Results, varying: Sequence[str] = ()) -> list[Subject]:
     """The subjects, each model's ordinary training first."""
     extras = extra_keys(varying)
-    sweeps = list(grouped(records, itemgetter(*SETTINGS, "seed", *extras)).values())
+    one_seed = itemgetter(*SETTINGS, "seed", *extras)
+    sweeps = list(grouped(results.records, one_seed).values())
+    class_sweeps = grouped(results.class_records, one_seed)
     named = ["dataset", *extras] if len({sweep[0]["dataset"] for sweep in sweeps}) > 1 else extras
     hardened = {sweep[0]["model"] for sweep in sweeps if sweep[0]["alpha"] < 1}
 
@@ -108,7 +129,10 @@ def gather(records: Sequence[Record], varying: Sequence[str] = ()) -> list[Subje
     def kind(sweep: list[Record]) -> Hashable:
         return itemgetter(*SETTINGS, *extras)(sweep[0]), tuple(map(itemgetter("method", "epsilon"), sweep))
 
-    subjects = [_subject(seeds, named, hardened) for seeds in grouped(sweeps, kind).values()]
+    subjects = []
+    for seeds in grouped(sweeps, kind).values():
+        by_class = [class_sweeps.get(one_seed(sweep[0]), []) for sweep in seeds]
+        subjects.append(_subject(seeds, by_class, named, hardened))
     return [
         subject
         for family in grouped(subjects, lambda subject: subject.family).values()
@@ -116,9 +140,11 @@ def gather(records: Sequence[Record], varying: Sequence[str] = ()) -> list[Subje
     ]
 
 
-def _subject(sweeps: list[list[Record]], named: Sequence[str], hardened: set[str]) -> Subject:
+def _subject(
+    sweeps: list[list[Record]], class_sweeps: list[list[Record]], named: Sequence[str], hardened: set[str]
+) -> Subject:
     first = sweeps[0][0]
-    cells = tuple(Cell(**{key: sweep[0][key] for key in CELL}) for sweep in sweeps)
+    cells = tuple(cell_of(sweep[0]) for sweep in sweeps)
     family = [first["model"], *(_setting(key, first[key]) for key in named if first.get(key) not in (None, ""))]
 
     # A point is one method at one ε, with a record for each seed.
@@ -134,6 +160,8 @@ def _subject(sweeps: list[list[Record]], named: Sequence[str], hardened: set[str
             if None not in map(read, methods[method][0])
         }
 
+    class_records = [record for sweep in class_sweeps for record in sweep]
+    lost = [found.name for counts in clean_counts(class_records).values() if (found := given_up(counts))]
     return Subject(
         cells=cells,
         family=tuple(shorten(plain(part), 100) for part in family),
@@ -142,7 +170,20 @@ def _subject(sweeps: list[list[Record]], named: Sequence[str], hardened: set[str
         grid=tuple(point[0]["epsilon"] for point in methods[WORST]),
         accuracy=curves("accuracy"),
         hits=curves("target_hit"),
+        classes=_class_curves(class_records) if all(class_sweeps) else (),
+        given_up=lost[0] if lost else None,
     )
+
+
+def _class_curves(class_records: list[Record]) -> list[ClassCurves]:
+    found = []
+    for name, records in grouped(class_records, itemgetter("class")).items():
+        curves = {}
+        for method, points in grouped(records, itemgetter("method")).items():
+            seeds = grouped(points, itemgetter("epsilon")).values()
+            curves[method] = Curve(tuple(tuple(record["accuracy"] for record in each) for each in seeds))
+        found.append(ClassCurves(name, records[0]["rows"], curves[WORST], curves.get(CERTIFIED)))
+    return found
 
 
 def _setting(key: str, value: object) -> str:

@@ -12,7 +12,7 @@ from PIL import Image
 from advcli.arrays import Floats
 from advcli.report.curves import Subject
 from advcli.report.tables import Row, Table, left_out
-from advcli.report.text import count, feature, number, numbers, plain
+from advcli.report.text import count, feature, number, numbers, percent, plain
 from advcli.results import Detail, Sample
 
 MAX_IMAGES, MAX_SIDE = 6, 96
@@ -98,17 +98,26 @@ def changes(subject: Subject, detail: Detail, carriers: Sequence[str]) -> Table:
     return Table(subject.title, ("column", "was", "became", "change"), rows)
 
 
-def class_bars(subject: Subject, detail: Detail, epsilon: float) -> tuple[list[ClassBar], list[str]]:
-    """The classes at one ε, weakest first, and what was left out."""
-    rows = np.bincount(detail.labels, minlength=len(detail.classes))
-    clean, worst, certified = (
-        (np.bincount(detail.labels[kept], minlength=len(rows)) / np.maximum(rows, 1)).tolist()
-        for kept in (detail.broken_at != 0, ~(detail.broken_at <= epsilon), detail.certified_to >= epsilon)
-    )
-    tried = subject.bracket(epsilon)[0] is not None
-    present = sorted(np.flatnonzero(rows).tolist(), key=lambda at: (worst[at], certified[at]))
-    bars = [
-        ClassBar(detail.classes[at], int(rows[at]), clean[at], worst[at], certified[at] if tried else None)
-        for at in present[:MAX_CLASSES]
+def mean_changes(subject: Subject, detail: Detail) -> Table:
+    rows = [
+        (feature(change.feature), percent(change.raised), percent(change.lowered), f"{change.size:,.12g}")
+        for change in detail.changes
     ]
-    return bars, left_out(MAX_CLASSES, len(present), "classes, weakest first")
+    return Table(subject.title, ("column", "raised %", "lowered %", "mean change"), rows)
+
+
+def class_bars(subject: Subject, epsilon: float) -> tuple[list[ClassBar], list[str]]:
+    """The classes at one ε, weakest first, and what was left out."""
+    at = subject.grid.index(epsilon)
+    bars = [
+        ClassBar(
+            each.name,
+            each.rows,
+            clean=each.worst.mean(0),
+            worst=each.worst.mean(at),
+            certified=each.certified.mean(at) if each.certified else None,
+        )
+        for each in subject.classes
+    ]
+    bars.sort(key=lambda bar: (bar.worst, bar.certified or 0))
+    return bars[:MAX_CLASSES], left_out(MAX_CLASSES, len(bars), "classes, weakest first")

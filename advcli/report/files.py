@@ -11,7 +11,7 @@ from advcli.results import Detail, Results
 
 def render(results: Results, details: Sequence[Detail], varying: Sequence[str] = ()) -> dict[str, bytes]:
     """The files by name. `varying` names the extra keys that tell apart the records of merged runs."""
-    subjects = gather(results.records, varying)
+    subjects = gather(results, varying)
     accuracy = draw_accuracy(subjects, results.unit)
     files = {
         "results.csv": delimited.results_csv(results.records, varying),
@@ -20,6 +20,8 @@ def render(results: Results, details: Sequence[Detail], varying: Sequence[str] =
         "accuracy.svg": accuracy.svg,
         "report.html": page(results, subjects, details, varying, accuracy).encode(),
     }
+    if results.class_records:
+        files["classes.csv"] = delimited.results_csv(results.class_records, [*varying, "class"])
     if details:
         files["rows.csv"] = delimited.rows_csv(details)
     return files

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from advcli.report import tables
-from advcli.report.answer import answers
+from advcli.report.answer import answers, other_checks, warnings
 from advcli.report.curves import Subject
 from advcli.report.tables import Table
 from advcli.report.text import keywords, plain
@@ -48,9 +48,11 @@ def grid(table: Table) -> str:
 
 def document(results: Results, subjects: Sequence[Subject], varying: Sequence[str] = (), plot: str = "") -> str:
     """The verdicts come before the long tables. `plot` is the path of the figure, if it is at hand."""
-    blocks = [f"# {escape(tables.heading(results))}", *map(escape, answers(results, subjects, varying))]
+    blocks = [f"# {escape(tables.heading(results))}"]
+    blocks += [f"**Warning:** {_sentence(warning)}" for warning in warnings(results)]
+    blocks += map(escape, answers(results, subjects, varying))
     blocks += sections(tables.gate_tables(results.gates))
-    blocks += _bullets("Self-checks", results.checks)
+    blocks += bullets("Self-checks", other_checks(results))
     if plot:
         blocks.append(f"![Accuracy against ε]({plot})")
     blocks.append(tables.reading(subjects))
@@ -59,7 +61,7 @@ def document(results: Results, subjects: Sequence[Subject], varying: Sequence[st
     if results.overviews:
         blocks.append(tables.LEGEND)
     blocks += sections(tables.carrier_tables(results, subjects))
-    blocks += _bullets("Notices", results.notices)
+    blocks += bullets("Notices", tables.shared_notices(results))
     return "\n\n".join(blocks) + "\n"
 
 
@@ -71,5 +73,5 @@ def sections(found: Sequence[Table]) -> list[str]:
     ]
 
 
-def _bullets(title: str, items: Sequence[str]) -> list[str]:
+def bullets(title: str, items: Sequence[str]) -> list[str]:
     return [f"## {title}", "\n".join(f"- {_sentence(item)}" for item in items)] if items else []

@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from advcli.report import exhibits, tables
-from advcli.report.answer import answers
+from advcli.report.answer import answers, other_checks, warnings
 from advcli.report.canvas import Drawing
 from advcli.report.curves import Subject, by_norm, focus
 from advcli.report.plane_plot import draw_planes
@@ -32,6 +32,9 @@ def page(
         results=results,
         heading=tables.heading(results),
         answers=answers(results, subjects, varying),
+        warnings=warnings(results),
+        checks=other_checks(results),
+        notices=tables.shared_notices(results),
         reading=tables.reading(subjects),
         gates=tables.gate_tables(results.gates),
         accuracy=accuracy,
@@ -42,14 +45,25 @@ def page(
         maps=maps,
         maps_left_out=maps_left_out,
         spec_lines=results.spec.splitlines(),
+        **_classes(subjects),
         **_rows(results, subjects, details),
     )
+
+
+def _classes(subjects: Sequence[Subject]) -> dict[str, Any]:
+    classes = []
+    for norm, group in by_norm(subject for subject in subjects if subject.classes).items():
+        if (epsilon := focus(group)) is not None:
+            shown = [group[at] for at in thin(len(group), MAX_EXHIBITS)]
+            classes += [(f"{each.label}, {norm}", epsilon, *exhibits.class_bars(each, epsilon)) for each in shown]
+    left_out = f"Showing {len(classes)} of {len(subjects):,} pairs of model and norm; see classes.csv."
+    return {"classes": classes, "classes_left_out": [left_out] if len(classes) < len(subjects) else []}
 
 
 def _rows(results: Results, subjects: Sequence[Subject], details: Sequence[Detail]) -> dict[str, Any]:
     """The sections that look at single rows, for the first seed of a few models."""
     known = {detail.cell: detail for detail in details}
-    shown, images, changes, carriers, classes = [], [], [], [], []
+    shown, images, changes, carriers = [], [], [], []
     for group in by_norm(subject for subject in subjects if subject.cell in known).values():
         epsilon = focus(group)
         carried = {subject.cell: shares for subject, shares in tables.carriers(results, group)}
@@ -60,16 +74,15 @@ def _rows(results: Results, subjects: Sequence[Subject], details: Sequence[Detai
                 images.append((title, triples))
             elif detail.samples:
                 changes.append(exhibits.changes(subject, detail, [name for name, _ in shares]))
+            elif detail.changes:
+                changes.append(exhibits.mean_changes(subject, detail))
             if shares:
                 carriers.append((title, shares[:MAX_CARRIERS]))
-            if epsilon is not None:
-                classes.append((title, epsilon, *exhibits.class_bars(subject, detail, epsilon)))
     left_out = f"Showing {len(shown)} of {len(subjects):,} pairs of model and norm; rows.csv has them all."
     return {
         "images": images,
         "changes": changes,
         "carriers": carriers,
-        "classes": classes,
         "planes": draw_planes(shown),
         "rows_left_out": [left_out] if len(shown) < len(subjects) else [],
     }

@@ -1,12 +1,13 @@
 """The tables as rows of text, which the terminal, Markdown and the page each lay out in their own way."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import fsum
 
-from advcli.report.curves import CERTIFIED, WORST, Curve, Subject, by_norm, grouped
+from advcli.report.curves import CERTIFIED, WORST, Curve, Subject, by_norm
 from advcli.report.text import count, feature, number, numbers, numeric, percent, plain, shorten, thin
-from advcli.results import NORMS, Gate, Overview, Results
+from advcli.results import NORMS, Gate, Overview, Results, grouped
 
 MAX_TABLES = 24
 MAX_ROWS = 250
@@ -80,7 +81,8 @@ def _sweep(
 ) -> Table:
     grid = group[0].grid
     shown = thin(len(grid), most)
-    brief = len(group) > MAX_IN_FULL and WORST in curves(group[0])
+    is_accuracy = WORST in curves(group[0])
+    brief = is_accuracy and len(group) > MAX_IN_FULL
 
     def lines(name: str, curve: Curve) -> Iterator[Row]:
         yield (name, *(percent(curve.mean(at)) for at in shown))
@@ -95,8 +97,16 @@ def _sweep(
             rows.append((subject.label,))
             for method, curve in curves(subject).items():
                 rows += lines(shorten(plain(method), 100), curve)
+        if is_accuracy and subject.unequal_classes:
+            rows += lines(f"class {shorten(plain(subject.weakest_class.name), 40)}", subject.weakest_class.worst)
 
     notes = left_out(MAX_ROWS, len(group), "models") + more
+    unequal = [subject for subject in group if is_accuracy and subject.unequal_classes]
+    if unequal:
+        rows.append(("base rate",))
+        for name, rate in dict.fromkeys((subject.commonest_class.name, subject.base_rate) for subject in unequal):
+            rows.append((f"always {shorten(plain(name), 40)}", *[percent(rate)] * len(shown)))
+        notes.append("The classes are unequal. A class line is worst on the model's weakest class.")
     if len(shown) < len(grid):
         notes.append(f"Showing {len(shown)} of {len(grid):,} ε; results.csv has them all.")
     if brief:
@@ -122,6 +132,13 @@ def reading(subjects: Sequence[Subject]) -> str:
     if any(CERTIFIED in subject.accuracy for subject in subjects):
         return "The truth lies between worst (what no attack broke) and certified (proved)."
     return "Nothing was certified: the truth may lie below worst (what no attack broke)."
+
+
+def shared_notices(results: Results) -> list[str]:
+    """The notices for files that get passed on. Those on spellings quote cells of the data, as `a = A`."""
+    if not results.private:
+        return list(results.notices)
+    return [re.sub(r"`[^`]* = [^`]*`", "…", notice) for notice in results.notices]
 
 
 def heading(results: Results) -> str:

@@ -9,6 +9,7 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from advcli.report import tables
+from advcli.report.answer import answers, other_checks, warnings
 from advcli.report.curves import WORST, gather
 from advcli.report.tables import SPREAD, Table
 from advcli.report.text import plain
@@ -20,12 +21,16 @@ VERDICTS = {"FAIL": "bold red", "pass": "green"}
 
 
 def show(results: Results, console: Console, varying: Sequence[str] = ()) -> None:
-    subjects = gather(results.records, varying)
+    subjects = gather(results, varying)
 
     def fits(table: Table) -> bool:
         return sum(_widths(table)) <= console.width
 
     _print(Text(tables.heading(results), "bold"), console)
+    for warning in warnings(results):
+        _print(Text.assemble(("Warning: ", "bold yellow"), plain(warning)), console)
+    for answer in answers(results, subjects, varying):
+        _print(Text(answer), console)
     for table in tables.accuracy_tables(results, subjects, fits):
         _show_sweep(table, console)
     _print(Text(tables.reading(subjects), "dim"), console)
@@ -35,12 +40,16 @@ def show(results: Results, console: Console, varying: Sequence[str] = ()) -> Non
     if results.overviews:
         _print(Text(tables.LEGEND, "dim"), console)
     show_tables([*tables.carrier_tables(results, subjects), *tables.gate_tables(results.gates)], console)
-    if results.checks:
+    show_checks(other_checks(results), console)
+
+
+def show_checks(checks: Sequence[str], console: Console) -> None:
+    if checks:
         console.print(Text("\nSelf-checks", "bold yellow"))
         bullets = Grid.grid(padding=(0, 1))
         bullets.add_column()
         bullets.add_column(overflow="fold")
-        for check in results.checks:
+        for check in checks:
             bullets.add_row("-", Text(plain(check)))
         _print(bullets, console)
 

@@ -7,10 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from advcli.report.canvas import INK, Drawing, Sheet, Style, house_style, hue
-from advcli.report.curves import Subject, by_norm, focus, grouped
+from advcli.report.curves import Subject, by_norm, focus
 from advcli.report.tables import left_out
 from advcli.report.text import number, percent, thin
-from advcli.results import NORMS
+from advcli.results import NORMS, grouped
 
 MAX_PATHS = 6  # In a panel.
 MAX_MAPS = 12

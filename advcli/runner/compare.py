@@ -2,21 +2,23 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from fractions import Fraction
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+from advcli.classes import ClassCount, clean_counts, one_class_only
 from advcli.errors import InputError, Problem
-from advcli.results import Cell, Gate, Record, describe
-from advcli.runner.records import cell_of
+from advcli.results import CELL, Cell, Gate, Record, SelfCheck, cell_of, describe, grouped
 from advcli.runner.stored import Stored, read
 
 Curve = dict[float, Record]
 
 _REBASE = "if the change is meant, make the new run the baseline"
 _MOST_PROBLEMS = 10
+FEWEST_LOST = 3  # A small class may lose a row or two to chance, however large a share of it they are.
 
 
 @dataclass(frozen=True)
@@ -27,22 +29,29 @@ class Comparison:
     newly_broken: dict[str, tuple[int, ...]]  # For each gate's name, the test rows that now break at a smaller ε.
     gates: tuple[Gate, ...]
     notices: tuple[str, ...]
+    class_changes: tuple[dict[str, Any], ...]
+    self_checks: tuple[SelfCheck, ...]
 
     @property
     def passed(self) -> bool:
         return all(gate.passed for gate in self.gates)
 
 
-def compare(old: Path, new: Path, max_drop: float) -> Comparison:
-    """Judge each of the baseline's cells: at no ε may `worst` fall by more than `max_drop`, a share of the rows."""
+def compare(old: Path, new: Path, max_drop: float, max_class_drop: float = 0.1) -> Comparison:
+    """Judge each of the baseline's cells.
+
+    At no ε may `worst` fall by more than `max_drop` of all rows, or by more than `max_class_drop` of a class's rows.
+    """
+    tip = "it is a share of the rows: 0.01 or 1% allows a fall of one point"
     if not 0 <= max_drop < 1:
-        message = f"--max-drop must be at least 0 and below 1, not {max_drop:g}"
-        raise InputError(message, tip="it is a share of the test rows: 0.01 allows a fall of one point")
+        raise InputError(f"--max-drop must be at least 0 and below 1, not {max_drop:g}", tip=tip)
+    if not 0 <= max_class_drop <= 1:
+        raise InputError(f"--max-class-drop must be from 0 to 1, not {max_class_drop:g}", tip=tip)
     baseline, run = read(old), read(new)
     if old.samefile(new) or (old / "results.csv").resolve() == (new / "results.csv").resolve():
         tip = "keep the baseline in a folder of its own, and write the new run elsewhere with --out"
         raise InputError("a folder compared with itself would always pass", str(new), tip)
-    before, after = _curves(baseline, "worst"), _curves(run, "worst")
+    before, after = baseline.curves("worst"), run.curves("worst")
     if not before:
         raise InputError("the baseline has no `worst` curve", str(old), "run its spec again")
     _refuse(new, _gaps(before, after))
@@ -57,22 +66,55 @@ def compare(old: Path, new: Path, max_drop: float) -> Comparison:
     }
     newly_broken, notices = _newly_broken(baseline, run, before)
     notices += [f"{names[cell]} is not in the baseline, so it was not judged" for cell in after if cell not in before]
+    class_changes = _class_changes(baseline, run, Fraction(str(max_class_drop)))
+    by_class = grouped(class_changes, cell_of)
+    counts = clean_counts(run.class_records)
+    gates = []
+    for cell in before:
+        class_gate = _gate(names[cell], by_class[cell], max_class_drop) if by_class else None
+        gates.append(_verdict(_gate(names[cell], changes[cell], max_drop), class_gate, counts.get(cell, ())))
+    checks = run.self_checks
+    if not class_changes:
+        folder = new if baseline.class_records else old
+        text = f"The classes were not compared: {folder} is from advcli 0.1.0 and has no rows.csv. Run its spec again."
+        checks.append(SelfCheck(text, undermines=True))
     return Comparison(
         header=("model", "ε", "old", "new", "change"),
         rows=tuple(_row(names[cell], change) for cell in before for change in changes[cell]),
         changes=tuple(change for cell in before for change in changes[cell]),
         newly_broken={names[cell]: rows for cell, rows in newly_broken.items() if rows},
-        gates=tuple(_gate(names[cell], changes[cell], max_drop) for cell in before),
+        gates=tuple(gates),
         notices=tuple(notices),
+        class_changes=tuple(class_changes),
+        self_checks=tuple(checks),
     )
 
 
-def _curves(run: Stored, method: str) -> dict[Cell, Curve]:
-    curves: dict[Cell, Curve] = {}
-    for record in run.records:
-        if record["method"] == method:
-            curves.setdefault(cell_of(record), {})[record["epsilon"]] = record
-    return curves
+def _class_changes(baseline: Stored, run: Stored, allowed: Fraction) -> list[dict[str, Any]]:
+    """Like `Comparison.changes`, for each class. Empty if either folder has no counts by class."""
+    before, after = (
+        [record for record in side.class_records if record["method"] == "worst"] for side in (baseline, run)
+    )
+    if not (before and after):
+        return []
+    new_classes = grouped(after, itemgetter(*CELL, "epsilon"))
+    changes = []
+    for point, olds in grouped(before, itemgetter(*CELL, "epsilon")).items():
+        for old, new in _paired(olds, new_classes[point], run.folder):
+            change = _change(old, new, allowed) | {"class": new["class"]}
+            change["passed"] |= old["correct"] - new["correct"] < FEWEST_LOST
+            changes.append(change)
+    return changes
+
+
+def _paired(olds: list[Record], news: list[Record], folder: Path) -> list[tuple[Record, Record]]:
+    """By name, or else in order: format 1 has the model's names for the classes, such as 1 where the data say True."""
+    named = {record["class"]: record for record in news}
+    if named.keys() == {record["class"] for record in olds}:
+        return [(old, named[old["class"]]) for old in olds]
+    if [old["rows"] for old in olds] != [new["rows"] for new in news]:
+        raise InputError("the two runs name their classes differently", str(folder), _REBASE)
+    return list(zip(olds, news, strict=True))
 
 
 def _names(cells: list[Cell]) -> dict[Cell, str]:
@@ -116,7 +158,7 @@ def _weaker_methods(
     baseline: Stored, run: Stored, before: dict[Cell, Curve], after: dict[Cell, Curve]
 ) -> Iterator[tuple[str, str]]:
     """Ways in which the new `worst` could be higher only because less was tried."""
-    old, new, certified = baseline.run, run.run, _curves(run, "certified")
+    old, new, certified = baseline.run, run.run, run.curves("certified")
     exact_dropped = old["certify"] == "exact" and new["certify"] != "exact"
 
     def is_exact(cell: Cell) -> bool:
@@ -141,8 +183,9 @@ def _weaker_methods(
             yield f"the new run's `{name}` may be weaker: {shortfalls[0]}", f"restore the setting; {_REBASE}"
     if not any(attack["kind"] == "auto" for attack in new["attacks"].values()):
         for model in searched:
-            if model in old["linear"] and model not in new["linear"]:
-                yield f"`{model}` was linear and got the exact attack, but no longer does", "add `auto` to `attack`"
+            if model not in new["linear"]:
+                tip = "add `auto` to `attack`: other attacks can miss most of a network's weak points"
+                yield f"`auto` did not attack the network `{model}`, so its `worst` may be far too high", tip
 
 
 def _same_attack(one: dict[str, Any], other: dict[str, Any]) -> bool:
@@ -177,30 +220,38 @@ def _row(name: str, change: dict[str, Any]) -> tuple[str, ...]:
 
 
 def _gate(name: str, changes: list[dict[str, Any]], max_drop: float) -> Gate:
-    lowest = min(changes, key=lambda change: change["change"])
+    lowest = min(changes, key=lambda change: (change["passed"], change["change"]))
     lost = lowest["old_correct"] - lowest["new_correct"]
     if lost <= 0:
         return Gate(name, True, "worst did not fall at any ε")
     _, epsilon, old, new, _ = _row(name, lowest)
-    fall = f"worst fell from {old} to {new} at ε = {epsilon} ({lost} of {lowest['rows']} rows)"
+    curve = f"worst on class `{lowest['class']}`" if "class" in lowest else "worst"
+    fall = f"{curve} fell from {old} to {new} at ε = {epsilon} ({lost} of {lowest['rows']} rows)"
     return Gate(
         name, lowest["passed"], f"{fall}, {'within' if lowest['passed'] else 'beyond'} the allowed {max_drop:g}"
     )
+
+
+def _verdict(overall: Gate, by_class: Gate | None, counts: Sequence[ClassCount]) -> Gate:
+    """One gate for a curve, with every reason for which it fails."""
+    reasons = [gate.detail for gate in (overall, by_class) if gate and not gate.passed]
+    if fault := one_class_only(counts):
+        reasons.insert(0, f"the new model {fault}, which fails every comparison")
+    return Gate(overall.name, False, "; ".join(reasons)) if reasons else overall
 
 
 def _newly_broken(
     baseline: Stored, run: Stored, before: dict[Cell, Curve]
 ) -> tuple[dict[Cell, tuple[int, ...]], list[str]]:
     """The rows that stood at one of the baseline's ε and no longer do, or else a notice of why they are not known."""
-    old = baseline.breaks()
-    new = None if old is None else run.breaks()
-    if old is None or new is None:
-        folder = baseline.folder if old is None else run.folder
+    if baseline.rows is None or run.rows is None:
+        folder = baseline.folder if baseline.rows is None else run.folder
         return {}, [f"{folder} has no rows.csv from its run, so the rows that newly broke are not listed"]
     found = {}
     for cell, curve in before.items():
-        grid, was, now = sorted(curve), old.get(cell, {}), new.get(cell, {})
+        grid = list(curve)
+        pairs = enumerate(zip(baseline.rows[cell], run.rows[cell], strict=True))
         found[cell] = tuple(
-            row for row in sorted(now) if bisect_left(grid, now[row]) < bisect_left(grid, was.get(row, math.inf))
+            row for row, (old, new) in pairs if bisect_left(grid, new.broken_at) < bisect_left(grid, old.broken_at)
         )
     return found, []

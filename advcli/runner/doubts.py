@@ -6,17 +6,37 @@ from itertools import product
 import numpy as np
 
 from advcli.attacks.named import standing
-from advcli.results import describe
+from advcli.classes import class_checks
+from advcli.results import Record, SelfCheck, describe
 from advcli.runner.measuring import Finding
 
 Doubt = tuple[object, float, str]
 """What kind it is, how grave, and what to say. Only the gravest of each kind is shown."""
 
 
-def self_checks(findings: Sequence[Finding]) -> tuple[str, ...]:
+def self_checks(
+    findings: Sequence[Finding], class_records: Sequence[Record], misfits: Sequence[str]
+) -> tuple[SelfCheck, ...]:
+    return (
+        *(SelfCheck(misfit, undermines=True) for misfit in misfits),
+        *class_checks(class_records),
+        *_without_auto(findings),
+        *map(SelfCheck, _attack_checks(findings)),
+    )
+
+
+def _without_auto(findings: Sequence[Finding]) -> Iterator[SelfCheck]:
+    """A linear model gets the exact attack whatever the spec lists."""
+    networks = [finding for finding in findings if not finding.linear]
+    if networks and not any(attack.kind == "auto" for attack in networks[0].frame.attacks.values()):
+        text = "`auto` did not run, so a network's `worst` may be far too high, and `compare` will refuse it."
+        yield SelfCheck(f"{text} Add `auto` to `attack`.", undermines=True)
+
+
+def _attack_checks(findings: Sequence[Finding]) -> list[str]:
     kinds: dict[object, list[Doubt]] = {}
     for finding in findings:
-        for doubt in (*_one_class(finding), *_weak_attacks(finding), *_one_step_wins(finding)):
+        for doubt in (*_weak_attacks(finding), *_one_step_wins(finding)):
             kinds.setdefault(doubt[0], []).append(doubt)
     said = [
         max(doubts, key=lambda doubt: doubt[1])[2] + (f" Likewise for {len(doubts) - 1} more." if doubts[1:] else "")
@@ -24,17 +44,7 @@ def self_checks(findings: Sequence[Finding]) -> tuple[str, ...]:
     ]
     for norm in dict.fromkeys(finding.cell.norm for finding in findings):
         said += _sweep([finding for finding in findings if finding.cell.norm == norm])
-    return tuple(said)
-
-
-def _one_class(finding: Finding) -> Iterator[Doubt]:
-    test, classes = finding.frame.test, finding.model.encoding.classes
-    right = np.unique(test.y[finding.broken > 0])
-    if len(right) <= 1 < len(np.unique(test.y)):
-        predicted = np.unique(finding.model.network.scores(test.x[:2000]).argmax(axis=1))
-        if len(predicted) == 1:
-            who, label = describe(finding.cell), classes[predicted[0]]
-            yield "one class", 0, f"{who} predicts only `{label}`, which looks robust and is of no use."
+    return said
 
 
 def _weak_attacks(finding: Finding) -> Iterator[Doubt]:

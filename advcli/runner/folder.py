@@ -13,7 +13,7 @@ from advcli.runner.manifest import TIMINGS, Manifest, sealed
 
 RESULTS = Path("results")
 SPEC = "spec.yaml"
-REPORT_FILES = (swap.SEAL, "results.csv", "results.md", "report.html", "accuracy.png", "accuracy.svg")
+REPORT_FILES = (swap.SEAL, "results.csv", "classes.csv", "results.md", "report.html", "accuracy.png", "accuracy.svg")
 RUN_FILES = (*REPORT_FILES, SPEC, TIMINGS, "rows.csv")
 _LONGEST_NAME = 100  # Bytes. File systems allow 143 or more.
 _ELSEWHERE = "choose another folder with --out"
@@ -38,8 +38,12 @@ def default_folder(name: str, overrides: Sequence[str], source: Path | None, tex
     safe = safe.strip(".-") or "run"
     if safe != full:
         safe += f"-{digest(full)[:8]}"
-    plain, own = Manifest.read(RESULTS / safe), Manifest.read(RESULTS / f"{safe}-{digest(owner)[:8]}")
-    return (own if own.run.get("owner") == owner or _is_taken(plain, owner) else plain).folder, owner
+    # --out can put another spec's results into any folder, even one that has this owner's suffix.
+    names = [safe, *(f"{safe}-{digest(owner)[:digits]}" for digits in (8, 12, 16))]
+    free = [manifest for name in names if not _is_taken(manifest := Manifest.read(RESULTS / name), owner)]
+    if not free:
+        raise InputError("other specs' results are in this spec's folders", str(RESULTS / safe), _ELSEWHERE)
+    return next((manifest for manifest in free if manifest.run), free[0]).folder, owner
 
 
 def _origin(source: Path | None, text: str) -> str:

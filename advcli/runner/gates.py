@@ -1,18 +1,21 @@
 """The spec's `expect` entries."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from advcli.classes import clean_counts, one_class_only
 from advcli.errors import InputError, Problem
-from advcli.results import Gate, Record, describe
+from advcli.results import Cell, Gate, Record, cell_of, describe
 from advcli.runner.plan import Plan, make_plan
-from advcli.runner.records import cell_of
 from advcli.spec.loader import load_draft
 from advcli.spec.schema import GateSpec, Spec
+
+if TYPE_CHECKING:
+    from advcli.data.dataset import Dataset
 
 NARROWING = ("model", "norm", "alpha", "train_epsilon", "seed", "method")
 
@@ -30,11 +33,44 @@ def checked_plan(spec: Spec, place: Callable[[GateSpec], str | None] = lambda ga
     return plan
 
 
-def judge(plan: Plan, records: Sequence[Record]) -> tuple[Gate, ...]:
-    return tuple(_verdict(gate, records) for gate in plan.spec.expect)
+def gate_classes(plan: Plan, dataset: "Dataset") -> dict[str, str]:
+    """The data's own name for each class that a gate names. A class with no test row to judge is refused."""
+    from advcli.data.dataset import find_class, listed
+
+    names = {}
+    for gate in plan.spec.expect:
+        if gate.class_ is None:
+            continue
+        label = find_class(dataset, gate.class_)
+        if label is None:
+            tip = f"the classes are {listed(dataset.classes, 12)}"
+            raise InputError(f"a gate is on the class `{gate.class_}`, which the data lack", "expect", tip)
+        if not (dataset.y_test == label).any():
+            tip = "test on rows that include it, or raise `dataset.limit`"
+            raise InputError(f"a gate is on the class `{gate.class_}`, which has no test row", "expect", tip)
+        names[gate.class_] = dataset.classes[label]
+    return names
+
+
+def judge(
+    plan: Plan, records: Sequence[Record], class_records: Sequence[Record], class_names: Mapping[str, str]
+) -> tuple[Gate, ...]:
+    """`class_names` is from `gate_classes`."""
+    useless = {cell: fault for cell, counts in clean_counts(class_records).items() if (fault := one_class_only(counts))}
+    verdicts = []
+    for gate in plan.spec.expect:
+        judged = records
+        if gate.class_ is not None:
+            judged = [record for record in class_records if record["class"] == class_names[gate.class_]]
+        verdicts.append(_verdict(gate, judged, useless))
+    return tuple(verdicts)
 
 
 def _problems(gate: GateSpec, plan: Plan, where: str | None) -> Iterator[Problem]:
+    if gate.class_ is not None and gate.method not in ("worst", "certified"):
+        tip = "classes are counted for `worst` and `certified`; set `method` to one of them"
+        yield Problem(f"a gate on a class cannot judge `{gate.method}`", where, tip)
+        return
     curves = _curves(plan)
     matched = [curve for curve in curves if _matches(gate, curve)]
     if not matched:
@@ -68,15 +104,21 @@ def _matches(gate: GateSpec, curve: Record) -> bool:
 
 def _name(gate: GateSpec) -> str:
     narrowed = ", ".join(f"{key}: {value}" for key in NARROWING[:-1] if (value := getattr(gate, key)) is not None)
-    return f"{gate.method} ≥ {gate.min:.12g} at ε = {gate.epsilon:.12g}" + (f" ({narrowed})" if narrowed else "")
+    curve = gate.method if gate.class_ is None else f"{gate.method} on class {gate.class_}"
+    return f"{curve} ≥ {gate.min:.12g} at ε = {gate.epsilon:.12g}" + (f" ({narrowed})" if narrowed else "")
 
 
-def _verdict(gate: GateSpec, records: Sequence[Record]) -> Gate:
+def _verdict(gate: GateSpec, records: Sequence[Record], useless: Mapping[Cell, str]) -> Gate:
+    """`useless` has the models that fail whatever their accuracy is, each with the reason."""
     matched = [record for record in records if record["epsilon"] == gate.epsilon and _matches(gate, record)]
+    several_seeds = len({record["seed"] for record in records}) > 1
+    for cell in map(cell_of, matched):
+        if cell in useless:
+            return Gate(_name(gate), False, f"{describe(cell, several_seeds)} {useless[cell]}, which fails every gate")
     floor = Fraction(str(gate.min))  # The decimal that was typed, so that a run exactly on it passes.
     failed = sum(record["correct"] < floor * record["rows"] for record in matched)
     lowest = min(matched, key=lambda record: record["correct"])
-    who = describe(cell_of(lowest), seed=len({record["seed"] for record in records}) > 1)
+    who = describe(cell_of(lowest), several_seeds)
     detail = f"{lowest['accuracy']:.4f} ({lowest['correct']} of {lowest['rows']} rows) for {who}"
     if len(matched) > 1:
         detail += f"; the lowest of {len(matched)} curves" + (f", of which {failed} fall short" if failed > 1 else "")

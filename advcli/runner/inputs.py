@@ -46,6 +46,7 @@ class Inputs:
     rules: Rules
     loaded: Mapping[str, Model]
     frames: Mapping[str, Frame]  # By model name. The models that we train share one.
+    misfits: tuple[str, ...] = ()  # Signs that a model and the data do not belong together.
 
     @property
     def notices(self) -> list[str]:

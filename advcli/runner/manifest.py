@@ -1,6 +1,7 @@
 """The part of run.json that says which files of a folder advcli wrote, and for which spec."""
 
 import json
+import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
@@ -21,7 +22,19 @@ def sealed(files: Mapping[str, bytes], owner: str | None) -> dict[str, bytes]:
     # The times differ at each run, and their digest would make run.json differ too.
     run["files"] = {name: None if name == TIMINGS else content_digest(files[name]) for name in sorted(files)}
     run["files"][SEAL] = _own_digest(run)
-    return {**files, SEAL: (json.dumps(run, indent=2) + "\n").encode()}
+    return {**files, SEAL: _laid_out(run).encode()}
+
+
+def _laid_out(run: Mapping[str, Any]) -> str:
+    """JSON in which each item of a list takes one line, so that a change of counts makes a short diff."""
+    entries = []
+    for key, value in run.items():
+        if value and isinstance(value, list):
+            text = "[\n" + ",\n".join(f"  {json.dumps(item)}" for item in value) + "\n]"
+        else:
+            text = json.dumps(value, indent=2)
+        entries.append(textwrap.indent(f"{json.dumps(key)}: {text}", "  "))
+    return "{\n" + ",\n".join(entries) + "\n}\n"
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from advcli.results import Results
-from advcli.runner.records import cell_of
+from advcli.results import Record, Results, SelfCheck, cell_of
 from advcli.runner.stored import Stored, read
 
 Settings = dict[str, Any]
@@ -39,11 +38,17 @@ def merge(folders: Sequence[Path]) -> tuple[Results, tuple[str, ...]]:
         confused = [(one, other) for one, other in confused if all(one.get(key) == other.get(key) for key in keys)]
         if any(one.get(key) != other.get(key) for one, other in confused):
             keys.append(key)
-    records = [
-        record | {key: own.get(key) for key in keys}
-        for run, own in zip(runs, settings, strict=True)
-        for record in run.records
-    ]
+    records: list[Record] = []
+    class_records: list[Record] = []
+    checks = []
+    for run, own in zip(runs, settings, strict=True):
+        columns = {key: own.get(key) for key in keys}
+        records += [record | columns for record in run.records]
+        class_records += [record | columns for record in run.class_records]
+        source = f"{own['run']}: " if len(runs) > 1 else ""
+        checks += [SelfCheck(source + check.text, check.undermines) for check in run.self_checks]
+        if not run.class_records:
+            checks.append(SelfCheck(f"{run.folder} has no counts by class, so a class that it gave up would not show."))
     notices = [
         f"{run.folder} has no spec.yaml from its run, so its settings are left blank"
         for run, spec in zip(runs, specs, strict=True)
@@ -54,7 +59,17 @@ def merge(folders: Sequence[Path]) -> tuple[Results, tuple[str, ...]]:
     names = list(dict.fromkeys(str(run.run.get("name", run.folder.name)) for run in runs))
     name = ", ".join(names) if len(names) <= 3 else f"{len(runs)} runs"
     unit = units[0] if len(units) == 1 else "each run's own unit"
-    return Results(name, unit, tuple(records), notices=tuple(notices)), tuple(keys)
+    same_threat = len({run.run["fingerprints"]["threat"] for run in runs}) == 1
+    results = Results(
+        name,
+        unit,
+        tuple(records),
+        self_checks=tuple(checks),
+        notices=tuple(notices),
+        class_records=tuple(class_records),
+        columns=max((run.columns for run in runs), key=len) if same_threat else (),
+    )
+    return results, tuple(keys)
 
 
 def _names(runs: Sequence[Stored]) -> list[str]:

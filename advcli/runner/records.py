@@ -4,10 +4,11 @@ import csv
 import io
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 from advcli.errors import InputError
-from advcli.results import CELL, COLUMNS, NORMS, Cell, Record
+from advcli.results import CELL, COLUMNS, FORMAT, NORMS, Cell, Record, Results, grouped
 from advcli.runner.cache import digest
 
 RESTORE = "restore it from version control, or run the spec again"
@@ -17,6 +18,15 @@ _NORMS = ("norm", "train_norm")
 _WHOLE = ("seed", "rows", "correct")
 _OPTIONAL = ("train_norm", "train_epsilon", "target_hit")
 _COUNTS = COLUMNS[: COLUMNS.index("correct") + 1]
+_CLASS_CURVE = (*CELL, "method", "class", "rows")
+
+
+class RowResult(NamedTuple):
+    """A line of rows.csv."""
+
+    label: str
+    broken_at: float  # +∞ for none.
+    certified_to: float  # −∞ for none.
 
 
 def read_records(data: bytes, where: str) -> tuple[Record, ...]:
@@ -30,14 +40,29 @@ def read_records(data: bytes, where: str) -> tuple[Record, ...]:
     return tuple(records)
 
 
-def read_breaks(data: bytes, where: str) -> dict[Cell, dict[int, float]]:
-    """For each cell, the ε at which each broken row broke."""
-    breaks: dict[tuple[str, ...], dict[int, float]] = {}
-    for _, (*cell, row, epsilon) in _rows(data, (*CELL, "row", "broken_at"), where):
-        broken = breaks.setdefault(tuple(cell), {})
-        if epsilon:
-            broken[int(row)] = float(epsilon)
-    return {Cell(**_values(CELL, list(cell), where)): broken for cell, broken in breaks.items()}
+def read_rows(data: bytes, where: str) -> dict[Cell, list[RowResult]]:
+    """Each cell's test rows, in order."""
+    cells: dict[tuple[str, ...], list[RowResult]] = {}
+    for _, (*cell, label, broken, certified) in _rows(data, (*CELL, "label", "broken_at", "certified_to"), where):
+        row = RowResult(_text(label), float(broken or "inf"), float(certified or "-inf"))
+        cells.setdefault(tuple(cell), []).append(row)
+    return {Cell(**_values(CELL, list(cell), where)): rows for cell, rows in cells.items()}
+
+
+def run_summary(results: Results) -> dict[str, Any]:
+    """The part of run.json that comes from the results. With results.csv, it is all that a baseline needs."""
+    curves = grouped(results.class_records, itemgetter(*_CLASS_CURVE))
+    return {
+        "format": FORMAT,
+        "name": results.name,
+        "unit": results.unit,
+        "checks": [vars(check) for check in results.self_checks],
+        "columns": [vars(column) for column in results.columns],
+        "classes": [
+            dict(zip(_CLASS_CURVE, key, strict=True), correct=[point["correct"] for point in points])
+            for key, points in curves.items()
+        ],
+    }
 
 
 def counts_digest(data: bytes) -> str | None:
@@ -47,10 +72,6 @@ def counts_digest(data: bytes) -> str | None:
     except InputError:
         return None
     return digest("\n".join(sorted(rows)))[:32]
-
-
-def cell_of(record: Record) -> Cell:
-    return Cell(*(record[column] for column in CELL))
 
 
 def _rows(data: bytes, columns: tuple[str, ...], where: str) -> Iterator[tuple[int, list[str]]]:

@@ -1,13 +1,18 @@
 """Read a result folder back, and refuse one that is not as its run left it."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+from advcli.classes import class_checks
 from advcli.errors import InputError
-from advcli.results import FORMAT, Cell, Record
+from advcli.results import FORMAT, Cell, ColumnUnit, Record, SelfCheck, accuracy_columns, cell_of, grouped
 from advcli.runner.manifest import Manifest
-from advcli.runner.records import RESTORE, counts_digest, read_breaks, read_records
+from advcli.runner.records import RESTORE, RowResult, counts_digest, read_records, read_rows
 from advcli.runner.swap import SEAL, locked
 
 
@@ -30,9 +35,52 @@ class Stored:
         """One of the run's other files. None if it is missing, edited, or left over from another run."""
         return (self.folder / name).read_bytes() if self.manifest.describes(name) else None
 
-    def breaks(self) -> dict[Cell, dict[int, float]] | None:
+    @cached_property
+    def rows(self) -> dict[Cell, list[RowResult]] | None:
         data = self.file("rows.csv")
-        return None if data is None else read_breaks(data, str(self.folder / "rows.csv"))
+        return None if data is None else read_rows(data, str(self.folder / "rows.csv"))
+
+    def curves(self, method: str) -> dict[Cell, dict[float, Record]]:
+        """Each cell's records of one method, by rising ε."""
+        cells = grouped((record for record in self.records if record["method"] == method), cell_of)
+        return {
+            cell: {record["epsilon"]: record for record in sorted(records, key=itemgetter("epsilon"))}
+            for cell, records in cells.items()
+        }
+
+    @cached_property
+    def class_records(self) -> tuple[Record, ...]:
+        """The rows of classes.csv. Format 1 has them only through its rows.csv, and so may have none."""
+        curves = {method: self.curves(method) for method in ("certified", "worst")}
+        records = []
+        for entry in self.run["classes"] if "classes" in self.run else self._count_classes(curves):
+            overall = curves[entry["method"]][cell_of(entry)].values()
+            for record, correct in zip(overall, entry["correct"], strict=True):
+                records.append(record | accuracy_columns(correct, entry["rows"]) | {"class": entry["class"]})
+        return tuple(records)
+
+    @property
+    def self_checks(self) -> list[SelfCheck]:
+        if "checks" in self.run:
+            return [SelfCheck(**check) for check in self.run["checks"]]
+        return class_checks(self.class_records)
+
+    @property
+    def columns(self) -> tuple[ColumnUnit, ...]:
+        return tuple(ColumnUnit(**column) for column in self.run.get("columns", ()))
+
+    def _count_classes(self, curves: dict[str, dict[Cell, dict[float, Record]]]) -> Iterator[dict[str, Any]]:
+        """What later formats keep under `classes` in run.json."""
+        for cell, rows in (self.rows or {}).items():
+            classes = grouped(rows, lambda row: row.label)
+            for name in sorted(classes, key=lambda name: (int(name) if name.isdecimal() else math.inf, name.lower())):
+                members = classes[name]
+                entry = vars(cell) | {"class": name, "rows": len(members)}
+                if grid := curves["certified"].get(cell):
+                    proved = [sum(row.certified_to >= epsilon for row in members) for epsilon in grid]
+                    yield entry | {"method": "certified", "correct": proved}
+                left = [sum(row.broken_at > epsilon for row in members) for epsilon in curves["worst"][cell]]
+                yield entry | {"method": "worst", "correct": left}
 
 
 def read(folder: Path) -> Stored:

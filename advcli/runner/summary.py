@@ -1,21 +1,22 @@
 """From findings to the rows of results.csv, the overviews, and the details that the report draws."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 
-from advcli.arrays import Floats, Ints
+from advcli.arrays import Ints
 from advcli.attacks.goals import rivals, softmax
 from advcli.attacks.named import standing
 from advcli.attacks.scene import in_units
 from advcli.certify.linear import vulnerability
 from advcli.data.dataset import Dataset
-from advcli.results import Detail, Overview, Plane, Record, Sample
+from advcli.data.rules import Rules
+from advcli.results import ColumnUnit, Detail, FeatureChange, Overview, Plane, Record, Sample, accuracy_columns
 from advcli.runner.measuring import Finding
 from advcli.runner.tasks import SHOWN_ROWS
 
-Z = 1.959963984540054  # The normal distribution's 97.5% point.
+MAX_CHANGES = 8  # Features in the page's table of changes.
 
 
 def curves(finding: Finding, certify: bool) -> dict[str, Ints]:
@@ -25,28 +26,44 @@ def curves(finding: Finding, certify: bool) -> dict[str, Ints]:
     return finding.correct | {"worst": standing(finding.broken, count)} | certified
 
 
-def wilson(correct: Ints, rows: int) -> tuple[Floats, Floats]:
-    middle, half = correct + Z**2 / 2, Z * np.sqrt(correct * (1 - correct / rows) + Z**2 / 4)
-    return np.clip((middle - half) / (rows + Z**2), 0, 1), np.clip((middle + half) / (rows + Z**2), 0, 1)
-
-
 def records(finding: Finding, dataset: str, certify: bool) -> Iterator[Record]:
     rows, cell = len(finding.broken), {"dataset": dataset} | asdict(finding.cell)
     for method, correct in sorted(curves(finding, certify).items()):
         hits = finding.hits.get(method)
         shares = (hits[:-1] / hits[-1]).tolist() if hits is not None and hits[-1] else [None] * len(correct)
-        low, high = (side.round(6).tolist() for side in wilson(correct, rows))
-        for at, (epsilon, count) in enumerate(zip(finding.epsilons.tolist(), correct.tolist(), strict=True)):
-            yield cell | {
-                "method": method,
-                "epsilon": epsilon,
-                "rows": rows,
-                "correct": count,
-                "accuracy": count / rows,
-                "ci_low": low[at],
-                "ci_high": high[at],
-                "target_hit": shares[at],
-            }
+        for epsilon, count, hit in zip(finding.epsilons.tolist(), correct.tolist(), shares, strict=True):
+            yield cell | {"method": method, "epsilon": epsilon, **accuracy_columns(count, rows), "target_hit": hit}
+
+
+def class_records(finding: Finding, dataset: Dataset, certify: bool) -> Iterator[Record]:
+    """The rows of classes.csv. Classes have the data's names, which stay the same from one model to the next."""
+    cell = {"dataset": dataset.name} | asdict(finding.cell)
+    first_lost = {"certified": finding.proved + 1} if certify else {}
+    first_lost["worst"] = finding.broken
+    for label in np.unique(dataset.y_test).tolist():
+        members = np.flatnonzero(dataset.y_test == label)
+        for method, first in first_lost.items():
+            correct = standing(first[members], len(finding.epsilons))
+            for epsilon, count in zip(finding.epsilons.tolist(), correct.tolist(), strict=True):
+                point = {"method": method, "epsilon": epsilon, **accuracy_columns(count, len(members))}
+                yield cell | point | {"target_hit": None, "class": dataset.classes[label]}
+
+
+def column_units(dataset: Dataset, rules: Rules, bounds_from_data: bool) -> Iterator[ColumnUnit]:
+    steps = rules.integer.astype(float)
+    for at, name in enumerate(dataset.columns):
+        width = float(rules.high[at] - rules.low[at])
+        if width == 0 or not (rules.rises[at] or rules.falls[at]):
+            yield ColumnUnit(name, unit=None, rises=False, falls=False)
+            continue
+        yield ColumnUnit(
+            name,
+            unit=float(rules.unit[at]),
+            rises=bool(rules.rises[at]),
+            falls=bool(rules.falls[at]),
+            step=float(steps[at]),
+            width=None if bounds_from_data or np.isinf(width) else width,
+        )
 
 
 def overview(finding: Finding, certify: bool) -> Overview:
@@ -65,10 +82,10 @@ def overview(finding: Finding, certify: bool) -> Overview:
     return Overview(finding.cell, float(worst[0]), median, area, open_rows, dual_norm, tuple(carriers))
 
 
-def detail(finding: Finding, dataset: Dataset, certify: bool, illustrated: bool) -> Detail:
+def detail(finding: Finding, dataset: Dataset, certify: bool, illustrated: bool, private: bool) -> Detail:
     test, grid = finding.frame.test, np.array([*finding.epsilons, np.nan])
     in_order = np.array_equal(test.source, np.arange(len(dataset.columns)))
-    return Detail(
+    rows = Detail(
         finding.cell,
         finding.model.encoding.classes,
         test.features,
@@ -76,9 +93,30 @@ def detail(finding: Finding, dataset: Dataset, certify: bool, illustrated: bool)
         grid[finding.broken],
         grid[finding.proved if certify else np.full_like(finding.proved, -1)],
         dataset.image_shape if in_order else None,
-        tuple(_samples(finding)) if illustrated else (),
-        _plane(finding) if illustrated and len(test.features) == 2 else None,
     )
+    if not illustrated:
+        return rows
+    if private:
+        return replace(rows, changes=tuple(_changes(finding)))
+    return replace(rows, samples=tuple(_samples(finding)), plane=_plane(finding) if len(test.features) == 2 else None)
+
+
+def _changes(finding: Finding) -> Iterator[FeatureChange]:
+    """The features that the examples moved furthest in units of ε. Two digits of a mean give away no row's value."""
+    test, threat = finding.frame.test, finding.frame.threats[finding.cell.norm]
+    rows = [row for row in sorted(finding.examples) if row < SHOWN_ROWS and finding.broken[row] > 0]
+    if not rows:
+        return
+    moved = (np.array([finding.examples[row] for row in rows], np.float64) - test.x[rows])[:, threat.movable]
+    # Under L∞ all features move about as far, so rounding leaves it to the steadiest direction to break the tie.
+    effort = np.abs(moved).mean(axis=0) / threat.unit
+    steadiness = np.abs(np.sign(moved).mean(axis=0))
+    for at in np.lexsort((-steadiness, -np.round(effort / effort.max(), 1)))[:MAX_CHANGES]:
+        changes = moved[:, at]
+        if changes.any():
+            size = float(f"{np.abs(changes[changes != 0]).mean():.2g}")
+            feature = test.features[threat.movable[at]]
+            yield FeatureChange(feature, float((changes > 0).mean()), float((changes < 0).mean()), size)
 
 
 def _samples(finding: Finding) -> Iterator[Sample]:

@@ -18,7 +18,7 @@ from advcli.results import CELL, Results
 from advcli.runner.folder import RUN_FILES, SPEC, check_writable, publish
 from advcli.runner.gates import checked_plan, load_plan
 from advcli.runner.options import Options
-from advcli.spec.loader import parse_spec
+from advcli.spec.loader import parse_evaluation, parse_spec
 from advcli.spec.scalars import rounded
 from advcli.spec.schema import FileSpec, ThreatSpec
 
@@ -96,10 +96,8 @@ def evaluate(
         raise TypeError(f"evaluate() trains nothing, so it takes no `{min(unused)}`; use advcli.run")
     if threat := {key: keys.pop(key) for key in ThreatSpec.model_fields if key in keys}:
         keys["threat"] = {**(keys.get("threat") or {}), **threat}
-    # The loader checks every other key as it would in a file; the data and the model then take their places.
-    spec = parse_spec({"dataset": "iris", "model": "logistic", "epsilon": epsilon, **keys}, name="evaluation")
     path, labels = Path(model if is_file else "model"), None if classes is None else tuple(map(str, classes))
-    plan = checked_plan(spec.model_copy(update={"model": (FileSpec.model_construct(path=path, classes=labels),)}))
+    plan = checked_plan(parse_evaluation({"epsilon": epsilon, **keys}, FileSpec(path=path, classes=labels)))
     folder = None if out is None else Path(out)
     if folder:
         check_writable(folder, [path] if is_file else [], [name for name in RUN_FILES if name != SPEC])

@@ -82,7 +82,7 @@ def load_inputs(plan: Plan, trust_pickle: bool, dataset: Dataset | None = None, 
             hidden = each.hidden if isinstance(each := models[name], MlpSpec) else ()
             with located(name):
                 check_weights(sum(a * b for a, b in pairwise([frame.test.x.shape[1], *hidden, len(dataset.classes)])))
-                _check_exact(plan, frame, [])
+                _check_exact(plan, frame, [each.activation] if isinstance(each, MlpSpec) else [])
     return Inputs(dataset, rules, loaded, frames)
 
 

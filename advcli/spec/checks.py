@@ -5,28 +5,26 @@ from dataclasses import dataclass
 
 from advcli.errors import Problem
 from advcli.spec import limits
-from advcli.spec.entries import ATTACK_DEFAULTS
-from advcli.spec.forms import Json
-from advcli.spec.keys import CURVES
+from advcli.spec.forms import Section
 from advcli.spec.names import attack_names, model_names
-from advcli.spec.schema import FileSpec, MlpSpec, Section, Spec, TrainSpec
+from advcli.spec.schema import ATTACKS, CURVES, FileSpec, LogisticSpec, MlpSpec, Spec, TrainSpec
 from advcli.spec.tree import Node
 
 
 @dataclass(frozen=True)
 class Draft:
-    """A spec, with what was typed for it and the values that were read from that, repeats included."""
+    """A resolved spec, beside what was typed for it: as values, repeated entries included, and as text."""
 
     spec: Spec
+    typed: Spec
     root: Node
-    values: Json
 
     def where(self, key: str, entry: Section | None = None, setting: str = "") -> str | None:
         """The place of a key, or of an entry in its list, or of a setting in either."""
-        node = self.root.get(key) or self.root
-        if entry is not None and key in self.values:
-            node = node.items[self.values[key].index(entry)]
-        return (node.get(setting) or node).where
+        node = self.root.at(key)
+        if entry is not None and self.root.get(key):
+            node = node.items[getattr(self.typed, key).index(entry)]
+        return node.at(setting).where
 
 
 def _sweeps(draft: Draft) -> Iterator[Problem]:
@@ -36,6 +34,14 @@ def _sweeps(draft: Draft) -> Iterator[Problem]:
             yield Problem(f"`epsilon` has no values for {norm}", draft.where("epsilon"), tip)
 
 
+def _gates(draft: Draft) -> Iterator[Problem]:
+    """With its gates lost, as to a wrong indent or an unset variable, a run would pass whatever it found."""
+    for name, value in draft.root.pairs.items():
+        if name.word == "expect" and value.null:
+            tip = "add a gate, as in `expect: [{epsilon: 0.1, min: 60%}]`, or remove the key"
+            yield Problem("`expect` is empty, so no result could fail", value.where, tip)
+
+
 def _training(draft: Draft) -> Iterator[Problem]:
     spec, train = draft.spec, draft.spec.train
     if all(isinstance(model, FileSpec) for model in spec.model):
@@ -43,15 +49,16 @@ def _training(draft: Draft) -> Iterator[Problem]:
         tip = "remove it, or add `logistic` or `mlp` to `model` to compare with a model that advcli trains"
         if min(spec.alpha) < 1:
             yield Problem(f"an `alpha` below 1 {reason}", draft.where("alpha"), tip)
-        if train != TrainSpec.model_construct():
+        if train != TrainSpec():
             yield Problem(f"`train` {reason}", draft.where("train"), tip)
+        return
+    yield from _unused_settings(draft)
+    if min(spec.alpha) == 1:
         return
     if train.attack == "fgsm" and train.steps not in (None, 1):
         tip = "remove `train.steps`, or use `train.attack: pgd`"
         yield Problem("`train.attack: fgsm` takes one step", draft.where("train", setting="steps"), tip)
-    if min(spec.alpha) == 1:
-        return
-    if not draft.values.get("train", {}).get("epsilon"):
+    if not draft.typed.train.epsilon:
         tip = "add the ε to train against, as in `train: {epsilon: 0.1}`; `alpha` is not a step size"
         yield Problem("an `alpha` below 1 needs `train.epsilon`", draft.where("alpha"), tip)
         return
@@ -59,6 +66,30 @@ def _training(draft: Draft) -> Iterator[Problem]:
         if norm not in train.epsilon:
             tip = "add one, or train in one norm with `train.norm`"
             yield Problem(f"`train.epsilon` has no value for {norm}", draft.where("train", setting="epsilon"), tip)
+
+
+def _unused_settings(draft: Draft) -> Iterator[Problem]:
+    spec, train = draft.spec, draft.spec.train
+    adversarial = min(spec.alpha) < 1
+    logistic_by_adam = adversarial and train.attack != "auto"
+    uses_adam = logistic_by_adam or any(isinstance(model, MlpSpec) for model in spec.model)
+    for setting, value in train:
+        if value == TrainSpec.model_fields[setting].default:
+            continue
+        if setting in ("norm", "attack", "steps") and not adversarial:
+            reason = "at α = 1 no model is trained on adversarial examples"
+            tip = "remove it, or add an `alpha` below 1"
+        elif setting in ("steps", "epochs", "batch_size", "learning_rate", "weight_decay") and not uses_adam:
+            reason = "only logistic regression is trained here, and a convex solver fits it"
+            tip = "remove it; `model.C` sets the penalty, and this is for `mlp`, or for `train.attack: pgd` or `fgsm`"
+        else:
+            continue
+        yield Problem(f"`train.{setting}` has no effect: {reason}", draft.where("train", setting=setting), tip)
+    if logistic_by_adam and 1 not in spec.alpha and train.weight_decay is not None:
+        for model in spec.model:
+            if isinstance(model, LogisticSpec) and model.C != LogisticSpec().C:
+                message = "`model.C` has no effect: `train.weight_decay` takes its place"
+                yield Problem(message, draft.where("model", model, "c"), "keep one of them")
 
 
 def _reach(draft: Draft) -> Iterator[Problem]:
@@ -75,17 +106,6 @@ def _reach(draft: Draft) -> Iterator[Problem]:
                 )
 
 
-def _exact(draft: Draft) -> Iterator[Problem]:
-    networks = [model for model in draft.spec.model if isinstance(model, MlpSpec)]
-    obstacles = {model.activation for model in networks} - {"relu"} | {"l2"} & set(draft.spec.norm)
-    for obstacle in sorted(obstacles) if networks and draft.spec.certify == "exact" else ():
-        yield Problem(
-            f"`certify: exact` cannot decide an MLP {'under' if obstacle == 'l2' else 'with'} {obstacle}",
-            draft.where("certify"),
-            "it takes ReLU networks under linf and l1; `certify: bounds` takes all, and is exact for logistic",
-        )
-
-
 def _clashes(draft: Draft, key: str, entries: Sequence[Section], names: Sequence[str]) -> Iterator[Problem]:
     seen = set()
     for entry, name in zip(entries, names, strict=True):
@@ -100,7 +120,7 @@ def _model_names(draft: Draft) -> Iterator[Problem]:
 
 def _attack_names(draft: Draft) -> Iterator[Problem]:
     for attack in draft.spec.attack:
-        if attack.name and attack.name.casefold() in {*CURVES, *ATTACK_DEFAULTS} - {attack.kind}:
+        if attack.name and attack.name.casefold() in {*CURVES, *ATTACKS} - {attack.kind}:
             where = draft.where("attack", attack, "name")
             yield Problem(f"the name `{attack.name}` belongs to another method", where, "choose a different `name`")
     yield from _clashes(draft, "attack", draft.spec.attack, attack_names(draft.spec))
@@ -127,17 +147,17 @@ def _size(draft: Draft) -> Iterator[Problem]:
 
 _CHECKS: dict[Callable[[Draft], Iterator[Problem]], set[str]] = {
     _sweeps: {"norm", "epsilon"},
+    _gates: set(),
     _training: {"model", "norm", "alpha", "train"},
     _reach: {"norm", "epsilon", "attack"},
-    _exact: {"model", "norm", "certify"},
     _model_names: {"model"},
     _attack_names: {"attack"},
     _size: {"model", "norm", "epsilon", "alpha", "train", "attack", "seed"},
 }
 
 
-def conflicts(draft: Draft, unread: set[str]) -> Iterator[Problem]:
-    """The problems found by every check whose keys could be read."""
+def conflicts(draft: Draft, refused: set[str | None]) -> Iterator[Problem]:
+    """The problems found by every check whose keys are valid."""
     for check, keys in _CHECKS.items():
-        if not keys & unread:
+        if not keys & refused:
             yield from check(draft)

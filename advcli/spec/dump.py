@@ -6,9 +6,8 @@ from typing import Any
 
 import yaml
 
-from advcli.spec.forms import Json, keys_json
-from advcli.spec.keys import REQUIRED, SPEC_KEYS
-from advcli.spec.schema import Section, Spec, TrainSpec
+from advcli.spec.forms import Json, SchemaWriter, Section, descriptions
+from advcli.spec.schema import Spec, TrainSpec
 
 
 class _Dumper(yaml.SafeDumper):
@@ -27,7 +26,8 @@ def _plain(value: Any, folder: Path) -> Any:
     if isinstance(value, TrainSpec):
         return {key: "auto" if each is None else _plain(each, folder) for key, each in value}
     if isinstance(value, Section):
-        return {key.removesuffix("_"): _plain(each, folder) for key, each in value if each is not None}
+        keys = zip(descriptions(type(value)), dict(value).values(), strict=True)
+        return {key: _plain(each, folder) for key, each in keys if each not in (None, ())}
     if isinstance(value, dict):
         return {key: _plain(each, folder) for key, each in value.items()}
     if isinstance(value, tuple):
@@ -44,4 +44,4 @@ def _plain(value: Any, folder: Path) -> Any:
 def spec_schema() -> Json:
     """The JSON Schema of what users may type, short forms included."""
     header = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "advcli spec"}
-    return header | keys_json(SPEC_KEYS, REQUIRED)
+    return Spec.model_json_schema(schema_generator=SchemaWriter) | header

@@ -1,52 +1,56 @@
-"""A form is one kind of thing that users may type: how to read it, and its JSON Schema. These build forms of forms."""
+"""How pydantic reads what users type.
+
+A `Form` turns a `Node` into a plain value, pydantic validates that against the field's type, and the form words any
+error at the node's line. Values that are not nodes, as in `DatasetSpec(name="iris")`, meet the type alone.
+"""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from itertools import islice
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, ValidationError, model_validator
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import CoreSchema, core_schema
 
 from advcli.errors import InputError, Problem
 from advcli.spec import limits
 from advcli.spec.tree import Node
 
+T = TypeVar("T")
 Json = dict[str, Any]
+_RANGES = {"greater_than": "above {gt:g}", "greater_than_equal": "{ge:g} or more", "less_than_equal": "at most {le:,}"}
 
 
-@dataclass(frozen=True)
-class Form:
-    """`read(node, key)` gives the resolved value or raises InputError. `key` is dotted, and only for messages."""
-
-    read: Callable[[Node, str], Any]
-    json: Json
-
-
-Keys = Mapping[str, tuple[Form, str]]
-"""A mapping's keys, each with its form and its description."""
+class Refusal(InputError, ValueError):
+    """As a ValueError, it lets pydantic go on to the other values."""
 
 
 class Problems(list[Problem]):
     """Gathers errors, so that all are shown at once."""
-
-    def add(self, *problems: Problem) -> None:
-        self.extend(problems)
-        if len(self) >= limits.PROBLEMS:
-            self.raise_any()
 
     @contextmanager
     def kept(self) -> Iterator[None]:
         try:
             yield
         except InputError as error:
-            self.add(*error.problems)
+            self.extend(error.problems)
 
     def raise_any(self) -> None:
         if self:
-            raise InputError.of(dict.fromkeys(self[: limits.PROBLEMS]))
+            first, *more = islice(dict.fromkeys(self), limits.PROBLEMS)
+            raise Refusal(first.message, first.where, first.tip, tuple(more))
 
 
-def wrong(node: Node, key: str, wanted: str, tip: str | None = None) -> InputError:
-    return InputError(f"`{key}` must be {wanted}, not {node}", node.where, tip)
+def refusal(node: Node, complaint: str, tip: str | None = None) -> Refusal:
+    return Refusal(f"`{node.key}` {complaint}", node.where, tip)
+
+
+def wrong(node: Node, wanted: str, tip: str | None = None) -> Refusal:
+    return refusal(node, f"must be {wanted}, not {node}", tip)
 
 
 def either(words: Sequence[str]) -> str:
@@ -61,141 +65,194 @@ def nearest(word: str, words: Collection[str], cutoff: float = 0.6) -> str | Non
     return next((folded[each] for each in difflib.get_close_matches(word.casefold(), folded, 1, cutoff)), None)
 
 
-def did_you_mean(guess: str | None) -> str | None:
-    return guess and f"did you mean `{guess}`?"
+def any_of(*schemas: Json) -> Json:
+    return {"anyOf": list(schemas)}
 
 
-def any_of(*forms: Form | Json) -> Json:
-    return {"anyOf": [form.json if isinstance(form, Form) else form for form in forms]}
+def _problems(error: ValidationError, node: Node) -> Problems:
+    """The refusals of the values inside `node`, or else pydantic's own complaint about it."""
+    problems = Problems()
+    for each in error.errors():
+        if each["type"] == "value_error":
+            problems.extend(each["ctx"]["error"].problems)
+        elif each["type"] in _RANGES:
+            problems.extend(wrong(node, _RANGES[each["type"]].format(**each["ctx"])).problems)
+    return problems
 
 
-def choice(*words: str, also: Mapping[str, str] | None = None) -> Form:
-    """One of `words`, or another spelling of one."""
-    meanings = {word: word for word in words} | dict(also or {})
+@dataclass(frozen=True, eq=False)
+class Form:
+    """An annotation for a type. `read` runs before pydantic's validation, and `finish` after it.
 
-    def read(node: Node, key: str) -> str:
-        if node.word not in meanings:
-            raise wrong(node, key, either(words), did_you_mean(nearest(node.word, words)))
-        return meanings[node.word]
+    `widen` takes the JSON Schema that pydantic writes for the type, and adds the other ways to type it.
+    """
 
-    # JSON Schema has no flag for letter case. Editors complete from the enum.
-    anycase = "|".join("".join(f"[{each}{each.upper()}]" for each in word) for word in meanings)
-    numbers = [int(word) for word in meanings if word.isdigit()]
-    spellings = any_of({"enum": list(words)}, {"type": "string", "pattern": f"^({anycase})$"})
-    return Form(read, any_of(spellings, {"enum": numbers}) if numbers else spellings)
+    read: Callable[[Node], Any] = lambda node: node
+    widen: Callable[[Json], Json] = lambda schema: schema
+    finish: Callable[[Any, Node], Any] = lambda value, node: value
+
+    def _validate(self, value: Any, validate: Callable[[Any], Any]) -> Any:
+        if not isinstance(value, Node):
+            return validate(value)
+        try:
+            return self.finish(validate(self.read(value)), value)
+        except ValidationError as error:
+            _problems(error, value).raise_any()
+            raise wrong(value, "another kind of value", error.errors()[0]["msg"]) from None
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> CoreSchema:
+        return core_schema.no_info_wrap_validator_function(self._validate, handler(source))
+
+    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: Any) -> Json:
+        return self.widen(handler(schema))
 
 
-def word_or(form: Form, meanings: Mapping[str, Any]) -> Form:
-    """`form`, or a word with a meaning of its own."""
+def choose(node: Node, words: Sequence[str], also: Mapping[str, str] = {}) -> str:
+    """One of `words`. `also` has their other spellings."""
+    word = also.get(node.word, node.word)
+    if word not in words:
+        guess = nearest(word, words)
+        raise wrong(node, either(words), guess and f"did you mean `{guess}`?")
+    return word
 
-    def read(node: Node, key: str) -> Any:
-        return meanings[node.word] if node.word in meanings else form.read(node, key)
 
-    return Form(read, any_of(choice(*meanings), form))
+def any_case(words: Iterable[str]) -> Json:
+    """JSON Schema has no flag for letter case."""
+    spellings = ("".join(f"[{letter}{letter.upper()}]" for letter in word) for word in words)
+    return {"type": "string", "pattern": f"^({'|'.join(spellings)})$"}
 
 
-def many(form: Form, least: int = 1, most: int = limits.VALUES, repeats: bool = False) -> Form:
-    """One value or a list, as a tuple."""
+def _words(source: Any, handler: Any) -> Any:
+    """Read the words of a Literal in any letter case. In a union, other text goes on to the other member."""
+    alone = get_origin(source) is Literal
+    words = get_args(source if alone else get_args(source)[0])
 
-    def read(node: Node, key: str) -> tuple[Any, ...]:
+    def read(node: Node) -> Any:
+        return choose(node, words) if alone or node.word in words else node
+
+    return handler.generate_schema(Annotated[source, Form(read, lambda schema: any_of(schema, any_case(words)))])
+
+
+def many(least: int = 1, most: int = limits.VALUES, repeats: bool = False) -> Form:
+    """For a tuple: one value or a list."""
+
+    def read(node: Node) -> list[Node]:
         if len(node.items) > most:
-            raise InputError(f"`{key}` has {len(node.items):,} entries", node.where, f"the limit is {most:,}")
-        values, problems = [], Problems()
-        for item in node.items:
-            with problems.kept():
-                values.append(form.read(item, key))
-        problems.raise_any()
-        kept = tuple(values if repeats else dict.fromkeys(values))
+            raise refusal(node, f"has {len(node.items):,} entries", f"the limit is {most:,}")
+        return [item.named(node.key) for item in node.items]
+
+    def finish(values: tuple[Any, ...], node: Node) -> tuple[Any, ...]:
+        kept = values if repeats else tuple(dict.fromkeys(values))
         if len(kept) < least:
             wanted = "an entry" if least == 1 else f"a list of at least {least} different entries"
-            raise InputError(f"`{key}` needs {wanted}", node.where, "write a list as `[a, b]`")
+            raise refusal(node, f"needs {wanted}", "write a list as `[a, b]`")
         return kept
 
-    listed = {"type": "array", "items": form.json, "minItems": least, "maxItems": most}
-    return Form(read, any_of(form, listed) if least <= 1 else listed)
+    def widen(schema: Json) -> Json:
+        listed = schema | {"minItems": least, "maxItems": most}
+        return any_of(schema["items"], listed) if least <= 1 else listed
+
+    return Form(read, widen, finish)
 
 
-def repeated(name: Node, first: Node, key: str) -> InputError:
-    return InputError(f"`{key}` is given twice", name.where, f"keep either this or the one at {first.where or name}")
+def entries(node: Node, read_key: Callable[[Node], T], problems: Problems) -> dict[T, Node]:
+    """A mapping's values by their keys. A key that is refused or repeated goes to `problems`."""
+    values: dict[T, Node] = {}
+    for typed, value in node.pairs.items():
+        with problems.kept():
+            name = read_key(typed.named(node.key))
+            value = value.named(node.key_of(name))
+            if name in values:
+                tip = f"keep either this or the one at {values[name].where or typed}"
+                raise refusal(value, "is given twice", tip)
+            values[name] = value
+        if len(problems) >= limits.PROBLEMS:
+            problems.raise_any()
+    return values
 
 
-def mapping(names: Form, form: Form) -> Form:
+def mapping(node: Node, read_key: Callable[[Node], T]) -> dict[T, Node]:
     """A mapping whose keys are the user's own, such as columns."""
-
-    def read(node: Node, key: str) -> dict[Any, Any]:
-        values, problems = {}, Problems()
-        seen: dict[Any, Node] = {}
-        for name, value in node.pairs.items():
-            with problems.kept():
-                entry = names.read(name, key)
-                if seen.setdefault(entry, name) is not name:
-                    raise repeated(name, seen[entry], f"{key}.{entry}")
-                values[entry] = form.read(value, f"{key}.{entry}")
-        problems.raise_any()
-        return values
-
-    return Form(read, {"type": "object", "additionalProperties": form.json})
+    problems = Problems()
+    values = entries(node, read_key, problems)
+    problems.raise_any()
+    return values
 
 
-def _unknown(typed: Node, prefix: str, guess: str | None, keys: Keys) -> InputError:
-    tip = did_you_mean(guess and prefix + guess) or f"a key here is one of {either(list(keys))}"
+def key(default: Any, description: str, **options: Any) -> Any:
+    """Declare a key. Its default is `...` if it is required."""
+    return Field(default, description=description, **options)
+
+
+class Section(BaseModel):
+    """A mapping with our own keys. A null leaves a key at its default."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", populate_by_name=True, ser_json_inf_nan="constants")
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _read(cls, value: Any, validate: Callable[[Any], Self]) -> Self:
+        if not isinstance(value, Node):
+            return validate(value)
+        return read_section(value, descriptions(cls), validate).checked(value)
+
+    def checked(self, node: Node) -> Self:
+        """The section, once its typed keys are known to fit together."""
+        return self
+
+
+class SchemaWriter(GenerateJsonSchema):
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> Json:
+        """Allow null for a key that has a default."""
+        return any_of(super().default_schema(schema), {"type": "null"})
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def descriptions(section: type[Section]) -> dict[str, str | None]:
+    """Each key as users type it, and what it means."""
+    return {field.alias or name: field.description for name, field in section.model_fields.items()}
+
+
+def meant_key(typed: Node, keys: Collection[str]) -> str | None:
+    return nearest(re.split("[:.]", typed.word)[0], keys)
+
+
+def _known_key(keys: Collection[str], typed: Node) -> str:
+    for name in keys:
+        if name.casefold() == typed.word:
+            return name
+    guess = meant_key(typed, keys)
+    tip = f"did you mean `{typed.key_of(guess)}`?" if guess else f"a key here is one of {either(list(keys))}"
     if ":" in typed.text:
         tip = "put a space after the colon"
     elif guess and "." in typed.text.rstrip("."):
         tip = f"dots are for `--set`; in a file, write `{guess}: {{{typed.text.partition('.')[2]}: ...}}`"
-    return InputError(f"unknown key {typed.holding(prefix + typed.text)}", typed.where, tip)
+    raise Refusal(f"unknown key {typed.holding(typed.key_of(typed.text))}", typed.where, tip)
 
 
-def read_keys(node: Node, key: str, keys: Keys, required: Sequence[str], problems: Problems) -> tuple[Json, set[str]]:
-    """The values that could be read, and the keys of those that could not. A null leaves the default."""
-    prefix = f"{key}." if key else ""
-    known = {name.casefold(): name for name in keys}
-    values, failed = {}, set()
-    seen: dict[str, Node] = {}
-    for typed, value in node.pairs.items():
-        name = known.get(typed.word)
-        with problems.kept():
-            if name is None:
-                guess = nearest(re.split("[:.]", typed.word)[0], keys)
-                failed.add(guess or "")
-                raise _unknown(typed, prefix, guess, keys)
-            if seen.setdefault(name, typed) is not typed:
-                raise repeated(typed, seen[name], prefix + name)
-            if not value.null:
-                failed.add(name)
-                values[name] = keys[name][0].read(value, prefix + name)
-                failed.remove(name)
-    for name in required:
-        if name not in values and name not in failed:
-            failed.add(name)
-            problems.add(Problem(f"`{prefix}{name}` is missing", seen.get(name, node).where, keys[name][1]))
-    return values, failed
-
-
-def keys_json(keys: Keys, required: Sequence[str] = ()) -> Json:
-    properties = {
-        name: {"description": text, **(form.json if name in required else any_of(form, {"type": "null"}))}
-        for name, (form, text) in keys.items()
-    }
-    return {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
-
-
-def section(keys: Keys, build: Callable[..., Any], required: Sequence[str] = ()) -> Form:
-    """A mapping with our keys, whose values are passed to `build`."""
-
-    def read(node: Node, key: str) -> Any:
-        if not isinstance(node.value, dict):
-            raise wrong(node, key, "a mapping", f"write `{key}: {{{next(iter(keys))}: ...}}`")
-        problems = Problems()
-        values, _ = read_keys(node, key, keys, required, problems)
+def read_section(node: Node, keys: Mapping[str, str | None], validate: Callable[[Json], T]) -> T:
+    if not isinstance(node.value, dict):
+        raise wrong(node, "a mapping", f"write `{node.key}: {{{next(iter(keys))}: ...}}`")
+    problems = Problems()
+    values = entries(node, partial(_known_key, keys), problems)
+    try:
+        section = validate({name: value for name, value in values.items() if not value.null})
+    except ValidationError as error:
+        problems += _problems(error, node)
+        for name in (str(each["loc"][0]) for each in error.errors() if each["type"] == "missing"):
+            # A misspelt key has had its error.
+            if name in values or all(meant_key(typed, keys) != name for typed in node.pairs):
+                problems.append(Problem(f"`{node.key_of(name)}` is missing", values.get(name, node).where, keys[name]))
         problems.raise_any()
-        return build(**values)
+        raise
+    problems.raise_any()
+    return section
 
-    return Form(read, keys_json(keys, required))
 
-
-def mapping_or(long: Form, short: Form) -> Form:
-    """`long` for a mapping, and `short` for anything else."""
-    return Form(
-        lambda node, key: (long if isinstance(node.value, dict) else short).read(node, key), any_of(short, long)
-    )
+Word = Annotated[T, GetPydanticSchema(_words)]
+Many = Annotated[tuple[T, ...], many()]
+AnyNumberOf = Annotated[tuple[T, ...], many(least=0)]
+_AUTO = Form(lambda node: None if node.word == "auto" else node, lambda schema: any_of(schema, any_case(["auto"])))
+OrAuto = Annotated[T | None, _AUTO]

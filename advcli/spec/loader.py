@@ -3,19 +3,21 @@
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from advcli.errors import InputError
 from advcli.spec import limits
 from advcli.spec.checks import Draft, conflicts
-from advcli.spec.forms import Json, Problems, read_keys
-from advcli.spec.keys import REQUIRED, SPEC_KEYS
+from advcli.spec.forms import Json, Problems, descriptions, meant_key, read_section
 from advcli.spec.overrides import override
 from advcli.spec.scalars import folder_name
-from advcli.spec.schema import Spec, TrainSpec
+from advcli.spec.schema import DatasetSpec, FileSpec, Spec
+from advcli.spec.sweep import names_norms
 from advcli.spec.tree import Node, from_python, from_yaml
 
+_KEYS = descriptions(Spec)
 _START = "`advcli init` writes a spec to start from, and `advcli init DATA` one for your data"
 
 
@@ -38,7 +40,7 @@ def load_draft(source: str | Path, overrides: Sequence[str] = ()) -> Draft:
     # A pipe, such as the shell's <(...), has no name or folder of its own.
     piped = str(source) == "-" or not path.is_file() or path == Path("/dev/stdin")
     name, folder = ("stdin", Path.cwd()) if piped else (path.stem, path.parent.resolve())
-    return _resolve(from_yaml(data, place, folder), name, overrides)
+    return _read(from_yaml(data, place, folder), name, overrides)
 
 
 def _opened(source: str | Path) -> AbstractContextManager[BinaryIO]:
@@ -49,10 +51,19 @@ def parse_spec(
     mapping: Mapping[str, Any], name: str = "experiment", folder: Path | None = None, overrides: Sequence[str] = ()
 ) -> Spec:
     """Read a spec from Python's values. Paths start at `folder`, by default the working folder."""
-    return _resolve(from_python(mapping, Path(folder or ".").resolve()), name, overrides).spec
+    return _read(from_python(mapping, Path(folder or ".").resolve()), name, overrides).spec
 
 
-def _resolve(root: Node, name: str, overrides: Sequence[str]) -> Draft:
+def parse_evaluation(mapping: Mapping[str, Any], model: FileSpec) -> Spec:
+    """Read the keys of `advcli.evaluate`, which is handed its rows and its model. The data set has no name or path."""
+    keys = {name: text for name, text in _KEYS.items() if name not in ("dataset", "model", "alpha", "train")}
+    # Unlike an empty `expect:` in a file, the argument `expect=None` is a plain way to ask for no gates.
+    typed = {name: value for name, value in mapping.items() if name != "expect" or value is not None}
+    root = from_python(typed, Path.cwd())
+    return _validate(root, keys, {"name": "evaluation", "dataset": DatasetSpec(), "model": (model,)}, Problems()).spec
+
+
+def _read(root: Node, name: str, overrides: Sequence[str]) -> Draft:
     if not isinstance(root.value, dict):
         raise InputError("a spec is a mapping, with lines such as `dataset: digits`", root.where, _START)
     if not root.value and not overrides:
@@ -61,26 +72,40 @@ def _resolve(root: Node, name: str, overrides: Sequence[str]) -> Draft:
     for setting in overrides:
         with problems.kept():
             root = override(root, setting)
-    values, unread = read_keys(root, "", SPEC_KEYS, REQUIRED, problems)
-    draft = Draft(_assemble({"name": folder_name(name)} | values), root, values)
-    for problem in conflicts(draft, unread):
-        problems.add(problem)
+    return _validate(root, _KEYS, {"name": folder_name(name)}, problems)
+
+
+def _validate(root: Node, keys: Mapping[str, str | None], given: Json, problems: Problems) -> Draft:
+    """`given` has values for keys that are not typed."""
+    valid: Json = {}
+    try:
+        typed = read_section(root, keys, lambda values: Spec.model_validate(given | values, context=valid))
+        refused: set[str | None] = set()
+    except InputError as error:
+        problems.extend(error.problems)
+        if len(root.pairs) > limits.PROBLEMS:  # Too many to guess what each was meant to be.
+            problems.raise_any()
+        typed = Spec.model_construct(model=(), epsilon={}).model_copy(update=valid)
+        meant = {meant_key(name, keys) for name, value in root.pairs.items() if not value.null}
+        refused = (meant | {"model", "epsilon"}) - valid.keys()
+    draft = Draft(_resolved(typed, root), typed, root)
+    problems.extend(islice(conflicts(draft, refused), limits.PROBLEMS))
     problems.raise_any()
     return draft
 
 
-def _assemble(values: Json) -> Spec:
-    """Fill in what depends on other keys. A key that could not be read is left at its default, or out."""
-    sweep, train = values.get("epsilon", {}), values.get("train", {})
-    norms = values.get("norm") or (tuple(sweep) if isinstance(sweep, dict) else ()) or ("linf",)
-    budgets = _by_norm(train.get("epsilon", {}), [train["norm"]] if train.get("norm") else norms)
-    filled: Json = values | {key: tuple(dict.fromkeys(values[key])) for key in ("model", "attack") if key in values}
-    filled["norm"] = norms
-    filled["epsilon"] = _by_norm(sweep, norms)
-    filled["train"] = TrainSpec.model_construct(**(train | {"epsilon": budgets}))
-    return Spec.model_construct(**filled)
-
-
-def _by_norm(typed: Any, norms: Sequence[str]) -> Json:
-    grids = typed if isinstance(typed, dict) else dict.fromkeys(norms, typed)
-    return {norm: grids[norm] for norm in norms if norm in grids}
+def _resolved(typed: Spec, root: Node) -> Spec:
+    """Keep each model and attack once, and ε only for the norms in use."""
+    norms = typed.norm
+    if typed.epsilon and not root.get("norm") and names_norms(root.at("epsilon")):
+        norms = tuple(typed.epsilon)
+    training_norms = [typed.train.norm] if typed.train.norm else norms
+    budgets = {norm: typed.train.epsilon[norm] for norm in training_norms if norm in typed.train.epsilon}
+    resolved = {
+        "model": tuple(dict.fromkeys(typed.model)),
+        "attack": tuple(dict.fromkeys(typed.attack)),
+        "norm": norms,
+        "epsilon": {norm: typed.epsilon[norm] for norm in norms if norm in typed.epsilon},
+        "train": typed.train.model_copy(update={"epsilon": budgets}),
+    }
+    return typed.model_copy(update=resolved)

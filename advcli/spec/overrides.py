@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from advcli.errors import InputError
-from advcli.spec.entries import short_key
+from advcli.spec.schema import short_key
 from advcli.spec.tree import Node, from_python, from_yaml
 
 _LISTS = ("model", "attack", "expect", "norm", "alpha", "seed")
@@ -28,6 +28,8 @@ def override(root: Node, setting: str) -> Node:
         value = from_yaml(os.fsencode(text), where, folder, lines=False)
     else:  # Bare text is taken whole, so that `#`, `|` and `,` need no second pair of quotes.
         value = Node(from_python(text, folder).text, where, folder)
+    if value.null and value.holding(key).word == "expect":  # In a file, a null there is an error.
+        value = value.holding([])
     return _set(root, [], [value.holding(part) for part in path], value)
 
 

@@ -1,85 +1,116 @@
-"""The forms of ε: a number, a list or a range, for all norms or for each."""
+"""The types of the norms and of ε: a number, a list or a range, for all norms or for each."""
 
 import math
 from collections.abc import Iterable
-from contextlib import suppress
-from typing import Any
+from typing import Annotated, Any, Literal, Self, get_args
 
-from advcli.errors import InputError
+from pydantic import Field
+
 from advcli.spec import limits
-from advcli.spec.forms import Form, Json, Keys, any_of, many, mapping, mapping_or, section
-from advcli.spec.scalars import FLAG, NORM, NOT_NEGATIVE, POSITIVE, rounded, whole
+from advcli.spec.forms import (
+    Form,
+    Json,
+    Many,
+    SchemaWriter,
+    Section,
+    T,
+    any_case,
+    any_of,
+    choose,
+    key,
+    mapping,
+    refusal,
+)
+from advcli.spec.scalars import WHOLE, Flag, NotNegative, Positive, rounded
 from advcli.spec.tree import Node
 
-RANGE_KEYS: Keys = {
-    "stop": (POSITIVE, "The largest ε, which is included, as in `{stop: 0.2, num: 11}`."),
-    "start": (NOT_NEGATIVE, "The first ε. Default: 0."),
-    "num": (whole(2, limits.EPSILONS), "How many values from `start` to `stop`. Default: 11."),
-    "step": (POSITIVE, "The gap between values, instead of `num`."),
-    "log": (FLAG, "Space the values by equal ratios. `start` must be above 0."),
-}
-_RANGE = section(RANGE_KEYS, dict, required=["stop"])
-_LIST = many(NOT_NEGATIVE)
+NormName = Literal["linf", "l2", "l1"]
+NORMS = get_args(NormName)
+_SPELLINGS = {"inf": "linf", ".inf": "linf", "l_inf": "linf", "l∞": "linf", "2": "l2", "1": "l1"}
 
 
-def _range(node: Node, key: str) -> list[float]:
-    typed: Json = _RANGE.read(node, key)
-    start, stop, gaps = typed.get("start", 0.0), typed["stop"], typed.get("num", 11) - 1
-    if start > stop:
-        raise InputError(f"`{key}.start` is above `{key}.stop`", node.where, "swap them")
-    if "step" in typed:
-        if "num" in typed or typed.get("log"):
-            raise InputError(f"`{key}.step` cannot go with `num` or `log`", node.where, "keep `step` or `num`")
-        count = (stop - start) / typed["step"]
-        _check_count(count, node, key)
-        # The slack keeps a last step that lands on `stop` from standing beside it.
-        return [start + typed["step"] * each for each in range(max(1, math.ceil(count - 1e-6)))] + [stop]
-    if not typed.get("log"):
+class RangeSpec(Section):
+    stop: Positive = key(..., "The largest ε, which is included, as in `{stop: 0.2, num: 11}`.")
+    start: NotNegative = key(0.0, "The first ε.")
+    num: Annotated[int, Field(ge=2, le=limits.EPSILONS), WHOLE] = key(11, "How many values from `start` to `stop`.")
+    step: Positive | None = key(None, "The gap between values, instead of `num`.")
+    log: Flag = key(False, "Space the values by equal ratios. `start` must be above 0.")
+
+    def checked(self, node: Node) -> Self:
+        if self.start > self.stop:
+            raise refusal(node, "has its `start` above its `stop`", "swap them")
+        if self.step and (self.log or "num" in self.model_fields_set):
+            raise refusal(node, "has a `step`, which cannot go with `num` or `log`", "keep `step` or `num`")
+        if self.log and not self.start:
+            raise refusal(node, "needs a `start` above 0 for `log`", f"add `start: {self.stop / 100:g}`")
+        if self.step:
+            _check_count((self.stop - self.start) / self.step, node)
+        return self
+
+    def values(self) -> list[float]:
+        start, stop, gaps = self.start, self.stop, self.num - 1
+        if self.step:
+            # The slack keeps a last step that lands on `stop` from standing beside it.
+            count = max(1, math.ceil((stop - start) / self.step - 1e-6))
+            return [start + self.step * each for each in range(count)] + [stop]
+        if self.log:
+            return [start ** (1 - each / gaps) * stop ** (each / gaps) for each in range(self.num)]
         return [start + (stop - start) * each / gaps for each in range(gaps)] + [stop]
-    if not start:
-        raise InputError(f"`{key}.log` needs a `start` above 0", node.where, f"add `start: {stop / 100:g}`")
-    return [start ** (1 - each / gaps) * stop ** (each / gaps) for each in range(gaps + 1)]
 
 
-def _listed(node: Node, key: str) -> Any:
-    """YAML reads `[0,05, 0,1]` as four numbers. A leading zero or a second 0 gives the decimal commas away."""
+def _check_count(count: float, node: Node) -> None:
+    if count > limits.EPSILONS:
+        raise refusal(node, f"has more than {limits.EPSILONS:,} values", "take larger steps")
+
+
+def _sweep(node: Node) -> list[float] | Node:
+    if isinstance(node.value, dict):
+        return RangeSpec.model_validate(node).values()
+    # YAML reads `[0,05, 0,1]` as four numbers. A leading zero or a second 0 gives the decimal commas away.
     texts = [item.text for item in node.items]
     zeros = [text for text in texts if text.startswith("0")]
     if node.where and len(texts) > 1 and all(map(str.isdecimal, texts)) and zeros not in ([], ["0"]):
-        raise InputError(f"`{key}` seems to use decimal commas", node.where, "use points, as in `[0.05, 0.1]`")
-    return _LIST.read(node, key)
+        raise refusal(node, "seems to use decimal commas", "use points, as in `[0.05, 0.1]`")
+    return node
 
 
-def _check_count(count: float, node: Node, key: str) -> None:
-    if count > limits.EPSILONS:
-        raise InputError(f"`{key}` has more than {limits.EPSILONS:,} values", node.where, "take larger steps")
+def _grid(values: Iterable[float], node: Node) -> tuple[float, ...]:
+    grid = tuple(sorted(set(map(rounded, values))))
+    _check_count(len(grid), node)
+    return grid
 
 
-def _grid(form: Form, always: Iterable[float] = ()) -> Form:
-    def read(node: Node, key: str) -> tuple[float, ...]:
-        values = sorted({*always, *map(rounded, form.read(node, key))})
-        _check_count(len(values), node, key)
-        return tuple(values)
-
-    return Form(read, form.json)
+def _norm(node: Node) -> str:
+    return choose(node, NORMS, _SPELLINGS)
 
 
-def _for_each_norm(form: Form) -> Form:
-    """`form` as a tuple that holds for every norm, or a mapping from norm to such a tuple."""
-    each = mapping(NORM, form)
-
-    def read(node: Node, key: str) -> Any:
-        return (each if node.value == {} or any(map(_is_norm, node.pairs)) else form).read(node, key)
-
-    return Form(read, any_of(form, {**each.json, "propertyNames": NORM.json}))
+def names_norms(node: Node) -> bool:
+    """Whether this is a mapping from norms, and not a value for all of them."""
+    return node.value == {} or any(typed.word in (*NORMS, *_SPELLINGS) for typed in node.pairs)
 
 
-def _is_norm(node: Node) -> bool:
-    with suppress(InputError):
-        return bool(NORM.read(node, "norm"))
-    return False
+def _by_norm(node: Node) -> dict[str, Node]:
+    return mapping(node, _norm) if names_norms(node) else {NORMS[0]: node}
 
 
-EPSILON = _for_each_norm(_grid(mapping_or(Form(_range, _RANGE.json), Form(_listed, _LIST.json)), always=[0.0]))
-TRAIN_EPSILON = _for_each_norm(_grid(many(POSITIVE)))
-ONE_EPSILON = Form(lambda node, key: rounded(NOT_NEGATIVE.read(node, key)), NOT_NEGATIVE.json)
+def _for_every_norm(grids: Json, node: Node) -> Json:
+    return grids if names_norms(node) else dict.fromkeys(NORMS, grids[NORMS[0]])
+
+
+def _norm_schema(schema: Json) -> Json:
+    return any_of(schema, any_case([*NORMS, *_SPELLINGS]), {"enum": [1, 2]})
+
+
+def _by_norm_schema(schema: Json) -> Any:
+    return any_of(schema["additionalProperties"], schema | {"propertyNames": _norm_schema(schema["propertyNames"])})
+
+
+def _sweep_schema(schema: Json) -> Json:
+    return any_of(schema, RangeSpec.model_json_schema(schema_generator=SchemaWriter))
+
+
+Norm = Annotated[NormName, Form(_norm, _norm_schema)]
+ByNorm = Annotated[dict[NormName, T], Form(_by_norm, _by_norm_schema, _for_every_norm)]
+Sweep = Annotated[Many[NotNegative], Form(_sweep, _sweep_schema, lambda values, node: _grid([0, *values], node))]
+Budgets = Annotated[Many[Positive], Form(finish=_grid)]
+Epsilon = Annotated[NotNegative, Form(finish=lambda value, node: rounded(value))]

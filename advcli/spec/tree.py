@@ -30,6 +30,7 @@ class Node:
     where: str | None
     folder: Path  # Where a relative path starts.
     quoted: bool = False
+    key: str = ""  # Dotted, for messages. It is set as the node is validated.
 
     @property
     def text(self) -> str:
@@ -56,9 +57,19 @@ class Node:
     def get(self, word: str) -> Node | None:
         return next((value for key, value in self.pairs.items() if key.word == word and not value.null), None)
 
+    def key_of(self, name: object) -> str:
+        return f"{self.key}.{name}" if self.key else str(name)
+
+    def named(self, key: str) -> Node:
+        return Node(self.value, self.where, self.folder, self.quoted, key)
+
+    def at(self, word: str) -> Node:
+        """The value of one of our keys, to place an error at. If it was not typed, this node."""
+        return (self.get(word) or self).named(self.key_of(word))
+
     def holding(self, value: str | list[Node] | dict[Node, Node]) -> Node:
         """Another value at the same place."""
-        return Node(value, self.where, self.folder)
+        return Node(value, self.where, self.folder, key=self.key)
 
     def __str__(self) -> str:
         if not isinstance(self.value, str):

@@ -62,14 +62,20 @@ def random_spec(rng):
         integer=columns()[0],
     )
     gate = {"epsilon": size(), "min": rng.random(), **some(model="010", norm=2, alpha=1 / 3, seed=1, method="fgsm")}
+    alpha = one(1, 0, [1, rng.random()])
+    train = {"epsilon": one(size(), {norm: [size(), size()] for norm in norms})}
+    if alpha != 1:
+        train |= {"attack": "pgd"} | some(norm=norms[0], epochs=one("auto", 3), learning_rate=size())
+    if isinstance(alpha, list):
+        train |= some(weight_decay=0)
     return {
         "dataset": one("iris", "Breast_Cancer", path(), {"path": path(), **table}),
         "model": [one("logistic", {"kind": "logistic", "C": size()}), *rng.sample([mlp, loaded], rng.randint(0, 2))],
         "norm": norms,
         "epsilon": one(sweep(), {norm: sweep() for norm in norms}),
-        "train": {"epsilon": one(size(), {norm: [size(), size()] for norm in norms})}
-        | some(norm=norms[0], attack="pgd", epochs=one("auto", 3), learning_rate=size(), weight_decay=0),
-        **some(name=one("010", "my run", "é"), alpha=one(0, [1, rng.random()]), seed=one(4, [2, 1, 2]), threat=threat),
+        "alpha": alpha,
+        "train": train,
+        **some(name=one("010", "my run", "é"), seed=one(4, [2, 1, 2]), threat=threat),
         **some(attack=one("noise", ["bim", "pgd", pgd]), certify="none", expect=one(gate, [gate])),
     }
 

@@ -6,35 +6,35 @@ from pathlib import Path
 import pytest
 import yaml
 
-from advcli.spec import entries, keys, limits, schema, sweep
+from advcli.spec import limits, schema, sweep
+from advcli.spec.forms import descriptions
 from advcli.spec.loader import load_spec, parse_spec
 from advcli.spec.names import attack_names, model_names
 
-PAGE = (Path(__file__).parents[1] / "docs/spec.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/spec.md").read_text(encoding="utf-8")
 BASE = {"dataset": "iris", "model": "mlp", "epsilon": 1}
-MODEL_KEYS = {key: value for kind in entries.MODEL_KEYS.values() for key, value in kind.items()}
 SECTIONS = {
-    "Top level": (keys.SPEC_KEYS, [schema.Spec]),
-    "dataset": (entries.DATASET_KEYS, [schema.DatasetSpec]),
-    "model": (MODEL_KEYS, [schema.LogisticSpec, schema.MlpSpec, schema.FileSpec]),
-    "attack": (entries.ATTACK_KEYS, [schema.AttackSpec]),
-    "train": (keys.TRAIN_KEYS, [schema.TrainSpec]),
-    "threat": (keys.THREAT_KEYS, [schema.ThreatSpec]),
-    "expect": (keys.GATE_KEYS, [schema.GateSpec]),
-    "epsilon": (sweep.RANGE_KEYS, []),
+    "Top level": [schema.Spec],
+    "dataset": [schema.DatasetSpec],
+    "model": [*schema.MODELS.values(), schema.FileSpec],
+    "attack": [schema.AttackSpec],
+    "train": [schema.TrainSpec],
+    "threat": [schema.ThreatSpec],
+    "expect": [schema.GateSpec],
+    "epsilon": [sweep.RangeSpec],
 }
 
 
 def table(heading):
     text = PAGE.split(f"\n## {heading}\n")[1].split("\n## ")[0]
-    return [line[2:-2].split(" | ") for line in text.replace("| |", "|  |").splitlines() if line.startswith("| ")][1:]
+    lines = re.search(r"(^\|.*\n)+", text, re.MULTILINE)[0].replace("| |", "|  |").splitlines()
+    return [line[2:-2].split(" | ") for line in lines[2:]]
 
 
 @pytest.mark.parametrize("heading", SECTIONS)
-def test_every_key_is_documented_and_resolved(heading):
-    typed, shapes = SECTIONS[heading]
-    assert {row[0].strip("`") for row in table(heading)} == set(typed)
-    assert not shapes or {field.removesuffix("_") for shape in shapes for field in shape.model_fields} == set(typed)
+def test_every_key_is_documented(heading):
+    keys = {key for section in SECTIONS[heading] for key in descriptions(section)}
+    assert {row[0].strip("`") for row in table(heading)} == keys
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_typing_the_documented_defaults_changes_nothing(heading, key, bare):
     rows = [row for row in table(heading) if re.fullmatch("`[^`]+`", row[1])]
     defaults = {row[0].strip("`"): yaml.safe_load(row[1].strip("`")) for row in rows}
     if key == "model":
-        defaults = {name: value for name, value in defaults.items() if name in entries.MODEL_KEYS[bare["kind"]]}
+        defaults = {name: value for name, value in defaults.items() if name in schema.MODELS[bare["kind"]].model_fields}
     assert defaults
     short, full = ({key: bare}, {key: bare | defaults}) if key else ({}, defaults)
     assert parse_spec(BASE | short) == parse_spec(BASE | full)
@@ -71,11 +71,11 @@ def test_the_names(tmp_path):
         (tmp_path / name).touch()
     for typed, names in table("Names in the results"):
         listed = yaml.safe_load(typed.strip("`"))
-        key, namer = ("attack", attack_names) if listed[0] in entries.ATTACK_DEFAULTS else ("model", model_names)
+        key, namer = ("attack", attack_names) if listed[0] in schema.ATTACKS else ("model", model_names)
         assert list(namer(parse_spec(BASE | {key: listed}, folder=tmp_path))) == re.findall("`(.+?)`", names)
 
 
 @pytest.mark.parametrize("block", re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL))
 def test_the_examples_load(tmp_path, block):
     (tmp_path / "spec.yaml").write_text(block, encoding="utf-8")
-    assert load_spec(tmp_path / "spec.yaml").dataset.name in entries.DATASETS
+    assert load_spec(tmp_path / "spec.yaml").dataset.name in schema.DATASETS

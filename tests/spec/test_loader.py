@@ -13,9 +13,9 @@ import pytest
 
 from advcli.errors import InputError
 from advcli.spec.dump import dump_spec
-from advcli.spec.loader import load_spec, parse_spec
+from advcli.spec.loader import load_spec, parse_evaluation, parse_spec
 from advcli.spec.names import attack_names, model_names
-from advcli.spec.schema import AttackSpec, DatasetSpec, FileSpec, LogisticSpec, MlpSpec, Spec, TrainSpec
+from advcli.spec.schema import AttackSpec, DatasetSpec, FileSpec, LogisticSpec, MlpSpec, Spec, ThreatSpec, TrainSpec
 
 BASE = {"dataset": "digits", "model": "mlp", "epsilon": "0.1"}
 SIX = """\
@@ -160,9 +160,84 @@ def test_steps_that_just_reach_the_largest_epsilon():
     assert load("epsilon: 8/255\nattack: {kind: bim, steps: 4, step_size: 2/255}").attack[0].step_size == 2 / 255
 
 
-def test_exact_is_allowed_where_it_applies():
-    assert load("certify: exact\nnorm: [linf, l1]").certify == "exact"
-    assert load("certify: exact\nnorm: l2\nmodel: [logistic, net.onnx]").certify == "exact"
+ADAM = {"epochs": 3, "batch_size": 8, "learning_rate": 0.1, "weight_decay": 0}
+ADVERSARIAL = {"norm": "l2", "attack": "pgd", "steps": 3}
+
+
+@pytest.mark.parametrize(
+    ("model", "alpha", "attack", "unused"),
+    [
+        ("logistic", 1, "auto", [*ADAM, *ADVERSARIAL]),
+        ("logistic", [1, 0.5], "auto", [*ADAM, "steps"]),
+        ("logistic", [1, 0.5], "pgd", []),
+        (["logistic", "net.onnx"], 0.5, "auto", [*ADAM, "steps"]),
+        ("mlp", 1, "auto", list(ADVERSARIAL)),
+        (["logistic", "mlp"], 1, "auto", list(ADVERSARIAL)),
+        (["logistic", "mlp"], 0.5, "auto", []),
+    ],
+)
+def test_a_training_setting_that_reaches_no_model_is_refused(model, alpha, attack, unused):
+    for setting, value in (ADAM | ADVERSARIAL).items():
+        train = {"epsilon": 0.1, "attack": attack, setting: value}
+        typed = BASE | {"model": model, "alpha": alpha, "train": train}
+        if setting in unused:
+            (problem,) = problems(parse_spec, typed)
+            assert f"`train.{setting}` has no effect" in problem.message
+        else:
+            assert getattr(parse_spec(typed).train, setting) == value
+
+
+SAVED_BY_0_1_0 = """\
+name: old
+dataset: {name: iris, test: 0.25, drop: [], split_seed: 0, text: []}
+model:
+- {kind: logistic, C: 1.0}
+norm: [linf]
+epsilon:
+  linf: [0.0, 0.1]
+alpha: [1.0]
+train:
+  epsilon: {}
+  norm: auto
+  attack: auto
+  steps: auto
+  epochs: auto
+  batch_size: auto
+  learning_rate: auto
+  weight_decay: auto
+attack:
+- {kind: fgsm}
+- {kind: auto}
+certify: bounds
+threat: {units: std, bounds: none, frozen: [], increase_only: [], decrease_only: [], integer: []}
+seed: [0]
+expect: []
+"""
+
+
+def test_a_spec_saved_by_the_first_release_loads_and_is_saved_without_its_empty_lists(folder):
+    spec = read(SAVED_BY_0_1_0)
+    assert spec == Spec(
+        name="old",
+        dataset=DatasetSpec(name="iris", test=0.25),
+        model=(LogisticSpec(),),
+        epsilon={"linf": (0, 0.1)},
+        certify="bounds",
+        threat=ThreatSpec(units="std", bounds="none"),
+    )
+    saved = dump_spec(spec, folder)
+    assert "[]" not in saved
+    assert read(saved) == spec
+
+
+def test_an_evaluation_takes_its_own_keys_and_no_data_set():
+    model = FileSpec(path=Path("in memory"))
+    spec = parse_evaluation({"epsilon": "1/4", "norm": 2, "expect": None}, model)
+    assert spec == Spec(
+        name="evaluation", dataset=DatasetSpec(), model=(model,), norm=("l2",), epsilon={"l2": (0, 0.25)}
+    )
+    (problem,) = problems(parse_evaluation, {"epsilon": 1, "alpha": 1}, model)
+    assert problem.message == "unknown key `alpha`"
 
 
 BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
@@ -202,7 +277,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("alpha: 0.5", 1, "needs `train.epsilon`"),
         ("alpha: 0.5\ntrain: {epsilon: 0}", 2, "above 0"),
         ("alpha: 0.5\ntrain: {epsilon: {l2: 1}}", 2, "no value for linf"),
-        ("train: {attack: fgsm, steps: 5}", 1, "one step"),
+        ("train: {epsilon: 1, attack: fgsm, steps: 5}\nalpha: 0", 1, "one step"),
         ("train: 0.1", 1, "{epsilon: ...}"),
         ("model: net.onnx\nalpha: 0.5", 2, "loaded from a file"),
         ("model: net.onnx\ntrain: {epochs: 3}", 2, "loaded from a file"),
@@ -233,8 +308,14 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("attack: {kind: bim, restarts: 3}", 1, "takes no `restarts`"),
         ("attack: {kind: pgd, steps: 2.5}", 1, "whole"),
         ("attack:\n- fgsm\n- kind: bim\n  step_size: 0.001", 4, "reach 0.04"),
-        ("certify: exact\nnorm: l2", 1, "ReLU networks under linf and l1"),
-        ("certify: exact\nmodel: {kind: mlp, activation: tanh}", 1, "with tanh"),
+        ("expect:\nseed: 1", 1, "`expect` is empty"),
+        ("seed: 1\nExpect: null", 2, "`expect` is empty"),
+        ("expect:\n-\n", 2, "must be a mapping"),
+        ("model: logistic\ntrain:\n  epsilon: 1\n  epochs: 1", 4, "a convex solver"),
+        ("train:\n  epochs: 1\n  attack: pgd", 3, "at α = 1"),
+        ("model: {kind: logistic, C: 9}\nalpha: 0\ntrain: {epsilon: 1, attack: pgd, weight_decay: 1}", 1, "`model.C`"),
+        ("epsilon:\n  inf:\n  - 1\n  - -1", 4, "`epsilon.linf` must be 0 or more, not `-1`"),
+        ("threat:\n  units:\n    0: 1\n    '0': -1", 4, "above 0"),
         ("threat: {bounds: [1, 0]}", 1, "`[0, 1]`"),
         ("threat: {bounds: [inf, inf]}", 1, "number"),
         ("threat: {bounds: [0, .nan]}", 1, "number"),
@@ -244,7 +325,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("name: ../x", 1, "plain folder name"),
         ("name: ..", 1, "plain folder name"),
         ("name: 'C:\\x'", 1, "plain folder name"),
-        ("seed: -1", 1, "from 0"),
+        ("seed: -1", 1, "0 or more"),
         (f"seed: {list(range(101))}\nalpha: 0\ntrain: {{epsilon: {list(range(1, 101))}}}", 5, "10,100"),
         (f"epsilon: {{stop: 1, num: 20000}}\nseed: {list(range(100))}", 1, "8,000,000 rows"),
         ("train:\n\tepochs: 3", 2, "a tab"),
@@ -288,7 +369,7 @@ def test_a_missing_spec():
 
 
 def test_all_errors_come_at_once_and_none_follows_from_another():
-    text = "dataset: digts\nmodel: mlp\nepsilom: 1\nseed: [x, y]\ncertify: exact\nnorm: l2\nalpha: 0.5\ntrian: {}"
+    text = "dataset: digts\nmodel: mlp\nepsilom: 1\nseed: [x, y]\nexpect:\nnorm: l2\nalpha: 0.5\ntrian: {}"
     assert sorted(each.where for each in problems(read, text)) == [f"spec.yaml:{n}" for n in (1, 3, 4, 4, 5, 8)]
     assert len(problems(load, f"seed: [{', '.join(f'x{n}' for n in range(5000))}]")) == 50
 
@@ -311,6 +392,8 @@ def test_all_errors_come_at_once_and_none_follows_from_another():
         ("epsilon: {stop: 1, num: 9}", "epsilon.step=0.5", "epsilon: [0.5, 1]"),
         ("threat: {units: {A: 1}}", "threat.units.cap.gain=2", "threat: {units: {A: 1, cap.gain: 2}}"),
         ("threat: {units: {0: 1}}", "threat.units.0=2", "threat: {units: {0: 2}}"),
+        ("expect: {epsilon: 0.1, min: 0}", "expect=null", ""),
+        ("expect:", "Expect=null", ""),
         ("expect: {epsilon: 0.1, min: 0}", "expect.min=1", "expect: {epsilon: 0.1, min: 1}"),
     ],
 )
@@ -421,7 +504,7 @@ def test_loading_imports_nothing_heavy():
     read(SIX)
     code = (
         "import sys; from advcli.spec.loader import load_spec; load_spec('spec.yaml');"
-        "print({'numpy', 'importlib.metadata'} & set(sys.modules))"
+        "print({'numpy', 'scipy', 'pyarrow'} & set(sys.modules))"
     )
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
     assert subprocess.check_output([sys.executable, "-c", code], text=True, env=environment).strip() == "set()"

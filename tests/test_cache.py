@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import advcli
-from advcli.runner.cache import LIBRARIES, Cache, digest, file_digest, versions
+from advcli.runner.cache import LIBRARIES, Cache, code_fingerprint, digest, file_digest, versions
 
 
 def python(code, *arguments, **options):
@@ -51,6 +51,17 @@ def test_a_key_follows_code_templates_and_libraries_but_not_their_place(tmp_path
             file.write("\n")
         keys.append(key(tmp_path / "one"))
     assert len(set(keys)) == 4
+
+
+def test_a_clone_with_windows_line_ends_has_the_same_fingerprint(tmp_path):
+    shutil.copytree(Path(advcli.__file__).parent, tmp_path / "advcli")
+    for path in (tmp_path / "advcli").rglob("*"):
+        if path.suffix in (".py", ".html", ".css"):
+            path.write_text(path.read_text(encoding="utf-8"), encoding="utf-8", newline="\r\n")
+    code = "from advcli.runner import cache; print(cache.__file__, cache.code_fingerprint(), sep='\\n')"
+    place, fingerprint = python(code, cwd=tmp_path, text=True).communicate()[0].splitlines()
+    assert Path(place).is_relative_to(tmp_path.resolve())
+    assert fingerprint == code_fingerprint()
 
 
 def test_storage_loads_without_the_numerics():

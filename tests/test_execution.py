@@ -226,6 +226,13 @@ def test_another_numpy_is_refused(shared_cluster, monkeypatch):
         pass
 
 
+def test_another_dask_is_refused_with_both_versions(shared_cluster, monkeypatch):
+    message = f"the scheduler has Dask {pytest.importorskip('distributed').__version__}, but this machine has 2020.1.0"
+    monkeypatch.setattr("distributed.__version__", "2020.1.0")
+    with pytest.raises(InputError, match=message), cluster_executor(shared_cluster.address):
+        pass
+
+
 @pytest.mark.parametrize("address", ["tcp://127.0.0.1:{closed}", "127.0.0.1:{silent}", "odd://127.0.0.1:{closed}", " "])
 def test_an_unreachable_scheduler_is_bad_input(address, monkeypatch, capfd):
     pytest.importorskip("distributed")

@@ -42,13 +42,13 @@ def file_digest(path: Path) -> str:
 
 @cache
 def code_fingerprint() -> str:
-    """A digest of advcli's own source, templates and bundled data, wherever it is installed."""
+    """A digest of advcli's own source and templates, wherever it is installed and whichever line ends it has."""
     root = Path(advcli.__file__).parent
     files = {}
     for folder, subfolders, names in os.walk(root):
         subfolders[:] = [name for name in subfolders if not name.startswith((".", "__pycache__"))]
         for path in (Path(folder, name) for name in names if not name.startswith(".") and not name.endswith("~")):
-            files[path.relative_to(root).as_posix()] = path.read_bytes()
+            files[path.relative_to(root).as_posix()] = path.read_bytes().replace(b"\r\n", b"\n")
     return digest(*(part for item in sorted(files.items()) for part in item))
 
 

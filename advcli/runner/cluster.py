@@ -4,6 +4,7 @@ Values travel as pickles inside tasks made of standard functions. So the schedul
 an argument, and whatever dies with a worker is rebuilt from the scheduler's copy, which scattered data cannot be.
 """
 
+import asyncio
 import concurrent.futures
 import logging
 import operator
@@ -26,18 +27,18 @@ T = TypeVar("T")
 CONNECT_SECONDS = 4.0  # For the scheduler to answer.
 JOIN_SECONDS = 5.0  # For a first worker, which a script may have started a moment ago.
 ABANDON_SECONDS = 60.0  # For a worker to come back, once a run has lost them all.
-_SAME_INSTALL = "install the same advcli, numpy and scipy on every worker, and restart the workers"
+_SAME_INSTALL = "install the same advcli, numpy, scipy and Dask on every worker, and restart the workers"
 
 
 @contextmanager
 def cluster_executor(address: str) -> Iterator[Executor]:
     """The cluster at `address`. BLAS is limited here too, so that work done between tasks matches a local run's."""
-    client_type = require("distributed", "dask").Client
-    with one_blas_thread(), _quiet(), closing(_connect(client_type, address)) as client:
+    distributed = require("distributed", "dask")
+    with one_blas_thread(), _quiet(), closing(_connect(distributed, address)) as client:
         yield _Cluster(client, address)
 
 
-def _connect(client_type: Any, address: str) -> Any:
+def _connect(distributed: Any, address: str) -> Any:
     tip = "give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786"
     if not address.strip():  # Dask would start a cluster of its own.
         raise InputError("--scheduler is empty", tip=tip)
@@ -45,7 +46,8 @@ def _connect(client_type: Any, address: str) -> Any:
 
     def attempt() -> None:
         try:
-            outcomes.put(client_type(address, timeout=CONNECT_SECONDS, set_as_default=False))
+            asyncio.run(_check_scheduler(distributed, address))
+            outcomes.put(distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False))
         except Exception as error:  # Dask has no one type for a bad address, a refusal and a failed handshake.
             outcomes.put(error)
 
@@ -55,9 +57,23 @@ def _connect(client_type: Any, address: str) -> Any:
         outcome = outcomes.get(timeout=CONNECT_SECONDS + 1)
     except Empty:
         outcome = TimeoutError("no answer")
+    if isinstance(outcome, InputError):
+        raise outcome
     if isinstance(outcome, Exception):
         raise InputError(f"cannot reach a Dask scheduler: {outcome}", address, tip)
     return outcome
+
+
+async def _check_scheduler(distributed: Any, address: str) -> None:
+    """Dask's messages change between versions. This one is asked without a client, which may fail to connect."""
+    security = distributed.Security().get_connection_args("client")
+    async with distributed.rpc(address, timeout=CONNECT_SECONDS, connection_args=security) as scheduler:
+        found = (await scheduler.versions())["packages"]["distributed"]
+    if found != distributed.__version__:
+        tip = "install the same `dask[distributed]` here, on the scheduler and on every worker"
+        raise InputError(
+            f"the scheduler has Dask {found}, but this machine has {distributed.__version__}", address, tip
+        )
 
 
 @contextmanager
@@ -156,9 +172,14 @@ class _Cluster:
 
 
 def _build() -> dict[str, str]:
-    """What must be the same on every machine for the results to be."""
+    """What must be the same on every machine for the tasks to run and give the same results."""
     installed = versions()
-    return {"advcli": f"source {code_fingerprint()[:12]}", "numpy": installed["numpy"], "scipy": installed["scipy"]}
+    return {
+        "advcli": f"source {code_fingerprint()[:12]}",
+        "numpy": installed["numpy"],
+        "scipy": installed["scipy"],
+        "Dask": require("distributed", "dask").__version__,
+    }
 
 
 def _run(expected: dict[str, str], call: bytes, *shared: Any) -> bytes:

@@ -2,18 +2,22 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PEERS := .venv-bench
+LOWEST := .venv-lowest
 
 # These need no download, and `make regress` holds them to the tables in results/.
 OFFLINE := quickstart one-step-2 one-step-10 alpha exact loans
 MNIST := mnist mnist-3v7 mnist-softmax mnist-fgsm-training mnist-iterative
 
-.PHONY: run test lint experiments regress bench clean
+.PHONY: run test test-lowest lint experiments regress bench clean
 
 run: $(VENV)/.run
 	$(BIN)/advcli run experiments/quickstart.yaml
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n auto -q
+
+test-lowest: $(LOWEST)/.lowest
+	$(LOWEST)/bin/pytest -n auto -q
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -33,7 +37,7 @@ bench: $(PEERS)/.bench
 	$(PEERS)/bin/python -m benchmarks $(ROWS)
 
 clean:
-	rm -rf $(VENV) $(PEERS) build
+	rm -rf $(VENV) $(PEERS) $(LOWEST) build
 
 experiments/loans/model.skops: experiments/loans/make.py | $(VENV)/.dev
 	$(BIN)/python $<
@@ -45,6 +49,15 @@ $(VENV)/.run: pyproject.toml
 
 $(VENV)/.dev: $(VENV)/.run
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+# What users install is held at the lowest versions that pyproject.toml allows. The test tools are the newest that fit.
+$(LOWEST)/.lowest: pyproject.toml
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/python -m pip install --quiet uv
+	$(LOWEST)/bin/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --no-deps --extra all \
+		--output-file $(LOWEST)/versions.txt pyproject.toml
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --constraint $(LOWEST)/versions.txt --editable ".[dev]"
 	touch $@
 
 # torchattacks pins a `requests` too old for Foolbox and pooch, so it goes in without its own dependencies.

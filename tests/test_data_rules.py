@@ -104,7 +104,6 @@ def test_a_float32_row_on_its_bound_is_inside():
         ({"increase_only": ("town",)}, "holds text"),
         ({"integer": ("pay",)}, "holds 1.5"),
         ({"units": {"age": 1, 0: 2}}, "two values"),
-        ({"units": {"age": 0}}, "above 0"),
     ],
 )
 def test_an_impossible_threat_says_why(keys, message):

@@ -71,7 +71,7 @@ def test_init_then_run_needs_no_editing(name):
     if not path.exists():
         pytest.skip(f"$ADVCLI_DATA/tables/{name} is absent")
     command("init", path)
-    run = advcli.run("spec.yaml", overrides=["dataset.limit=100", "train.epochs=2", "model=logistic", "alpha=1"])
+    run = advcli.run("spec.yaml", overrides=["dataset.limit=100", "model=logistic", "alpha=1"])
     assert run.accuracy(0) > max(0.5, run.accuracy(0.5))
 
 
@@ -186,7 +186,7 @@ def test_column_rules_against_the_pipeline_at_every_corner(rules, ages, pays):
 @pytest.mark.parametrize("kind", ["logistic", "mlp"])
 def test_a_hardened_model_is_exported_and_gives_the_same_curve(kind):
     x, y = table(["red", "?", "", "blue"])
-    train = {"epsilon": 0.3, "epochs": 5}
+    train = {"epsilon": 0.3, "epochs": 5 if kind == "mlp" else "auto"}
     trained = advcli.run(OWN | {"model": kind, "alpha": 0.5, "train": train}, out="trained")
     (saved,) = Path("trained/models").glob("*.npz")
     files = ["a.onnx", "b.skops", "c.joblib"]

@@ -81,7 +81,7 @@ def _unused_settings(draft: Draft) -> Iterator[Problem]:
             tip = "remove it, or add an `alpha` below 1"
         elif setting in ("steps", "epochs", "batch_size", "learning_rate", "weight_decay") and not uses_adam:
             reason = "only logistic regression is trained here, and a convex solver fits it"
-            tip = "remove it; `model.C` sets the penalty, and this is for `mlp`, or for `train.attack: pgd` or `fgsm`"
+            tip = "remove it, or add `mlp` to `model`; the penalty of `logistic` is `model.C`"
         else:
             continue
         yield Problem(f"`train.{setting}` has no effect: {reason}", draft.where("train", setting=setting), tip)

@@ -25,10 +25,6 @@ Json = dict[str, Any]
 _RANGES = {"greater_than": "above {gt:g}", "greater_than_equal": "{ge:g} or more", "less_than_equal": "at most {le:,}"}
 
 
-class Refusal(InputError, ValueError):
-    """As a ValueError, it lets pydantic go on to the other values."""
-
-
 class Problems(list[Problem]):
     """Gathers errors, so that all are shown at once."""
 
@@ -41,15 +37,14 @@ class Problems(list[Problem]):
 
     def raise_any(self) -> None:
         if self:
-            first, *more = islice(dict.fromkeys(self), limits.PROBLEMS)
-            raise Refusal(first.message, first.where, first.tip, tuple(more))
+            raise InputError.of(islice(dict.fromkeys(self), limits.PROBLEMS))
 
 
-def refusal(node: Node, complaint: str, tip: str | None = None) -> Refusal:
-    return Refusal(f"`{node.key}` {complaint}", node.where, tip)
+def refusal(node: Node, complaint: str, tip: str | None = None) -> InputError:
+    return InputError(f"`{node.key}` {complaint}", node.where, tip)
 
 
-def wrong(node: Node, wanted: str, tip: str | None = None) -> Refusal:
+def wrong(node: Node, wanted: str, tip: str | None = None) -> InputError:
     return refusal(node, f"must be {wanted}, not {node}", tip)
 
 
@@ -70,14 +65,26 @@ def any_of(*schemas: Json) -> Json:
 
 
 def _problems(error: ValidationError, node: Node) -> Problems:
-    """The refusals of the values inside `node`, or else pydantic's own complaint about it."""
+    """Those of the values inside `node`, and a bound that it breaks. The rest come from a union's other members."""
     problems = Problems()
     for each in error.errors():
         if each["type"] == "value_error":
-            problems.extend(each["ctx"]["error"].problems)
+            problems.extend(each["ctx"]["error"].args)
         elif each["type"] in _RANGES:
             problems.extend(wrong(node, _RANGES[each["type"]].format(**each["ctx"])).problems)
     return problems
+
+
+@contextmanager
+def _reported(node: Node) -> Iterator[None]:
+    """Hand the problems to pydantic in a ValueError, after which it goes on to the other values."""
+    try:
+        yield
+    except InputError as error:
+        raise ValueError(*error.problems) from None
+    except ValidationError as error:
+        problems = _problems(error, node) or wrong(node, "another kind of value", error.errors()[0]["msg"]).problems
+        raise ValueError(*problems) from None
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,11 +101,8 @@ class Form:
     def _validate(self, value: Any, validate: Callable[[Any], Any]) -> Any:
         if not isinstance(value, Node):
             return validate(value)
-        try:
+        with _reported(value):
             return self.finish(validate(self.read(value)), value)
-        except ValidationError as error:
-            _problems(error, value).raise_any()
-            raise wrong(value, "another kind of value", error.errors()[0]["msg"]) from None
 
     def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> CoreSchema:
         return core_schema.no_info_wrap_validator_function(self._validate, handler(source))
@@ -194,7 +198,8 @@ class Section(BaseModel):
     def _read(cls, value: Any, validate: Callable[[Any], Self]) -> Self:
         if not isinstance(value, Node):
             return validate(value)
-        return read_section(value, descriptions(cls), validate).checked(value)
+        with _reported(value):
+            return read_section(value, descriptions(cls), validate).checked(value)
 
     def checked(self, node: Node) -> Self:
         """The section, once its typed keys are known to fit together."""
@@ -229,7 +234,7 @@ def _known_key(keys: Collection[str], typed: Node) -> str:
         tip = "put a space after the colon"
     elif guess and "." in typed.text.rstrip("."):
         tip = f"dots are for `--set`; in a file, write `{guess}: {{{typed.text.partition('.')[2]}: ...}}`"
-    raise Refusal(f"unknown key {typed.holding(typed.key_of(typed.text))}", typed.where, tip)
+    raise InputError(f"unknown key {typed.holding(typed.key_of(typed.text))}", typed.where, tip)
 
 
 def read_section(node: Node, keys: Mapping[str, str | None], validate: Callable[[Json], T]) -> T:

@@ -10,8 +10,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from advcli.errors import InputError
 from advcli.spec import limits
-from advcli.spec.forms import Form, Json, Refusal, any_case, any_of, choose, either, nearest, refusal, wrong
+from advcli.spec.forms import Form, Json, any_case, any_of, choose, either, nearest, refusal, wrong
 from advcli.spec.tree import Node
 
 _DIGITS = r"[+-]?([0-9][0-9_]*\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
@@ -167,7 +168,7 @@ def read_file(node: Node, names: Sequence[str] = ()) -> Path:
     return path
 
 
-def _not_found(node: Node, path: Path, names: Sequence[str]) -> Refusal:
+def _not_found(node: Node, path: Path, names: Sequence[str]) -> InputError:
     wordlike = names and not re.search(r"[./\\]", node.text)
     beside = next(os.walk(path.parent), ("", [], []))[2]
     if guess := nearest(node.word, names, 0.6 if wordlike else 0.7):
@@ -181,7 +182,7 @@ def _not_found(node: Node, path: Path, names: Sequence[str]) -> Refusal:
     else:
         tip = f"choose {either(names)}, or give a file's path" if wordlike else f"it was looked for at {path}"
     message = f"{node} is neither a name that advcli knows nor a file" if wordlike else f"there is no file {node}"
-    return Refusal(f"`{node.key}`: {message}", node.where, tip)
+    return InputError(f"`{node.key}`: {message}", node.where, tip)
 
 
 def _test_rows(node: Node) -> Any:

@@ -15,12 +15,12 @@ from advcli.errors import InputError
 from advcli.job import Job, perform, timings_file
 from advcli.report.terminal import show
 from advcli.results import CELL, Results
-from advcli.runner.folder import RUN_FILES, SPEC, check_writable, publish
 from advcli.runner.gates import checked_plan, load_plan
 from advcli.runner.options import Options
 from advcli.spec.loader import parse_evaluation, parse_spec
 from advcli.spec.scalars import rounded
 from advcli.spec.schema import FileSpec, ThreatSpec
+from advcli.store.publish import RUN_FILES, SPEC, check_writable, publish
 
 
 @dataclass(frozen=True, repr=False)

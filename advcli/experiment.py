@@ -10,10 +10,11 @@ import numpy as np
 
 from advcli.data.dataset import Dataset
 from advcli.data.rules import default_bounds, default_units
+from advcli.digests import digest
 from advcli.models.npz import pack, to_npz
 from advcli.results import Cell, Results
 from advcli.runner import summary
-from advcli.runner.cache import digest, versions
+from advcli.runner.cache import versions
 from advcli.runner.cluster import cluster_executor
 from advcli.runner.doubts import self_checks
 from advcli.runner.execution import local_executor
@@ -24,10 +25,11 @@ from advcli.runner.inputs import Inputs, load_inputs
 from advcli.runner.measuring import Finding, measure
 from advcli.runner.options import Options
 from advcli.runner.plan import Plan
-from advcli.runner.records import run_summary
 from advcli.runner.stage import Workshop
 from advcli.spec.dump import dump_spec
 from advcli.spec.schema import Spec
+from advcli.store.manifest import run_summary
+from advcli.store.write_csv import csv_files
 
 ILLUSTRATED = 24
 """Examples and decision boundaries are prepared for this many models under each norm."""
@@ -87,7 +89,7 @@ def result_files(plan: Plan, inputs: Inputs, results: Results, findings: list[Fi
     first = [each for each in findings if each.cell.seed == min(spec.seed)]
     shown = {each.cell for norm in spec.norm for each in [f for f in first if f.cell.norm == norm][:ILLUSTRATED]}
     details = [summary.detail(each, inputs.dataset, certify, each.cell in shown, results.private) for each in findings]
-    files = render(results, details)
+    files = csv_files(results, details) | render(results, details)
     stems = {each.cell: _stem(each.cell, len(spec.seed) > 1) for each in findings}
     models = {stem: to_npz(model) for stem, model in {stems[each.cell]: each.model for each in findings}.items()}
     files |= {f"models/{stems[cell]}.npz": models[stems[cell]] for cell in stems if cell.model not in inputs.loaded}

@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from advcli.models.files import model_files
-from advcli.results import Cell, ColumnUnit, Gate, Overview, Results, SelfCheck
+from advcli.results import Cell, CellSummary, ColumnUnit, Gate, Results, SelfCheck
 from advcli.runner.cache import file_digest
-from advcli.runner.folder import FolderTaken, check_writable, default_folder, publish
 from advcli.runner.options import Options
 from advcli.runner.plan import Plan
 from advcli.spec.dump import dump_spec
 from advcli.spec.schema import FileSpec, Spec
+from advcli.store.publish import FolderTaken, check_writable, default_folder, publish
 
 STAGES = ("load", "train", "attack", "certify", "report")
 _VALUES = {"gates": Gate, "self_checks": SelfCheck, "columns": ColumnUnit}
@@ -93,7 +93,7 @@ def _frozen(results: Results) -> dict[str, Any]:
 
 
 def _thawed(fields: dict[str, Any]) -> Results:
-    overviews = tuple(Overview(**each | {"cell": Cell(**each["cell"])}) for each in fields["overviews"])
+    overviews = tuple(CellSummary(**each | {"cell": Cell(**each["cell"])}) for each in fields["overviews"])
     values = {name: tuple(kind(**each) for each in fields[name]) for name, kind in _VALUES.items()}
     fields.update(values, overviews=overviews)
     return Results(**fields)

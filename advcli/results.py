@@ -14,8 +14,7 @@ if TYPE_CHECKING:
 FORMAT = 2
 CELL = ("model", "norm", "alpha", "train_norm", "train_epsilon", "seed")
 COLUMNS = ("dataset", *CELL, "method", "epsilon", "rows", "correct", "accuracy", "ci_low", "ci_high", "target_hit")
-CLASS_COLUMNS = (*COLUMNS, "class")
-NORMS = {"linf": "L∞", "l2": "L2", "l1": "L1"}
+NORM_NAMES = {"linf": "L∞", "l2": "L2", "l1": "L1"}
 
 Record = dict[str, Any]
 """A row of results.csv, keyed by COLUMNS. An empty cell is None. A class record has the key `class` too."""
@@ -56,11 +55,11 @@ def cell_of(record: Record) -> Cell:
     return Cell(*(record[column] for column in CELL))
 
 
-def training(cell: Cell, ordinary: bool = False) -> tuple[str, ...]:
+def describe_training(cell: Cell, ordinary: bool = False) -> tuple[str, ...]:
     """α and the training threat. Ordinary training goes unsaid, unless `ordinary` asks for its α = 1."""
     if cell.train_norm is None:
         return ("α = 1",) if ordinary else ()
-    norm = "" if cell.train_norm == cell.norm else f"{NORMS[cell.train_norm]} "
+    norm = "" if cell.train_norm == cell.norm else f"{NORM_NAMES[cell.train_norm]} "
     return f"α = {cell.alpha:g}", f"train {norm}ε = {cell.train_epsilon:.5g}"
 
 
@@ -70,11 +69,19 @@ def describe(cell: Cell, seed: bool | None = None, parts: Sequence[str] | None =
     `parts` stand in for the model and its training, where their context says more or less than the cell does.
     """
     seeded = [f"seed {cell.seed}"] if seed or (seed is None and cell.seed) else []
-    return ", ".join([*((cell.model, *training(cell)) if parts is None else parts), NORMS[cell.norm], *seeded])
+    return ", ".join(
+        [*((cell.model, *describe_training(cell)) if parts is None else parts), NORM_NAMES[cell.norm], *seeded]
+    )
+
+
+def cell_names(cells: Sequence[Cell]) -> dict[Cell, str]:
+    """With the seed, if the cells have several."""
+    several_seeds = len({cell.seed for cell in cells}) > 1
+    return {cell: describe(cell, several_seeds) for cell in cells}
 
 
 @dataclass(frozen=True)
-class Overview:
+class CellSummary:
     """A cell's `worst` curve in a few numbers."""
 
     cell: Cell
@@ -120,13 +127,14 @@ class Results:
     name: str
     unit: str  # What ε is measured in, such as "standard deviations".
     records: tuple[Record, ...]
-    overviews: tuple[Overview, ...] = ()
+    overviews: tuple[CellSummary, ...] = ()
     gates: tuple[Gate, ...] = ()
     self_checks: tuple[SelfCheck, ...] = ()
     notices: tuple[str, ...] = ()  # What was done to the data, such as filled cells and frozen text columns.
     spec: str = ""
     class_records: tuple[Record, ...] = ()  # The rows of classes.csv.
     columns: tuple[ColumnUnit, ...] = ()
+    varying: tuple[str, ...] = ()  # In a merged report, the extra keys by which the runs' records differ.
     private: bool = False  # The rows are the user's own, and the files that get shared may not quote them.
 
     @property
@@ -139,7 +147,7 @@ class Results:
 
 
 @dataclass(frozen=True)
-class Sample:
+class Example:
     """A broken row and its example, as the model's input. Confidences are those of `label` and `predicted`."""
 
     row: int
@@ -163,7 +171,7 @@ class FeatureChange:
 
 
 @dataclass(frozen=True)
-class Plane:
+class DecisionBoundary:
     """A two-feature model's decisions on a grid, some test rows, and the outline of the ε-ball round the origin."""
 
     xs: Floats
@@ -175,7 +183,7 @@ class Plane:
 
 
 @dataclass(frozen=True)
-class Detail:
+class RowResults:
     """A cell row by row. `broken_at` and `certified_to` hold ε, and NaN for none."""
 
     cell: Cell
@@ -185,6 +193,6 @@ class Detail:
     broken_at: Floats
     certified_to: Floats
     image_shape: tuple[int, ...] | None = None
-    samples: tuple[Sample, ...] = ()
-    plane: Plane | None = None
+    samples: tuple[Example, ...] = ()
+    plane: DecisionBoundary | None = None
     changes: tuple[FeatureChange, ...] = ()  # In place of `samples` and `plane`, where the rows are private.

@@ -9,7 +9,9 @@ LAYERS = [
         "arrays",
         "results",
         "classes",
+        "digests",
         "places",
+        "store",
         "spec",
         "data",
         "models",
@@ -18,7 +20,7 @@ LAYERS = [
         "certify",
         "training",
     ),
-    *("runner", "report", "experiment", "job", "api", "commands", "cli", "__main__"),
+    *("runner", "report", "experiment", "job", "api", "cli", "__main__"),
 ]
 NUMERICS = {"threat", "attacks", "certify", "training"}
 

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 import advcli
-from advcli.runner.cache import LIBRARIES, Cache, code_fingerprint, digest, file_digest, versions
+from advcli.digests import digest
+from advcli.runner.cache import LIBRARIES, Cache, code_fingerprint, file_digest, versions
 
 
 def python(code, *arguments, **options):
@@ -67,12 +68,13 @@ def test_a_clone_with_windows_line_ends_has_the_same_fingerprint(tmp_path):
 def test_storage_loads_without_the_numerics():
     code = """
 import sys
-from advcli.runner import cache, compare, folder, merge
+from advcli.runner import cache
+from advcli.store import compare, merge, publish, write_csv
 cache.Cache(None).key()
 print(*sys.modules)
 """
     loaded = set(python(code, text=True).communicate()[0].split())
-    assert "advcli.runner.stored" in loaded
+    assert "advcli.store.folder" in loaded
     assert not loaded & {"numpy", "yaml", "pydantic", "filelock", "importlib.metadata"}
 
 

@@ -12,8 +12,8 @@ from command import cache_entries, command, in_own_folder, table, write_spec  # 
 from sklearn.linear_model import LogisticRegression
 
 import advcli
-from advcli.runner.compare import compare
-from advcli.runner.merge import merge
+from advcli.store.compare import compare
+from advcli.store.merge import merge
 
 FORMAT_1 = Path(__file__).parent / "stored" / "format-1"
 # Good rows lie at -3 to 1, and bad ones at 0.05 to 1.95.
@@ -85,7 +85,7 @@ def test_a_fall_in_one_class_fails_a_comparison_though_accuracy_rose():
     old, new = scored(0.5, "old"), scored(1.2, "new")
     assert new.accuracy(0) > old.accuracy(0) and new.accuracy(0.1) > old.accuracy(0.1)
     for baseline in (Path("old"), minimal("old")):
-        (gate,) = compare(baseline, Path("new"), 0.01).gates
+        (gate,) = compare(baseline, Path("new"), 0.01, 0.1).gates
         assert not gate.passed and "class `bad` fell" in gate.detail and "(7 of 20 rows)" in gate.detail
     command("compare", "old", "new", "--max-drop", "1%", code=1)
     command("compare", "old", "new", "--max-class-drop", "34%", code=1)
@@ -96,7 +96,7 @@ def test_a_fall_in_one_class_fails_a_comparison_though_accuracy_rose():
 @pytest.mark.parametrize(("threshold", "passed"), [(0.7, True), (0.8, False)])
 def test_a_class_may_lose_two_rows(threshold, passed):
     scored(0.5, "old"), scored(threshold, "new")
-    assert compare(Path("old"), Path("new"), 0.01, 0).passed == passed
+    assert compare(Path("old"), Path("new"), 0.01, 0).gates[0].passed == passed
 
 
 def test_a_model_that_predicts_one_class_fails_every_gate_and_comparison():
@@ -154,13 +154,13 @@ def test_format_1_still_compares_and_merges():
     old = FORMAT_1 / "baseline"
     fresh = advcli.run(FORMAT_1 / "gate.yaml", out="new")
     comparison = compare(old, Path("new"), 0, 0)
-    assert comparison.passed and {change["change"] for change in comparison.class_changes} == {0}
-    assert sorted(map(str, merge([old])[0].class_records)) == sorted(map(str, merge([Path("new")])[0].class_records))
-    assert merge([Path("new")])[0].class_records == fresh.class_records
+    assert comparison.gates[0].passed and {change["change"] for change in comparison.class_changes} == {0}
+    assert sorted(map(str, merge([old]).class_records)) == sorted(map(str, merge([Path("new")]).class_records))
+    assert merge([Path("new")]).class_records == fresh.class_records
     command("report", old, "new")
 
     bare = compare(minimal(old), Path("new"), 0, 0)
-    assert bare.passed and "classes were not compared" in bare.self_checks[-1].text
+    assert bare.gates[0].passed and "classes were not compared" in bare.self_checks[-1].text
     assert "no counts by class" in command("report", "minimal", "new", "--quiet")[1]
     shutil.copytree(old, "reused")
     assert advcli.run(FORMAT_1 / "gate.yaml", out="reused").records == fresh.records

@@ -6,7 +6,7 @@ from advcli.report.allowance import allowance
 from advcli.report.curves import Subject, by_norm, focus
 from advcli.report.tables import seeds_note
 from advcli.report.text import number, percent, plain
-from advcli.results import NORMS, Results
+from advcli.results import NORM_NAMES, Results
 
 
 def warnings(results: Results) -> list[str]:
@@ -18,16 +18,16 @@ def other_checks(results: Results) -> list[str]:
     return [check.text for check in results.self_checks if not check.undermines]
 
 
-def answers(results: Results, subjects: Sequence[Subject], varying: Sequence[str] = ()) -> list[str]:
+def answers(results: Results, subjects: Sequence[Subject]) -> list[str]:
     """One answer for each norm."""
-    if keys := plain(", ".join(unlike(results, varying))):
+    if keys := plain(", ".join(unlike(results))):
         return [f"The runs may not share one task (they differ in {keys}), so their curves are shown but not ranked."]
     return [_answer(results, group) for group in by_norm(subjects).values()]
 
 
-def unlike(results: Results, varying: Sequence[str]) -> list[str]:
+def unlike(results: Results) -> list[str]:
     """The differences between merged runs that may make it unfair to compare them."""
-    keys = [key for key in varying if key.split(".")[0] in ("dataset", "threat", "unit", "run")]
+    keys = [key for key in results.varying if key.split(".")[0] in ("dataset", "threat", "unit", "run")]
     if len({record["dataset"] for record in results.records}) > 1 and "dataset" not in keys:
         return ["dataset", *keys]
     return keys
@@ -38,8 +38,8 @@ def _answer(results: Results, group: list[Subject]) -> str:
     epsilon = focus(group)
     if epsilon is None:
         clean = percent(max(subject.clean for subject in group))
-        return f"No {NORMS[norm]} ε above 0 was tried on every model. The highest clean accuracy is {clean}%."
-    where = f"At {NORMS[norm]} ε = {number(epsilon)} (in {plain(results.unit)})"
+        return f"No {NORM_NAMES[norm]} ε above 0 was tried on every model. The highest clean accuracy is {clean}%."
+    where = f"At {NORM_NAMES[norm]} ε = {number(epsilon)} (in {plain(results.unit)})"
     sentences = [f"{where}, {_ranking(group, epsilon)}", allowance(results.columns, norm, epsilon)]
     return " ".join(filter(None, sentences))
 

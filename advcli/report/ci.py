@@ -50,9 +50,9 @@ def _totals(name: str, gates: Sequence[Gate]) -> dict[str, str]:
     return {"name": plain(name), "tests": str(len(gates)), "failures": str(failures), "errors": "0"}
 
 
-def step_summary(results: Results, varying: Sequence[str] = ()) -> str:
+def step_summary(results: Results) -> str:
     """Markdown that ends in a blank line, so that another summary can follow it."""
-    return _bounded(markdown.document(results, gather(results, varying), varying)) + "\n"
+    return _bounded(markdown.document(results, gather(results))) + "\n"
 
 
 def _bounded(summary: str) -> str:

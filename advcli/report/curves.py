@@ -7,7 +7,7 @@ from operator import itemgetter
 
 from advcli.classes import clean_counts, given_up
 from advcli.report.text import number, plain, shorten
-from advcli.results import COLUMNS, NORMS, Cell, Record, Results, cell_of, describe, grouped, training
+from advcli.results import NORM_NAMES, Cell, Record, Results, cell_of, describe, describe_training, grouped
 
 WORST, CERTIFIED = "worst", "certified"
 SETTINGS = ("dataset", "model", "norm", "alpha", "train_norm", "train_epsilon")
@@ -109,16 +109,12 @@ class Subject:
 def by_norm(subjects: Iterable[Subject]) -> dict[str, list[Subject]]:
     """Keyed by the norm's printed name, L∞ first."""
     groups = grouped(subjects, lambda subject: subject.cell.norm)
-    return {name: groups[norm] for norm, name in NORMS.items() if norm in groups}
+    return {name: groups[norm] for norm, name in NORM_NAMES.items() if norm in groups}
 
 
-def extra_keys(varying: Sequence[str]) -> list[str]:
-    return [key for key in dict.fromkeys(varying) if key not in COLUMNS]
-
-
-def gather(results: Results, varying: Sequence[str] = ()) -> list[Subject]:
+def gather(results: Results) -> list[Subject]:
     """The subjects, each model's ordinary training first."""
-    extras = extra_keys(varying)
+    extras = list(results.varying)
     one_seed = itemgetter(*SETTINGS, "seed", *extras)
     sweeps = list(grouped(results.records, one_seed).values())
     class_sweeps = grouped(results.class_records, one_seed)
@@ -165,7 +161,7 @@ def _subject(
     return Subject(
         cells=cells,
         family=tuple(shorten(plain(part), 100) for part in family),
-        training=training(cells[0], ordinary=first["model"] in hardened),
+        training=describe_training(cells[0], ordinary=first["model"] in hardened),
         rows=first["rows"],
         grid=tuple(point[0]["epsilon"] for point in methods[WORST]),
         accuracy=curves("accuracy"),

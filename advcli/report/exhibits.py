@@ -13,7 +13,7 @@ from advcli.arrays import Floats
 from advcli.report.curves import Subject
 from advcli.report.tables import Row, Table, left_out
 from advcli.report.text import count, feature, number, numbers, percent, plain
-from advcli.results import Detail, Sample
+from advcli.results import Example, RowResults
 
 MAX_IMAGES, MAX_SIDE = 6, 96
 MAX_CHANGED_ROWS, MAX_CHANGES = 3, 5
@@ -25,7 +25,7 @@ _DOWN, _UP = np.array([0, 114, 178]) / 255, np.array([213, 94, 0]) / 255
 class Triple:
     """The images are data addresses."""
 
-    sample: Sample
+    sample: Example
     clean: str
     perturbation: str
     adversarial: str
@@ -43,7 +43,7 @@ class ClassBar:
     certified: float | None
 
 
-def triples(detail: Detail) -> list[Triple]:
+def triples(detail: RowResults) -> list[Triple]:
     """Empty unless the model's input is a grey or a colour image."""
     found = []
     for sample in detail.samples[:MAX_IMAGES]:
@@ -80,7 +80,7 @@ def _png(shares: Floats) -> str:
     return f"data:image/png;base64,{base64.b64encode(out.getvalue()).decode()}"
 
 
-def changes(subject: Subject, detail: Detail, carriers: Sequence[str]) -> Table:
+def changes(subject: Subject, detail: RowResults, carriers: Sequence[str]) -> Table:
     """The cells that the attacker changed in a few rows: the carriers first, then the largest changes."""
     rank = {name: position for position, name in enumerate(carriers)}
     rows: list[Row] = []
@@ -98,7 +98,7 @@ def changes(subject: Subject, detail: Detail, carriers: Sequence[str]) -> Table:
     return Table(subject.title, ("column", "was", "became", "change"), rows)
 
 
-def mean_changes(subject: Subject, detail: Detail) -> Table:
+def mean_changes(subject: Subject, detail: RowResults) -> Table:
     rows = [
         (feature(change.feature), percent(change.raised), percent(change.lowered), f"{change.size:,.12g}")
         for change in detail.changes

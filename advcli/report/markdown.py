@@ -46,11 +46,11 @@ def grid(table: Table) -> str:
     return "".join(lines)
 
 
-def document(results: Results, subjects: Sequence[Subject], varying: Sequence[str] = (), plot: str = "") -> str:
+def document(results: Results, subjects: Sequence[Subject], plot: str = "") -> str:
     """The verdicts come before the long tables. `plot` is the path of the figure, if it is at hand."""
     blocks = [f"# {escape(tables.heading(results))}"]
     blocks += [f"**Warning:** {_sentence(warning)}" for warning in warnings(results)]
-    blocks += map(escape, answers(results, subjects, varying))
+    blocks += map(escape, answers(results, subjects))
     blocks += sections(tables.gate_tables(results.gates))
     blocks += bullets("Self-checks", other_checks(results))
     if plot:

@@ -13,16 +13,14 @@ from advcli.report.curves import Subject, by_norm, focus
 from advcli.report.plane_plot import draw_planes
 from advcli.report.text import feature, keywords, number, percent, plain, thin
 from advcli.report.tradeoff import draw_tradeoff, heat_maps
-from advcli.results import Detail, Results
+from advcli.results import Results, RowResults
 
 MAX_EXHIBITS = 6  # Models in each norm that are shown row by row.
 MAX_COLUMNS = 12  # Of ε in a table, which must fit on paper.
 MAX_CARRIERS = 8
 
 
-def page(
-    results: Results, subjects: Sequence[Subject], details: Sequence[Detail], varying: Sequence[str], accuracy: Drawing
-) -> str:
+def page(results: Results, subjects: Sequence[Subject], details: Sequence[RowResults], accuracy: Drawing) -> str:
     def fits(table: tables.Table) -> bool:
         return len(table.header) <= 1 + MAX_COLUMNS
 
@@ -31,7 +29,7 @@ def page(
     return template.render(
         results=results,
         heading=tables.heading(results),
-        answers=answers(results, subjects, varying),
+        answers=answers(results, subjects),
         warnings=warnings(results),
         checks=other_checks(results),
         notices=tables.shared_notices(results),
@@ -60,7 +58,7 @@ def _classes(subjects: Sequence[Subject]) -> dict[str, Any]:
     return {"classes": classes, "classes_left_out": [left_out] if len(classes) < len(subjects) else []}
 
 
-def _rows(results: Results, subjects: Sequence[Subject], details: Sequence[Detail]) -> dict[str, Any]:
+def _rows(results: Results, subjects: Sequence[Subject], details: Sequence[RowResults]) -> dict[str, Any]:
     """The sections that look at single rows, for the first seed of a few models."""
     known = {detail.cell: detail for detail in details}
     shown, images, changes, carriers = [], [], [], []

@@ -13,7 +13,7 @@ from advcli.arrays import Floats, Ints
 from advcli.report.canvas import COLOURS, INK, Drawing, Key, Sheet, Style, house_style, hue
 from advcli.report.curves import Subject
 from advcli.report.text import feature, number
-from advcli.results import Detail, Plane
+from advcli.results import DecisionBoundary, RowResults
 
 MAX_POINTS = 150
 MAX_BALLS = 30
@@ -23,7 +23,7 @@ _HELD = {"color": "#666666", "linewidth": 0.6}
 _BROKEN = {"color": INK, "linewidth": 1.5}
 
 
-def draw_planes(shown: Sequence[tuple[Subject, Detail, float | None]]) -> Drawing | None:
+def draw_planes(shown: Sequence[tuple[Subject, RowResults, float | None]]) -> Drawing | None:
     """Each model comes with the ε at which those of its norm are compared."""
     planes = [(subject, detail, _at(detail.plane, epsilon)) for subject, detail, epsilon in shown if detail.plane]
     if not planes:
@@ -37,13 +37,13 @@ def draw_planes(shown: Sequence[tuple[Subject, Detail, float | None]]) -> Drawin
         return sheet.finish()
 
 
-def _at(plane: Plane, epsilon: float | None) -> Plane:
+def _at(plane: DecisionBoundary, epsilon: float | None) -> DecisionBoundary:
     if not (epsilon and plane.epsilon):
         return plane
     return replace(plane, epsilon=epsilon, ball=plane.ball * (epsilon / plane.epsilon))
 
 
-def _key(detail: Detail, plane: Plane) -> Key:
+def _key(detail: RowResults, plane: DecisionBoundary) -> Key:
     classes = [(f"class {name}", hue(at) | {"linestyle": ""}) for at, name in enumerate(detail.classes[:MAX_CLASSES])]
     return [*classes, ("", {}), (f"broken at ε = {number(plane.epsilon)}", _BROKEN), ("not broken", _HELD)]
 
@@ -57,7 +57,7 @@ def _apart(points: Floats, rows: Ints, size: Floats) -> Ints:
     return np.array(kept, np.int64)
 
 
-def _draw(axes: Axes, detail: Detail, plane: Plane) -> None:
+def _draw(axes: Axes, detail: RowResults, plane: DecisionBoundary) -> None:
     tints = np.round(255 * (0.8 + 0.2 * to_rgba_array(COLOURS))).astype(np.uint8)
     picture = tints[plane.decisions % len(tints)]
     # The boundary is drawn too, since the tints alone may not be told apart.

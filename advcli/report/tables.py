@@ -7,7 +7,7 @@ from math import fsum
 
 from advcli.report.curves import CERTIFIED, WORST, Curve, Subject, by_norm
 from advcli.report.text import count, feature, number, numbers, numeric, percent, plain, shorten, thin
-from advcli.results import NORMS, Gate, Overview, Results, grouped
+from advcli.results import NORM_NAMES, CellSummary, Gate, Results, grouped
 
 MAX_TABLES = 24
 MAX_ROWS = 250
@@ -164,7 +164,7 @@ def summary_tables(results: Results, subjects: Sequence[Subject]) -> list[Table]
             notes.append(f"{seeds}; the range of median ε; the most open rows.")
         tables.append(
             Table(
-                f"{NORMS[norm[0].cell.norm]} summary",
+                f"{NORM_NAMES[norm[0].cell.norm]} summary",
                 tuple(header[column] for column in used),
                 [tuple(row[column] for column in used) for row in rows],
                 notes,
@@ -173,7 +173,7 @@ def summary_tables(results: Results, subjects: Sequence[Subject]) -> list[Table]
     return tables
 
 
-def _summary(subject: Subject, overviews: list[Overview]) -> Row:
+def _summary(subject: Subject, overviews: list[CellSummary]) -> Row:
     def mean(values: list[float]) -> float:
         return fsum(values) / len(values)
 

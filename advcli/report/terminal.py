@@ -20,8 +20,8 @@ STYLES = {WORST: "bold", SPREAD: "dim"}
 VERDICTS = {"FAIL": "bold red", "pass": "green"}
 
 
-def show(results: Results, console: Console, varying: Sequence[str] = ()) -> None:
-    subjects = gather(results, varying)
+def show(results: Results, console: Console) -> None:
+    subjects = gather(results)
 
     def fits(table: Table) -> bool:
         return sum(_widths(table)) <= console.width
@@ -29,7 +29,7 @@ def show(results: Results, console: Console, varying: Sequence[str] = ()) -> Non
     _print(Text(tables.heading(results), "bold"), console)
     for warning in warnings(results):
         _print(Text.assemble(("Warning: ", "bold yellow"), plain(warning)), console)
-    for answer in answers(results, subjects, varying):
+    for answer in answers(results, subjects):
         _print(Text(answer), console)
     for table in tables.accuracy_tables(results, subjects, fits):
         _show_sweep(table, console)

@@ -3,10 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from advcli.results import Record
-
-SHARES = ("accuracy", "ci_low", "ci_high", "target_hit")
-
 # Controls, line and direction marks, and the code points that XML or UTF-8 cannot hold.
 _ACTIVE = re.compile(r"[\x00-\x1f\x7f-\x9f\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _KEYWORD = re.compile(r"(?<![^\s(])`([\w:.+-]+)`(?![^\s.,;:)])")
@@ -26,11 +22,6 @@ def keywords(sentence: str) -> list[str]:
 def feature(name: str) -> str:
     """A column that is known by its position would pass for a number."""
     return f"column {name}" if name.isdecimal() else plain(name)
-
-
-def as_written(record: Record) -> Record:
-    """A record with the digits that results.csv and --json give."""
-    return record | {key: round(float(record[key]), 6) for key in SHARES if record[key] is not None}
 
 
 def shorten(text: str, width: int) -> str:

@@ -10,7 +10,7 @@ from advcli.report.canvas import INK, Drawing, Sheet, Style, house_style, hue
 from advcli.report.curves import Subject, by_norm, focus
 from advcli.report.tables import left_out
 from advcli.report.text import number, percent, thin
-from advcli.results import NORMS, grouped
+from advcli.results import NORM_NAMES, grouped
 
 MAX_PATHS = 6  # In a panel.
 MAX_MAPS = 12
@@ -129,5 +129,5 @@ def _heat_map(norm: str, epsilon: float, family: list[Subject]) -> HeatMap:
         (number(alpha), [tile(family[0])] if alpha == 1 else [tile(column.get(alpha)) for column in columns])
         for alpha in (alphas[at] for at in thin(len(alphas), MAX_ALPHAS))
     ]
-    names = [f"{NORMS[trained]} {number(budget)}" for (trained, budget), _ in trainings]
+    names = [f"{NORM_NAMES[trained]} {number(budget)}" for (trained, budget), _ in trainings]
     return HeatMap(f"{', '.join(family[0].family)} at {norm} ε = {number(epsilon)}", names, rows, notes)

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 import advcli
+from advcli.digests import digest
 
 SIZE_LIMIT = 2_000_000_000
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "matplotlib")
@@ -23,16 +24,6 @@ _ENTRY_NAME = re.compile(r"[0-9a-f]{64}\.(entry|[0-9a-f]{16}\.part)")
 _CHECKSUM_BYTES = 64
 _BLOCK = 4096  # The least that a file takes on disk.
 _SLACK = 1 / 16  # The share of the limit that is written between two scans.
-
-
-def digest(*parts: str | bytes) -> str:
-    """SHA-256 of the parts. Each is preceded by its length, so ("ab", "c") and ("a", "bc") differ."""
-    total = hashlib.sha256()
-    for part in parts:
-        data = part.encode(errors="surrogatepass") if isinstance(part, str) else part
-        total.update(len(data).to_bytes(8))
-        total.update(data)
-    return total.hexdigest()
 
 
 def file_digest(path: Path) -> str:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from advcli.attacks.scene import slices
 from advcli.data.dataset import Dataset, fold
 from advcli.data.rules import Rules
-from advcli.runner.cache import digest
+from advcli.digests import digest
 
 
 def array_digest(*arrays: NDArray[Any]) -> str:

@@ -12,7 +12,16 @@ from advcli.attacks.scene import in_units
 from advcli.certify.linear import vulnerability
 from advcli.data.dataset import Dataset
 from advcli.data.rules import Rules
-from advcli.results import ColumnUnit, Detail, FeatureChange, Overview, Plane, Record, Sample, accuracy_columns
+from advcli.results import (
+    CellSummary,
+    ColumnUnit,
+    DecisionBoundary,
+    Example,
+    FeatureChange,
+    Record,
+    RowResults,
+    accuracy_columns,
+)
 from advcli.runner.measuring import Finding
 from advcli.runner.tasks import SHOWN_ROWS
 
@@ -66,7 +75,7 @@ def column_units(dataset: Dataset, rules: Rules, bounds_from_data: bool) -> Iter
         )
 
 
-def overview(finding: Finding, certify: bool) -> Overview:
+def overview(finding: Finding, certify: bool) -> CellSummary:
     counts, grid, rows = curves(finding, certify), finding.epsilons, len(finding.broken)
     worst, halved = counts["worst"] / rows, np.flatnonzero(2 * counts["worst"] <= rows)
     area = float(np.trapezoid(worst, grid) / grid[-1] if grid[-1] else worst[0])
@@ -79,13 +88,13 @@ def overview(finding: Finding, certify: bool) -> Overview:
         largest = [at for at in np.argsort(-shares, kind="stable")[:10] if shares[at] > 0]
         carriers = [(finding.frame.test.features[threat.movable[at]], float(shares[at])) for at in largest]
     median = float(grid[halved[0]]) if len(halved) else None
-    return Overview(finding.cell, float(worst[0]), median, area, open_rows, dual_norm, tuple(carriers))
+    return CellSummary(finding.cell, float(worst[0]), median, area, open_rows, dual_norm, tuple(carriers))
 
 
-def detail(finding: Finding, dataset: Dataset, certify: bool, illustrated: bool, private: bool) -> Detail:
+def detail(finding: Finding, dataset: Dataset, certify: bool, illustrated: bool, private: bool) -> RowResults:
     test, grid = finding.frame.test, np.array([*finding.epsilons, np.nan])
     in_order = np.array_equal(test.source, np.arange(len(dataset.columns)))
-    rows = Detail(
+    rows = RowResults(
         finding.cell,
         finding.model.encoding.classes,
         test.features,
@@ -119,7 +128,7 @@ def _changes(finding: Finding) -> Iterator[FeatureChange]:
             yield FeatureChange(feature, float((changes > 0).mean()), float((changes < 0).mean()), size)
 
 
-def _samples(finding: Finding) -> Iterator[Sample]:
+def _samples(finding: Finding) -> Iterator[Example]:
     """Up to six broken rows, of different classes as far as possible."""
     test, classes = finding.frame.test, finding.model.encoding.classes
     rows = [row for row in sorted(finding.examples) if row < SHOWN_ROWS and finding.broken[row] > 0]
@@ -129,7 +138,7 @@ def _samples(finding: Finding) -> Iterator[Sample]:
         scores = finding.model.network.scores(pair)
         chances, predicted = softmax(scores), int(rivals(scores, test.y[[row, row]])[1].argmax())
         confidences = float(chances[0, label]), float(chances[1, predicted])
-        yield Sample(
+        yield Example(
             row,
             float(finding.epsilons[finding.broken[row]]),
             pair[0],
@@ -140,7 +149,7 @@ def _samples(finding: Finding) -> Iterator[Sample]:
         )
 
 
-def _plane(finding: Finding) -> Plane:
+def _plane(finding: Finding) -> DecisionBoundary:
     threat, points = finding.frame.threats[finding.cell.norm], finding.frame.test.x[:300].astype(np.float64)
     # Where a quarter of the rows have fallen, there are balls on both sides of the question.
     epsilon = finding.epsilons[min(max(int(np.quantile(finding.broken, 0.25)), 1), len(finding.epsilons) - 1)]
@@ -151,4 +160,4 @@ def _plane(finding: Finding) -> Plane:
     border = np.abs(ball).max(axis=0) + 0.05 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1)
     xs, ys = np.linspace(points.min(axis=0) - border, points.max(axis=0) + border, 200).T
     decisions = np.stack([finding.model.network.scores(np.c_[xs, np.full_like(xs, y)]).argmax(axis=1) for y in ys])
-    return Plane(xs, ys, decisions, points, float(epsilon), ball)
+    return DecisionBoundary(xs, ys, decisions, points, float(epsilon), ball)

@@ -1,16 +1,35 @@
-"""The part of run.json that says which files of a folder advcli wrote, and for which spec."""
+"""run.json: what a run found, which files of the folder advcli wrote, and for which spec."""
 
 import json
 import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from advcli.runner.records import counts_digest
-from advcli.runner.swap import SEAL, content_digest, mark_of
+from advcli.results import CELL, FORMAT, Results, grouped
+from advcli.store.read_csv import counts_digest
+from advcli.store.swap import RUN_JSON, content_digest, mark_of
 
 TIMINGS = "timings.json"
+_CLASS_CURVE = (*CELL, "method", "class", "rows")
+
+
+def run_summary(results: Results) -> dict[str, Any]:
+    """The part of run.json that comes from the results. With results.csv, it is all that a baseline needs."""
+    curves = grouped(results.class_records, itemgetter(*_CLASS_CURVE))
+    return {
+        "format": FORMAT,
+        "name": results.name,
+        "unit": results.unit,
+        "checks": [vars(check) for check in results.self_checks],
+        "columns": [vars(column) for column in results.columns],
+        "classes": [
+            dict(zip(_CLASS_CURVE, key, strict=True), correct=[point["correct"] for point in points])
+            for key, points in curves.items()
+        ],
+    }
 
 
 def sealed(files: Mapping[str, bytes], owner: str | None) -> dict[str, bytes]:
@@ -18,11 +37,11 @@ def sealed(files: Mapping[str, bytes], owner: str | None) -> dict[str, bytes]:
     for name in files:
         if not _stays_inside(name):
             raise ValueError(f"{name!r} is not a name inside a result folder")
-    run = json.loads(files[SEAL]) | {"owner": owner, "counts": counts_digest(files.get("results.csv", b""))}
+    run = json.loads(files[RUN_JSON]) | {"owner": owner, "counts": counts_digest(files.get("results.csv", b""))}
     # The times differ at each run, and their digest would make run.json differ too.
     run["files"] = {name: None if name == TIMINGS else content_digest(files[name]) for name in sorted(files)}
-    run["files"][SEAL] = _own_digest(run)
-    return {**files, SEAL: _laid_out(run).encode()}
+    run["files"][RUN_JSON] = _own_digest(run)
+    return {**files, RUN_JSON: _laid_out(run).encode()}
 
 
 def _laid_out(run: Mapping[str, Any]) -> str:
@@ -41,13 +60,13 @@ def _laid_out(run: Mapping[str, Any]) -> str:
 class Manifest:
     """A folder's run.json. `run` is empty if there is none that advcli wrote."""
 
-    folder: Path
+    path: Path
     run: dict[str, Any]
     format: object
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
-        run = _json_object(folder / SEAL)
+        run = _json_object(folder / RUN_JSON)
         return cls(folder, run if isinstance(run.get("files"), dict) and "counts" in run else {}, run.get("format"))
 
     @property
@@ -56,26 +75,26 @@ class Manifest:
 
     def describes(self, name: str) -> bool:
         """Whether the file is there, and is the one that was written with this run.json."""
-        path = self.folder / name
+        path = self.path / name
         if name not in self.run.get("files", ()) or not path.is_file():
             return False
         if name == TIMINGS:
             times = _json_object(path)
             return bool(times) and all(isinstance(seconds, int | float) for seconds in times.values())
-        found = _own_digest(self.run) if name == SEAL else content_digest(path.read_bytes())
+        found = _own_digest(self.run) if name == RUN_JSON else content_digest(path.read_bytes())
         return bool(found == self.run["files"][name])
 
     def owns(self, name: str) -> bool:
         """Whether advcli wrote the file, and nobody has changed it since."""
-        path = self.folder / name
-        if not self.run or path.resolve() != self.folder.resolve() / name or not path.is_file():
+        path = self.path / name
+        if not self.run or path.resolve() != self.path.resolve() / name or not path.is_file():
             return False
         # git may have put back an earlier run.json beside files that it ignores. Those still carry their mark.
         return self.describes(name) or mark_of(path) == content_digest(path.read_bytes())
 
 
 def _own_digest(run: dict[str, Any]) -> str:
-    return content_digest(json.dumps(run | {"files": run["files"] | {SEAL: None}}, sort_keys=True).encode())
+    return content_digest(json.dumps(run | {"files": run["files"] | {RUN_JSON: None}}, sort_keys=True).encode())
 
 
 def _stays_inside(name: str) -> bool:

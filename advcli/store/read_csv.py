@@ -4,12 +4,11 @@ import csv
 import io
 import math
 from collections.abc import Callable, Iterator
-from operator import itemgetter
 from typing import Any, NamedTuple
 
+from advcli.digests import digest
 from advcli.errors import InputError
-from advcli.results import CELL, COLUMNS, FORMAT, NORMS, Cell, Record, Results, grouped
-from advcli.runner.cache import digest
+from advcli.results import CELL, COLUMNS, NORM_NAMES, Cell, Record
 
 RESTORE = "restore it from version control, or run the spec again"
 
@@ -18,10 +17,9 @@ _NORMS = ("norm", "train_norm")
 _WHOLE = ("seed", "rows", "correct")
 _OPTIONAL = ("train_norm", "train_epsilon", "target_hit")
 _COUNTS = COLUMNS[: COLUMNS.index("correct") + 1]
-_CLASS_CURVE = (*CELL, "method", "class", "rows")
 
 
-class RowResult(NamedTuple):
+class StoredRow(NamedTuple):
     """A line of rows.csv."""
 
     label: str
@@ -40,29 +38,13 @@ def read_records(data: bytes, where: str) -> tuple[Record, ...]:
     return tuple(records)
 
 
-def read_rows(data: bytes, where: str) -> dict[Cell, list[RowResult]]:
+def read_rows(data: bytes, where: str) -> dict[Cell, list[StoredRow]]:
     """Each cell's test rows, in order."""
-    cells: dict[tuple[str, ...], list[RowResult]] = {}
+    cells: dict[tuple[str, ...], list[StoredRow]] = {}
     for _, (*cell, label, broken, certified) in _rows(data, (*CELL, "label", "broken_at", "certified_to"), where):
-        row = RowResult(_text(label), float(broken or "inf"), float(certified or "-inf"))
+        row = StoredRow(_text(label), float(broken or "inf"), float(certified or "-inf"))
         cells.setdefault(tuple(cell), []).append(row)
     return {Cell(**_values(CELL, list(cell), where)): rows for cell, rows in cells.items()}
-
-
-def run_summary(results: Results) -> dict[str, Any]:
-    """The part of run.json that comes from the results. With results.csv, it is all that a baseline needs."""
-    curves = grouped(results.class_records, itemgetter(*_CLASS_CURVE))
-    return {
-        "format": FORMAT,
-        "name": results.name,
-        "unit": results.unit,
-        "checks": [vars(check) for check in results.self_checks],
-        "columns": [vars(column) for column in results.columns],
-        "classes": [
-            dict(zip(_CLASS_CURVE, key, strict=True), correct=[point["correct"] for point in points])
-            for key, points in curves.items()
-        ],
-    }
 
 
 def counts_digest(data: bytes) -> str | None:
@@ -116,7 +98,7 @@ def _finite(cell: str) -> float:
 
 
 def _norm(cell: str) -> str:
-    if cell not in NORMS:
+    if cell not in NORM_NAMES:
         raise ValueError(cell)
     return cell
 

@@ -1,7 +1,7 @@
-"""The command line: parse, call, print, exit. Each command imports its own code, so that `--help` is instant."""
+"""The commands and their options. Each command imports its own code, so that `--help` is instant."""
 
+import json
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +11,7 @@ from typer.core import TyperGroup
 import advcli
 from advcli.errors import Fault, InputError
 
-GATE_FAILED, BAD_INPUT, FAULT, INTERRUPTED = 1, 2, 3, 130
+GATE_FAILED = 1
 
 
 class _Commands(TyperGroup):
@@ -77,8 +77,8 @@ def run(
     quiet: Quiet = False,
 ) -> None:
     """Train, attack and certify, and write tables and plots."""
-    from advcli.commands.output import Output
-    from advcli.commands.run import run_specs
+    from advcli.cli.output import Output
+    from advcli.cli.run import run_specs
     from advcli.runner.options import Options
 
     output = Output(as_json, quiet, junit)
@@ -89,15 +89,20 @@ def run(
 @app.command()
 def init(data: Annotated[Path | None, typer.Argument(metavar="DATA", help="A table or .npz file.")] = None) -> None:
     """Write a commented spec.yaml, fitted to DATA if given."""
-    from advcli.commands.files import write_starter
+    from advcli.cli.output import say
+    from advcli.data.starter import starter_spec
+    from advcli.store.publish import write_file
 
-    write_starter(data)
+    if os.path.lexists("spec.yaml"):
+        raise InputError("this file exists, and advcli will not replace it", "spec.yaml", "rename or remove it")
+    write_file(Path("spec.yaml"), starter_spec(data).encode(), ours=lambda old: False)
+    say("wrote", "spec.yaml; run it with `advcli run spec.yaml`")
 
 
 @app.command()
 def check(specs: Specs, overrides: Overrides = None, trust_pickle: TrustPickle = False) -> None:
     """Validate specs, and print the plan without running it."""
-    from advcli.commands.run import check_specs
+    from advcli.cli.run import check_specs
 
     check_specs(specs, overrides or [], trust_pickle)
 
@@ -115,8 +120,8 @@ def compare(
     quiet: Quiet = False,
 ) -> None:
     """Fail if `worst` has fallen from one result folder to another."""
-    from advcli.commands.folders import compare_folders
-    from advcli.commands.output import Output
+    from advcli.cli.folders import compare_folders
+    from advcli.cli.output import Output
 
     passed = compare_folders(old, new, max_drop, max_class_drop, Output(as_json, quiet, junit))
     raise typer.Exit(0 if passed else GATE_FAILED)
@@ -130,8 +135,8 @@ def report(
     quiet: Quiet = False,
 ) -> None:
     """Merge result folders into one table, plot and page."""
-    from advcli.commands.folders import merge_folders
-    from advcli.commands.output import Output
+    from advcli.cli.folders import merge_folders
+    from advcli.cli.output import Output
 
     merge_folders(folders, out, Output(as_json, quiet))
 
@@ -142,71 +147,30 @@ def export(
     out: Annotated[Path, typer.Argument(metavar="OUT", help="A new .onnx, .skops or .joblib file.")],
 ) -> None:
     """Hand a trained model back as ONNX or as a scikit-learn estimator."""
-    from advcli.commands.files import write_export
+    from advcli.cli.output import say
+    from advcli.models.export import export_model
 
-    write_export(model, out)
+    export_model(model, out)
+    say("wrote", str(out))
 
 
 @app.command()
 def schema() -> None:
     """Print the spec's JSON Schema, for editors."""
-    from advcli.commands.files import print_schema
+    from advcli.spec.dump import spec_schema
 
-    print_schema()
+    print(json.dumps(spec_schema(), indent=2))
 
 
 @app.command()
 def cache(clear: Annotated[bool, typer.Option("--clear", help="Delete all entries. Downloads stay.")] = False) -> None:
     """Say where the cache is and how large, or clear it."""
-    from advcli.commands.files import show_cache
+    from advcli.cli.output import say
+    from advcli.runner.options import Options
 
-    show_cache(clear)
-
-
-def main() -> None:
-    """The entry point."""
-    from advcli.commands.interrupt import watch_for_interrupt
-    from advcli.commands.streams import prepare_streams
-
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # We run our own threads. Idle pools only slow the start.
-    prepare_streams()
-    code, interrupted = FAULT, watch_for_interrupt(INTERRUPTED)
-    try:
-        code = _dispatch()
-        if code in (BAD_INPUT, FAULT):
-            _record_error(code)
-    except KeyboardInterrupt:
-        code = INTERRUPTED
-    finally:
-        # Everything is on disk. An orderly exit would take 0.1 s, and wait for a solver after Ctrl-C.
-        os._exit(INTERRUPTED if interrupted.is_set() else code)
-
-
-def _record_error(code: int) -> None:
-    """Tell the --junit file, even if the rest of the command line made no sense.
-
-    The cause is left out, since it may quote the data, and the file gets uploaded.
-    """
-    import argparse
-
-    from advcli.commands.output import write_junit_error
-
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("--junit", nargs="?", type=Path)
-    if path := parser.parse_known_args()[0].junit:
-        cause = "bad input" if code == BAD_INPUT else "a fault"
-        with suppress(InputError, Fault):  # The file may be the very thing that was wrong.
-            write_junit_error(path, f"advcli stopped on {cause} (exit {code}); its output has the cause")
-
-
-def _dispatch() -> int:
-    try:
-        app(prog_name="advcli")
-    except SystemExit as done:
-        return done.code if isinstance(done.code, int) else FAULT
-    except Exception as error:  # Uncaught, it would exit 1, the code of a failed gate.
-        from advcli.commands.output import explain
-
-        explain(error)
-        return BAD_INPUT if isinstance(error, InputError) else FAULT
-    return 0
+    entries = Options().open_cache()
+    if clear:
+        entries.clear()
+    print(f"{entries.folder}\n{entries.size() / 1e6:,.1f} MB of at most {entries.limit / 1e6:,.0f} MB")
+    if not clear:
+        say("tip:", "`advcli cache --clear` empties it, and ADVCLI_CACHE moves it", "cyan")

@@ -8,17 +8,17 @@ from pathlib import Path
 
 from rich.console import Console
 
-from advcli.commands.output import Output
-from advcli.commands.streams import native_output_dropped
+from advcli.cli.output import Output
+from advcli.cli.process import native_output_dropped
 from advcli.errors import InputError
 from advcli.report.terminal import show, show_table
-from advcli.report.text import as_written
-from advcli.results import NORMS, Results, describe
+from advcli.results import NORM_NAMES, Results, describe
 from advcli.runner.gates import gate_classes, load_plan
 from advcli.runner.options import Options
 from advcli.runner.plan import Plan
 from advcli.spec.forms import Problems
 from advcli.spec.schema import FileSpec
+from advcli.store.write_csv import as_written
 
 
 def run_specs(
@@ -78,7 +78,10 @@ def check_specs(sources: Sequence[Path], overrides: Sequence[str], trust_pickle:
         spec, seeds = plan.spec, ", ".join(map(str, plan.spec.seed))
         rows = [
             ("dataset", str(spec.dataset.name or spec.dataset.path)),
-            *(("ε", f"{NORMS[norm]}: {len(grid)} values, 0 to {grid[-1]:g}") for norm, grid in spec.epsilon.items()),
+            *(
+                ("ε", f"{NORM_NAMES[norm]}: {len(grid)} values, 0 to {grid[-1]:g}")
+                for norm, grid in spec.epsilon.items()
+            ),
             ("methods", ", ".join(plan.methods) + (" (exact)" if spec.certify == "exact" else "")),
             *(("model", describe(cell, seed=False)) for cell in plan.cells if cell.seed == spec.seed[0]),
             ("seeds", seeds),

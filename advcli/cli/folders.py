@@ -7,15 +7,16 @@ from pathlib import Path
 
 from rich.console import Console
 
-from advcli.commands.output import Output
+from advcli.cli.output import Output
 from advcli.errors import InputError
 from advcli.report import ci
 from advcli.report.tables import Table, gate_tables, plain_table
 from advcli.report.terminal import show, show_checks, show_tables
 from advcli.results import FORMAT
-from advcli.runner.compare import Comparison, compare
-from advcli.runner.folder import REPORT_FILES, check_writable, publish
-from advcli.runner.manifest import Manifest
+from advcli.store.compare import Comparison, compare, figures
+from advcli.store.manifest import Manifest
+from advcli.store.publish import REPORT_FILES, check_writable, publish
+from advcli.store.write_csv import csv_files
 
 LISTED_ROWS = 30
 
@@ -30,7 +31,7 @@ def compare_folders(old: Path, new: Path, max_drop: str, max_class_drop: str, ou
         show_checks(checks, Console())
     output.step_summary(lambda: ci.tables_summary(tables[::-1], checks))
     return output.conclude(
-        found.changes,
+        [change for curve in found.changes.values() for change in curve],
         {str(new): found.gates},
         {str(new): found.self_checks},
         [str(old), str(new)],
@@ -48,37 +49,37 @@ def _share(option: str, text: str) -> float:
 
 
 def _tables(found: Comparison, title: str) -> list[Table]:
-    names = [None, *(row[0] for row in found.rows)]
-    changes = [("" if name == above else name, *rest) for above, (name, *rest) in zip(names, found.rows, strict=False)]
+    changes = [
+        (name if position == 0 else "", f"{change['epsilon']:g}", *figures(change))
+        for name, curve in found.changes.items()
+        for position, change in enumerate(curve)
+    ]
+    tables = [plain_table(title, ("model", "ε", "old", "new", "change"), changes)]
     broke = [
         (name, len(rows), ", ".join(map(str, rows[:LISTED_ROWS])) + (", ..." if rows[LISTED_ROWS:] else ""))
         for name, rows in found.newly_broken.items()
     ]
-    return [
-        plain_table(title, found.header, changes),
-        *([plain_table("Rows that newly broke", ("model", "count", "test rows"), broke)] if broke else []),
-        *gate_tables(found.gates),
-    ]
+    if broke:
+        tables.append(plain_table("Rows that newly broke", ("model", "count", "test rows"), broke))
+    return tables + gate_tables(found.gates)
 
 
 def merge_folders(folders: Sequence[Path], out: Path, output: Output) -> None:
     from advcli.report.files import render
-    from advcli.runner.merge import merge
+    from advcli.store.merge import merge
 
     # `advcli report results/* --out results/all` meets its own output the second time.
     sources = [folder for folder in folders if not _is_report(folder)]
-    results, varying = merge(sources or folders)
+    results = merge(sources or folders)
     if Manifest.read(out).run and not _is_report(out):
         raise InputError("the report would replace a run's results", str(out), "choose another folder with --out")
     check_writable(out, names=REPORT_FILES)
-    publish(
-        out,
-        render(results, (), varying) | {"run.json": json.dumps({"format": FORMAT, "merged": len(sources)}).encode()},
-    )
+    run = json.dumps({"format": FORMAT, "merged": len(sources)})
+    publish(out, csv_files(results) | render(results) | {"run.json": run.encode()})
     others = [folder for folder in folders if folder not in sources and folder.resolve() != out.resolve()]
     output.notices([*(f"{folder} is itself a report, and was left out" for folder in others), *results.notices])
     if output.tables:
-        show(results, Console(), varying)
+        show(results, Console())
     output.notices([str(out)], "wrote")
     output.conclude(results.records, {}, {str(out): results.self_checks}, [str(out)])
 

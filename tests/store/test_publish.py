@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from advcli.errors import Fault, InputError
-from advcli.runner import swap
-from advcli.runner.folder import FolderTaken, check_writable, default_folder, publish, write_file
+from advcli.store import swap
+from advcli.store.publish import FolderTaken, check_writable, default_folder, publish, write_file
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 

@@ -20,10 +20,10 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from advcli.runner.cache import digest
+from advcli.digests import digest
 
 SWITCH = ".advcli-switch"
-SEAL = "run.json"  # The first file to go and the last to arrive, so that it never stands beside half of a set.
+RUN_JSON = "run.json"  # The first file to go and the last to arrive, so that it never stands beside half of a set.
 _SCRATCH = ".advcli-scratch"
 _MARK = "user.advcli.digest"
 
@@ -107,7 +107,7 @@ def replace(folder: Path, files: Mapping[str, bytes], stale: Collection[str]) ->
             write_new(stage / "new" / name, data)
         linked = _start_at_old(stage)
         stage.rename(switch)
-        for name in sorted({*files, *stale}, key=lambda name: (name != SEAL, name)):
+        for name in sorted({*files, *stale}, key=lambda name: (name != RUN_JSON, name)):
             (_link if linked else _withdraw)(folder, name)
         if linked:
             (switch / "next").symlink_to("new", target_is_directory=True)
@@ -128,7 +128,7 @@ def settle(folder: Path) -> None:
     sides = [side for side in (switch / "old", switch / "new", switch / "current") if _is_folder(side)]
     names = {path.relative_to(side).as_posix() for side in sides for path in side.rglob("*") if path.is_file()}
     chosen = switch / ("current" if (switch / "current").exists() else "new")
-    for name in sorted(names, key=lambda name: (name == SEAL, name)):
+    for name in sorted(names, key=lambda name: (name == RUN_JSON, name)):
         path, kept = folder / name, (chosen / name).resolve()
         if not (kept.is_relative_to(switch) and path.parent.resolve() == path.parent):
             continue  # A folder from elsewhere may hold links that lead out of it.

@@ -168,7 +168,7 @@ def test_names_stay_text_in_every_output(monkeypatch):
     [("KeyError('x')", "a fault in advcli"), ("EOFError", "ended early"), ("BrokenPipeError", "ended early")],
 )
 def test_an_unexpected_exception_is_not_a_failed_gate(error, said):
-    before = f"import advcli.commands.files as files\ndef fail(): raise {error}\nfiles.print_schema = fail"
+    before = f"import json\ndef fail(*_, **__): raise {error}\njson.dumps = fail"
     assert said in command("schema", before=before, code=3)[1]
 
 
@@ -198,13 +198,13 @@ def test_the_streams_never_decide_the_verdict():
 @posix_only
 def test_the_streams_as_windows_has_them():
     write_spec()
-    windows = "import advcli.commands.streams as streams; streams.WINDOWS = True"
+    windows = "import advcli.cli.process as process; process.WINDOWS = True"
     narrow = os.environ | {"PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "LC_ALL": "C"}
     assert "L∞ accuracy (%) against ε" in command("run", "tiny.yaml", env=narrow)[0]
     # A write of fewer than eight bytes to an eventfd fails with EINVAL, as any write to a closed pipe does on Windows.
     if hasattr(os, "eventfd"):
         broken = os.eventfd(0)
-        short = "\nimport advcli.commands.files as files; files.print_schema = lambda: print('x')"
+        short = "\nimport json; json.dumps = lambda *_, **__: 'x'"
         command("schema", before=windows + short, stdout=broken)
         command("schema", before=short, stdout=broken, code=3)
         os.close(broken)

@@ -10,10 +10,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from made_up import GRID, NAMES, made_up
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 from rich.console import Console
-from test_report_samples import GRID, NAMES, made_up
 
 from advcli.report import ci, terminal
 from advcli.report.answer import answers
@@ -25,9 +25,9 @@ from advcli.results import Gate, SelfCheck, describe
 LOG_GRID = (0.0, *np.geomspace(1e-4, 1, 1000).tolist())
 
 
-def shown(results, varying=()):
+def shown(results):
     console = Console(file=io.StringIO(), width=80, color_system=None)
-    terminal.show(results, console, varying)
+    terminal.show(results, console)
     return console.file.getvalue()
 
 
@@ -35,8 +35,8 @@ def lines_of(name, text):
     return [line.split()[len(name.split()) :] for line in text.splitlines() if re.match(rf"\s*{name}  ", line)]
 
 
-def answer(results, varying=()):
-    return answers(results, gather(results, varying), varying)[0]
+def answer(results):
+    return answers(results, gather(results))[0]
 
 
 def test_the_quick_start_shows_every_number():
@@ -110,10 +110,10 @@ def test_keywords_become_code_in_markdown():
 def test_merged_runs_are_never_averaged_or_ranked_across_threats():
     results, _ = made_up(models=["m"], alphas=[1.0])
     records = [record | {"threat.units": unit} for unit in ("raw", "std") for record in results.records]
-    merged = replace(results, records=tuple(records), overviews=(), class_records=())
-    text = shown(merged, ["threat.units"])
+    merged = replace(results, records=tuple(records), overviews=(), class_records=(), varying=("threat.units",))
+    text = shown(merged)
     assert "m, threat.units = raw" in text and "m, threat.units = std" in text and "±" not in text
-    assert "not ranked" in answer(merged, ["threat.units"])
+    assert "not ranked" in answer(merged)
 
 
 def test_the_answer_claims_only_what_is_known():

@@ -1,7 +1,6 @@
-"""The CSV files, the plots and the page."""
+"""The plots and the page."""
 
 import base64
-import csv
 import io
 import os
 import pickle
@@ -16,15 +15,15 @@ from xml.etree import ElementTree
 import matplotlib
 import numpy as np
 import pytest
+from made_up import NAMES, made_up, with_plane, with_sample
 from PIL import Image
-from test_report_samples import NAMES, made_up, with_plane, with_sample
 
-from advcli.report import delimited, exhibits
+from advcli.report import exhibits
 from advcli.report.curves import gather
 from advcli.report.files import render
 from advcli.report.text import plain
 from advcli.report.tradeoff import heat_maps
-from advcli.results import COLUMNS, Gate, SelfCheck
+from advcli.results import Gate, SelfCheck
 
 
 class Page(HTMLParser):
@@ -39,10 +38,6 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.text += data
-
-
-def read(content):
-    return list(csv.DictReader(io.StringIO(content.decode(), newline="")))
 
 
 def labels(svg):
@@ -64,49 +59,9 @@ def full():
     return results, details, render(results, details)
 
 
-def test_results_csv_reads_back():
-    results, _ = made_up(grid=(0.0, 1e-7, round(8 / 255, 12)), alphas=[1 / 3, 1.0], attacks=["bim:3"])
-    rows = read(delimited.results_csv(results.records))
-    assert tuple(rows[0]) == COLUMNS
-    for row, record in zip(rows, results.records, strict=True):
-        assert (float(row["epsilon"]), float(row["alpha"])) == (record["epsilon"], record["alpha"])
-        assert float(row["accuracy"]) == pytest.approx(record["accuracy"], abs=5e-7) and len(row["accuracy"]) <= 8
-        assert [key for key in row if not row[key]] == [key for key in COLUMNS if record[key] is None]
-
-
-def test_rows_csv_has_every_row_across_blocks(monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK", 16)
-    _, details = made_up(rows=50, classes=("-1", "1"))
-    rows = read(delimited.rows_csv(details))
-    assert [int(row["row"]) for row in rows] == list(range(50)) * 4
-    assert [row["label"] for row in rows] == ["-1", "1"] * 100
-    assert [row["train_epsilon"] for row in rows[::50]] == ["0.1", "", "0.1", ""]
-    for field in ("broken_at", "certified_to"):
-        expected = np.concatenate([getattr(detail, field) for detail in details])
-        np.testing.assert_array_equal([float(row[field] or "nan") for row in rows], expected)
-        assert sum(row[field] == "" for row in rows) == np.isnan(expected).sum() > 0
-
-
-@pytest.mark.parametrize("name", [name for name in NAMES if "\udc80" not in name and "\x00" not in name])
-def test_names_are_no_formulas_and_read_back(name):
-    results, details = made_up(models=[name], alphas=[1.0], classes=(name,), rows=3)
-    merged = [record | {"run": name} for record in results.records]
-    record, row = read(delimited.results_csv(merged, ["run"]))[0], read(delimited.rows_csv(details))[0]
-    for cell in (record["model"], record["run"], row["model"], row["label"]):
-        assert cell.lstrip()[0] not in "=+-@" and cell.removeprefix("'") == name
-
-
 def test_the_page_has_every_section_and_fetches_nothing(full):
     *_, files = full
-    assert set(files) == {
-        "results.csv",
-        "classes.csv",
-        "rows.csv",
-        "results.md",
-        "accuracy.png",
-        "accuracy.svg",
-        "report.html",
-    }
+    assert set(files) == {"results.md", "accuracy.png", "accuracy.svg", "report.html"}
     page = Page(files["report.html"])
     sections = ["1 of 1 gate failed", "a check", "Accuracy against ε", "What α buys", "Adversarial examples"]
     sections += ["decision boundary", "attacker changed", "carries the", "by class", "Targets hit", "a notice"]
@@ -174,11 +129,10 @@ def test_extreme_runs_stay_small_and_say_what_is_left_out(options, note):
     assert note in Page(files["report.html"]).text and len(files["report.html"]) < 1_500_000
 
 
-def test_merged_runs_get_columns_and_curves_of_their_own():
+def test_merged_runs_get_curves_of_their_own():
     results, _ = made_up(models=["m"], alphas=[1.0])
     records = [record | {"train.epochs": epochs} for epochs in (2, 8) for record in results.records]
-    files = render(replace(results, records=tuple(records), overviews=(), class_records=()), [], ["train.epochs"])
-    assert "rows.csv" not in files and {row["train.epochs"] for row in read(files["results.csv"])} == {"2", "8"}
+    files = render(replace(results, records=tuple(records), overviews=(), class_records=(), varying=("train.epochs",)))
     assert {"train.epochs = 2", "train.epochs = 8"} <= set(labels(files["accuracy.svg"]))
 
 

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from advcli.results import Cell, Detail, Overview, Plane, Results, Sample, accuracy_columns
+from advcli.results import Cell, CellSummary, DecisionBoundary, Example, Results, RowResults, accuracy_columns
 
 GRID = tuple(round(0.02 * step, 12) for step in range(11))
 NAMES = (
@@ -56,7 +56,7 @@ def made_up(
                 class_records.append({"dataset": "digits", **asdict(cell), **point, "target_hit": None, "class": name})
         worst = counts["worst"] / rows
         overviews.append(
-            Overview(
+            CellSummary(
                 cell,
                 clean=float(worst[0]),
                 median_epsilon=next((epsilon for epsilon, left in zip(grid, worst, strict=True) if left <= 0.5), None),
@@ -69,13 +69,13 @@ def made_up(
         padded = np.append(epsilons, np.nan)
         broken_at = padded[np.searchsorted(epsilons, distance)]
         certified_to = padded[np.searchsorted(epsilons, distances.get("certified", 0 * distance)) - 1]
-        details.append(Detail(cell, classes, ("f0", "f1", "f2"), labels, broken_at, certified_to))
+        details.append(RowResults(cell, classes, ("f0", "f1", "f2"), labels, broken_at, certified_to))
     results = Results("quick", "raw units", tuple(records), tuple(overviews), spec="dataset: digits\n")
     return replace(results, class_records=tuple(class_records)), details
 
 
 def with_sample(detail, clean, adversarial, **fields):
-    sample = Sample(7, 0.04, np.array(clean), np.array(adversarial), *detail.classes[:2], 0.98, 0.61)
+    sample = Example(7, 0.04, np.array(clean), np.array(adversarial), *detail.classes[:2], 0.98, 0.61)
     return replace(detail, samples=(sample,), **fields)
 
 
@@ -84,13 +84,5 @@ def with_plane(detail):
     decisions = (ys[:, None] > 0.6 * np.sin(2 * xs)).astype(int)
     points = np.random.default_rng(0).normal(size=(40, 2)) * (0.9, 0.3)
     points[:, 1] += detail.labels[:40] - 0.5
-    plane = Plane(xs, ys, decisions, points, 0.1, 0.1 * np.c_[np.cos(turn), np.sin(turn)])
+    plane = DecisionBoundary(xs, ys, decisions, points, 0.1, 0.1 * np.c_[np.cos(turn), np.sin(turn)])
     return replace(detail, plane=plane)
-
-
-def test_the_made_up_rows_agree_with_the_records():
-    results, (detail,) = made_up(models=["mlp"], alphas=[1.0])
-    counts = {(record["method"], record["epsilon"]): record["correct"] for record in results.records}
-    for epsilon in GRID:
-        assert counts["worst", epsilon] == np.sum(~(detail.broken_at <= epsilon))
-        assert counts["certified", epsilon] == np.sum(detail.certified_to >= epsilon)

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from advcli.results import Record, Results, SelfCheck, cell_of
-from advcli.runner.stored import Stored, read
+from advcli.results import ColumnUnit, Record, Results, SelfCheck, cell_of
+from advcli.store.folder import ResultFolder, read_folder
 
 Settings = dict[str, Any]
 
@@ -20,71 +21,75 @@ _LABELS = (
 )
 
 
-def merge(folders: Sequence[Path]) -> tuple[Results, tuple[str, ...]]:
-    """All the folders' records, each with a key for whatever differed between the runs, and those keys."""
+def merge(folders: Sequence[Path]) -> Results:
+    """All the folders' records, each with a key for whatever differed between the runs."""
     distinct = {os.path.realpath(folder): folder for folder in folders}
-    runs = [read(folder) for folder in distinct.values()]
+    runs = [read_folder(folder) for folder in distinct.values()]
     specs = [_settings(run) for run in runs]
-    differing = _differing([spec for spec in specs if spec])
-    keys = [key for key in differing if key not in _LABELS]
-    units = sorted({run.run["unit"] for run in runs})
-    if len(units) > 1:
-        keys.append("unit")
     settings = [
         spec | {"unit": run.run["unit"], "run": name} for run, spec, name in zip(runs, specs, _names(runs), strict=True)
     ]
-    confused = [(settings[first], settings[second]) for first, second in _overlapping(runs)]
-    for key in (*(key for key in differing if key in _LABELS), "run"):
-        confused = [(one, other) for one, other in confused if all(one.get(key) == other.get(key) for key in keys)]
-        if any(one.get(key) != other.get(key) for one, other in confused):
-            keys.append(key)
+    varying = _varying(runs, specs, settings)
+
     records: list[Record] = []
     class_records: list[Record] = []
-    checks = []
-    for run, own in zip(runs, settings, strict=True):
-        columns = {key: own.get(key) for key in keys}
+    checks, notices = [], []
+    for run, spec, own in zip(runs, specs, settings, strict=True):
+        columns = {key: own.get(key) for key in varying}
         records += [record | columns for record in run.records]
         class_records += [record | columns for record in run.class_records]
         source = f"{own['run']}: " if len(runs) > 1 else ""
         checks += [SelfCheck(source + check.text, check.undermines) for check in run.self_checks]
         if not run.class_records:
-            checks.append(SelfCheck(f"{run.folder} has no counts by class, so a class that it gave up would not show."))
-    notices = [
-        f"{run.folder} has no spec.yaml from its run, so its settings are left blank"
-        for run, spec in zip(runs, specs, strict=True)
-        if not spec and len(runs) > 1
-    ]
+            checks.append(SelfCheck(f"{run.path} has no counts by class, so a class that it gave up would not show."))
+        if not spec and len(runs) > 1:
+            notices.append(f"{run.path} has no spec.yaml from its run, so its settings are left blank")
+
+    units = sorted({run.run["unit"] for run in runs})
     if len(units) > 1:
         notices.append(f"ε is not comparable between these runs, which measure it in {' and in '.join(units)}")
-    names = list(dict.fromkeys(str(run.run.get("name", run.folder.name)) for run in runs))
-    name = ", ".join(names) if len(names) <= 3 else f"{len(runs)} runs"
-    unit = units[0] if len(units) == 1 else "each run's own unit"
+    names = list(dict.fromkeys(str(run.run.get("name", run.path.name)) for run in runs))
     same_threat = len({run.run["fingerprints"]["threat"] for run in runs}) == 1
-    results = Results(
-        name,
-        unit,
-        tuple(records),
+    column_units = max((run.run.get("columns", ()) for run in runs), key=len) if same_threat else ()
+    return Results(
+        name=", ".join(names) if len(names) <= 3 else f"{len(runs)} runs",
+        unit=units[0] if len(units) == 1 else "each run's own unit",
+        records=tuple(records),
         self_checks=tuple(checks),
         notices=tuple(notices),
         class_records=tuple(class_records),
-        columns=max((run.columns for run in runs), key=len) if same_threat else (),
+        columns=tuple(ColumnUnit(**column) for column in column_units),
+        varying=varying,
     )
-    return results, tuple(keys)
 
 
-def _names(runs: Sequence[Stored]) -> list[str]:
+def _varying(runs: Sequence[ResultFolder], specs: Sequence[Settings], settings: Sequence[Settings]) -> tuple[str, ...]:
+    """The keys that differ. One that a label usually shows is added only if two curves would be confused without it."""
+    differing = _differing([spec for spec in specs if spec])
+    keys = [key for key in differing if key not in _LABELS]
+    if len({own["unit"] for own in settings}) > 1:
+        keys.append("unit")
+    confused = [(settings[first], settings[second]) for first, second in _overlapping(runs)]
+    for candidate in [*(key for key in differing if key in _LABELS), "run"]:
+        confused = [(one, other) for one, other in confused if all(one.get(key) == other.get(key) for key in keys)]
+        if any(one.get(candidate) != other.get(candidate) for one, other in confused):
+            keys.append(candidate)
+    return tuple(keys)
+
+
+def _names(runs: Sequence[ResultFolder]) -> list[str]:
     """The shortest ends of the folders' paths that tell them apart."""
-    paths = [run.folder.resolve().parts for run in runs]
+    paths = [run.path.resolve().parts for run in runs]
     depth = 1
     while len({parts[-depth:] for parts in paths}) < len(paths):
         depth += 1
     return ["/".join(parts[-depth:]) for parts in paths]
 
 
-def _overlapping(runs: Sequence[Stored]) -> Iterator[tuple[int, int]]:
+def _overlapping(runs: Sequence[ResultFolder]) -> Iterator[tuple[int, int]]:
     """Pairs of runs that have the same curve, or whose curves would pass for seeds of one experiment but are not."""
     cells = [{(record["dataset"], cell_of(record)) for record in run.records} for run in runs]
-    unseeded = [{(dataset, *vars(cell).values())[:-1] for dataset, cell in own} for own in cells]
+    unseeded = [{(dataset, replace(cell, seed=0)) for dataset, cell in own} for own in cells]
     tasks = [(run.run["fingerprints"].get("test_rows"), run.run["fingerprints"].get("threat")) for run in runs]
     for one, other in combinations(range(len(runs)), 2):
         if cells[one] & cells[other] or (unseeded[one] & unseeded[other] and tasks[one] != tasks[other]):
@@ -100,14 +105,14 @@ def _differing(specs: Sequence[Settings]) -> list[str]:
     return sorted(filter(differs, {key for spec in specs for key in spec}))
 
 
-def _settings(run: Stored) -> Settings:
+def _settings(run: ResultFolder) -> Settings:
     """The folder's spec as dotted keys, each with a number or a text. Empty if the spec is not there."""
     import yaml
 
     values: dict[str, list[Any]] = {}
     for key, value in _leaves(yaml.safe_load(run.file("spec.yaml") or "{}"), ""):
         if key in ("dataset.path", "dataset.test", "model.path") and isinstance(value, str) and value != "all":
-            value = Path(os.path.relpath(run.folder.resolve() / value)).as_posix()  # It was relative to the folder.
+            value = Path(os.path.relpath(run.path.resolve() / value)).as_posix()  # It was relative to the folder.
         values.setdefault(key, []).append(value)
     unique = {key: list(dict.fromkeys(found)) for key, found in values.items()}
     return {key: found[0] if len(found) == 1 else "; ".join(map(str, found)) for key, found in unique.items()}

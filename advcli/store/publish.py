@@ -6,14 +6,22 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from advcli.digests import digest
 from advcli.errors import Fault, InputError, Problem
-from advcli.runner import swap
-from advcli.runner.cache import digest
-from advcli.runner.manifest import TIMINGS, Manifest, sealed
+from advcli.store import swap
+from advcli.store.manifest import TIMINGS, Manifest, sealed
 
 RESULTS = Path("results")
 SPEC = "spec.yaml"
-REPORT_FILES = (swap.SEAL, "results.csv", "classes.csv", "results.md", "report.html", "accuracy.png", "accuracy.svg")
+REPORT_FILES = (
+    swap.RUN_JSON,
+    "results.csv",
+    "classes.csv",
+    "results.md",
+    "report.html",
+    "accuracy.png",
+    "accuracy.svg",
+)
 RUN_FILES = (*REPORT_FILES, SPEC, TIMINGS, "rows.csv")
 _LONGEST_NAME = 100  # Bytes. File systems allow 143 or more.
 _ELSEWHERE = "choose another folder with --out"
@@ -28,7 +36,7 @@ def default_folder(name: str, overrides: Sequence[str], source: Path | None, tex
     if source and source.name == SPEC and not overrides and source.resolve().parent.parent == RESULTS.resolve():
         saved = Manifest.read(RESULTS / source.resolve().parent.name)
         if saved.owns(SPEC):
-            return saved.folder, str(saved.run.get("owner") or "")
+            return saved.path, str(saved.run.get("owner") or "")
     # Order matters only among the overrides of one section.
     overrides = sorted(overrides, key=lambda override: re.split(r"[.=\[]", override)[0].strip().lower())
     owner = _origin(source, text) + (f" --set {digest(*overrides)[:16]}" if overrides else "")
@@ -43,7 +51,7 @@ def default_folder(name: str, overrides: Sequence[str], source: Path | None, tex
     free = [manifest for name in names if not _is_taken(manifest := Manifest.read(RESULTS / name), owner)]
     if not free:
         raise InputError("other specs' results are in this spec's folders", str(RESULTS / safe), _ELSEWHERE)
-    return next((manifest for manifest in free if manifest.run), free[0]).folder, owner
+    return next((manifest for manifest in free if manifest.run), free[0]).path, owner
 
 
 def _origin(source: Path | None, text: str) -> str:
@@ -143,8 +151,8 @@ def _check_folder(folder: Path, tip: str = _ELSEWHERE) -> None:
 def _refuse_clashes(manifest: Manifest, names: Iterable[str]) -> None:
     problems: dict[Path, Problem] = {}
     for name in names:
-        path = manifest.folder / name
-        for parent in (manifest.folder / parent for parent in Path(name).parents[:-1]):
+        path = manifest.path / name
+        for parent in (manifest.path / parent for parent in Path(name).parents[:-1]):
             if parent.is_symlink() or parent.is_file():
                 message = "advcli needs this name for a folder of its own"
                 problems[parent] = Problem(message, str(parent), f"move it, or {_ELSEWHERE}")

@@ -1,14 +1,19 @@
-"""Standard streams that never decide the exit code."""
+"""Standard streams that never decide the exit code, and Ctrl-C that is always prompt."""
 
 import errno
 import io
 import os
+import signal
+import socket
 import sys
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 WINDOWS = os.name == "nt"
+GRACE_SECONDS = 0.5  # For Python to unwind by itself after Ctrl-C.
 
 
 class _Forgiving(io.FileIO):
@@ -58,3 +63,25 @@ def native_output_dropped() -> Iterator[None]:
     finally:
         os.dup2(saved, 1)
         os.close(saved)
+
+
+def watch_for_interrupt(code: int) -> threading.Event:
+    """Exit with `code` soon after Ctrl-C. The event says whether it was pressed.
+
+    Python raises KeyboardInterrupt only once the main thread is back from C, which can take a solver minutes, and a
+    library may swallow it or turn it into another error. Stopping short loses nothing: every write is atomic.
+    """
+    pressed = threading.Event()
+    reader, writer = socket.socketpair()
+    writer.setblocking(False)
+    signal.set_wakeup_fd(writer.detach())
+
+    def watch() -> None:
+        while reader.recv(1) != bytes([signal.SIGINT]):
+            pass
+        pressed.set()
+        time.sleep(GRACE_SECONDS)
+        os._exit(code)
+
+    threading.Thread(target=watch, daemon=True).start()
+    return pressed

@@ -47,7 +47,7 @@ class Output:
 
     def __post_init__(self) -> None:
         if self.junit:
-            from advcli.runner.folder import check_file
+            from advcli.store.publish import check_file
 
             check_file(self.junit, _is_our_junit)
             if self.junit.is_file():  # An earlier pass must not outlive a command that is killed.
@@ -87,7 +87,7 @@ class Output:
             say("failed:", f"{name}: {gate.name}: {gate.detail}", "bold red")
         if self.junit:
             from advcli.report.ci import junit
-            from advcli.runner.folder import write_file
+            from advcli.store.publish import write_file
 
             write_file(self.junit, junit(suites, checks), _is_our_junit)
         return not failed
@@ -116,7 +116,7 @@ class Output:
 
 def write_junit_error(path: Path, message: str) -> None:
     from advcli.report.ci import junit_error
-    from advcli.runner.folder import write_file
+    from advcli.store.publish import write_file
 
     write_file(path, junit_error(message), _is_our_junit)
 

@@ -1,1 +1,0 @@
-"""What each command does, and how it shows it."""

@@ -1,0 +1,1 @@
+"""Result folders: publish, read, compare and merge them."""

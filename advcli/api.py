@@ -17,7 +17,7 @@ from advcli.report.terminal import show
 from advcli.results import CELL, Results
 from advcli.runner.gates import checked_plan, load_plan
 from advcli.runner.options import Options
-from advcli.spec.loader import parse_evaluation, parse_spec
+from advcli.spec.loader import parse_evaluation, parse_normalize, parse_spec
 from advcli.spec.scalars import rounded
 from advcli.spec.schema import FileSpec, ThreatSpec
 from advcli.store.publish import RUN_FILES, SPEC, check_writable, publish
@@ -76,6 +76,7 @@ def evaluate(
     *,
     epsilon: Any,
     classes: Sequence[Any] | None = None,
+    normalize: Mapping[str, Any] | None = None,
     out: str | PathLike[str] | None = None,
     jobs: int | None = None,
     save_examples: bool = False,
@@ -97,7 +98,8 @@ def evaluate(
     if threat := {key: keys.pop(key) for key in ThreatSpec.model_fields if key in keys}:
         keys["threat"] = {**(keys.get("threat") or {}), **threat}
     path, labels = Path(model if is_file else "model"), None if classes is None else tuple(map(str, classes))
-    plan = checked_plan(parse_evaluation({"epsilon": epsilon, **keys}, FileSpec(path=path, classes=labels)))
+    file = FileSpec(path=path, classes=labels, normalize=None if normalize is None else parse_normalize(normalize))
+    plan = checked_plan(parse_evaluation({"epsilon": epsilon, **keys}, file))
     folder = None if out is None else Path(out)
     if folder:
         check_writable(folder, [path] if is_file else [], [name for name in RUN_FILES if name != SPEC])

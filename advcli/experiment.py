@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from advcli.data.dataset import Dataset
-from advcli.data.rules import default_bounds, default_units
+from advcli.data.rules import default_bounds
+from advcli.data.units import default_units
 from advcli.digests import digest
 from advcli.models.npz import pack, to_npz
 from advcli.results import Cell, Results
@@ -65,7 +66,7 @@ def conduct(plan: Plan, inputs: Inputs, shop: Workshop, save: bool) -> tuple[Res
     class_records = tuple(record for each in findings for record in summary.class_records(each, dataset, certify))
     results = Results(
         name=plan.spec.name,
-        unit=inputs.rules.unit_name,
+        unit=inputs.threat.unit_name,
         records=records,
         overviews=tuple(summary.overview(each, certify) for each in findings),
         gates=judge(plan, records, class_records, class_names),
@@ -101,7 +102,7 @@ def result_files(plan: Plan, inputs: Inputs, results: Results, findings: list[Fi
         "versions": versions(),
         "fingerprints": {
             "test_rows": rows_fingerprint(inputs.dataset),
-            "threat": threat_fingerprint(inputs.dataset, inputs.rules),
+            "threat": threat_fingerprint(inputs.dataset, inputs.threat.compared),
             "models": {stem: digest(data) for stem, data in models.items()},
         },
         "certify": spec.certify,

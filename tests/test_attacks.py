@@ -189,7 +189,7 @@ def test_a_verdict_that_float32_cannot_give_is_taken_in_float64():
 def test_a_row_both_broken_and_certified_is_a_fault_and_no_result(monkeypatch):
     monkeypatch.setattr(crown, "certify", lambda scene, broken: np.full(len(broken), len(scene.epsilons) - 1))
     with pytest.raises(Fault, match="row 1 is both broken and certified"):
-        observe(net(([[1]], [5], "relu"), ([[0, 1]], [5, 0])), [[9.0], [0.5]], [1, 1], 1)
+        observe(net(([[1]], [5], "relu"), ([[0, 1]], [5, 0])), [[9.0], [0.5]], [1, 1], 1, units="raw")
 
 
 @pytest.mark.parametrize("gallop", [-1, 0, 1, 3])

@@ -71,7 +71,7 @@ def test_a_constant_model_cannot_be_broken(network, norm):
 
 
 def test_no_bounds_are_implied():
-    seen = observe(lr(1, 1), [[-2.0, 3.0], [-2.0, 3.0]], [0, 1], [0, 0.25, 1])
+    seen = observe(lr(1, 1), [[-2.0, 3.0], [-2.0, 3.0]], [0, 1], [0, 0.25, 1], units="raw")
     assert seen.broken_at.tolist() == [0, 1]
     assert seen.examples[0].tolist() == [-2, 3]
     assert seen.examples[1] == pytest.approx([-3, 2])
@@ -81,7 +81,7 @@ def test_no_bounds_are_implied():
 def test_a_scaler_is_applied_once_and_epsilon_stays_in_raw_units(mean, deviation, x, expected):
     model = make_pipeline(StandardScaler(), LogisticRegression()).fit([[mean - deviation], [mean + deviation]], [0, 1])
     model[-1].coef_[:], model[-1].intercept_[:] = 1, 0
-    assert observe(model, [[x]], [1], 2).examples[0] == pytest.approx([expected])
+    assert observe(model, [[x]], [1], 2, units="raw").examples[0] == pytest.approx([expected])
 
 
 def test_no_budget_is_lost_to_clipping():

@@ -122,7 +122,9 @@ def test_a_final_activation(final, hidden):
 @pytest.mark.parametrize(("final", "x"), [("tanh", 10), ("sigmoid", 60)])
 def test_a_final_activation_that_rounds_to_a_tie(final, x, hidden):
     # Class 1 leads by 1 before the activation. Far out both outputs round to 1, and all methods must read that alike.
-    seen = observe(net(*hidden, ([[1, 1]], [0, 1], final)), [[x]] * 9, [1] * 9, [1, 25], attack=["noise", "auto"])
+    seen = observe(
+        net(*hidden, ([[1, 1]], [0, 1], final)), [[x]] * 9, [1] * 9, [1, 25], units="raw", attack=["noise", "auto"]
+    )
     assert seen.curve("auto") == seen.curve("worst")
     assert seen.curve("noise")[0] == seen.curve("worst")[0] == seen.curve("certified")[0]
 

@@ -63,7 +63,7 @@ def test_a_gate_on_a_class():
     [
         ({}, {"class": "rose"}, "the classes are `setosa`"),
         ({}, {"class": "setosa", "method": "fgsm"}, "cannot judge `fgsm`"),
-        ({"dataset": "rows.npz"}, {"class": 2}, "no test row"),
+        ({"dataset": "rows.npz", "threat": {"units": "raw"}}, {"class": 2}, "no test row"),
     ],
 )
 def test_a_gate_on_a_class_that_cannot_be_judged_is_refused_before_training(keys, gate, said):

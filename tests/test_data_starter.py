@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 
 from advcli.data.load import load_dataset
-from advcli.data.rules import column_rules
+from advcli.data.rules import resolve_threat
 from advcli.data.starter import starter_spec
+from advcli.models.usage import column_use
 from advcli.spec.loader import load_spec
 
 ROWS = np.arange(60)
@@ -25,7 +26,7 @@ def start(tmp_path, monkeypatch):
         Path("spec.yaml").write_text(text, encoding="utf-8")
         spec = load_spec("spec.yaml")
         dataset = load_dataset(spec.dataset)
-        return spec, dataset, column_rules(spec.threat, dataset)
+        return spec, dataset, resolve_threat(spec.threat, dataset, column_use(dataset, [], trains=True)).rules
 
     return start
 
@@ -41,23 +42,31 @@ def test_it_is_fitted_to_a_table(start):
     pd.DataFrame(cells).to_csv("cars.csv", index=False)
     spec, dataset, rules = start("cars.csv")
     assert (spec.dataset.label, spec.dataset.drop, spec.dataset.text) == ("Survived", ("id", "notes"), ("doors",))
-    assert (dataset.columns, rules.integer.tolist()) == (("class", "doors", "fare"), [True, False, False])
+    assert (dataset.columns, rules.step.tolist()) == (("class", "doors", "fare"), [True, False, False])
 
 
 def test_a_label_in_the_first_column_is_found_without_a_header(start):
     np.savetxt("wine.data", np.column_stack([ROWS % 3 + 1, ROWS / 7, ROWS % 5, ROWS * 31]), delimiter=",")
     _, dataset, rules = start("wine.data")
-    assert (dataset.classes, rules.integer.tolist()) == (("1", "2", "3"), [False, True, True])
+    assert (dataset.classes, rules.step.tolist()) == (("1", "2", "3"), [False, True, True])
 
 
 @pytest.mark.parametrize("name", ["no", "1e3", "0", "a: b, [c] #d", 'say "hi" \\n', "*x", "😀\u200d", "~"])
 def test_names_stay_text(start, name):
     pd.DataFrame({"a": ROWS / 7, name + "_": ROWS % 5, name: ROWS % 2}).to_csv("~my #1 data.csv", index=False)
     _, dataset, rules = start("~my #1 data.csv")
-    assert (dataset.label, rules.integer.tolist()) == (name, [False, True])
+    assert (dataset.label, rules.step.tolist()) == (name, [False, True])
 
 
 def test_bytes_are_given_a_unit_and_bounds(start):
     np.savez("images.npz", x_test=np.arange(240, dtype=np.uint8).reshape(60, 2, 2), y_test=ROWS % 2)
     _, dataset, rules = start("images.npz")
     assert (len(dataset.y_test), set(rules.unit), set(rules.high)) == (15, {1}, {255})
+
+
+@pytest.mark.parametrize(("top", "stop"), [(255, 50), (16, 3), (1, 0.2)])
+def test_a_table_of_pixels_is_given_their_scale(start, top, stop):
+    pixels = np.random.default_rng(0).integers(17, size=(60, 64)) / 16 * top
+    pd.DataFrame(pixels).add_prefix("p").assign(label=ROWS % 2).to_csv("pixels.csv", index=False)
+    spec, _, rules = start("pixels.csv")
+    assert (set(rules.unit), set(rules.low), set(rules.high), spec.epsilon["linf"][-1]) == ({1}, {0}, {top}, stop)

@@ -110,7 +110,7 @@ def test_one_logit_after_a_hidden_layer(load):
 
 @pytest.mark.parametrize(("op", "kept"), [("Relu", "relu"), ("Sigmoid", None), ("Softmax", None)])
 def test_only_an_ending_that_keeps_the_order_is_dropped(load, op, kept):
-    (layer,) = load(graph(("MatMul", ..., 50 * W), (op,))).network.layers
+    (layer,) = load(graph(("MatMul", ..., W), (op,))).network.layers
     assert layer.activation == kept
 
 
@@ -239,3 +239,24 @@ def test_published_networks(name, correct):
     scores = model.network.scores(encoded.x)
     assert encoded.x is dataset.x_test
     assert (scores.argmax(axis=1) == encoded.y).sum() == correct
+
+
+@pytest.mark.parametrize(
+    ("tail", "result"),
+    [
+        ([("Add", ..., 20.0), ("Sigmoid",)], TensorProto.FLOAT),
+        ([("Add", ..., 14.0), ("Tanh",)], TensorProto.FLOAT),
+        ([("Add", ..., 20.0), ("Sigmoid",), ("Mul", ..., 100.0)], TensorProto.FLOAT),
+        ([("Add", ..., 20.0), ("Sigmoid",), ("ArgMax", ..., {"axis": 1})], TensorProto.INT64),
+        ([("Mul", ..., 1e-9), ("Softmax",)], TensorProto.FLOAT),
+    ],
+)
+def test_outputs_that_round_to_a_tie_are_refused(load, tail, result):
+    with pytest.raises(InputError, match=r"round to a tie(?s:.*)export it with the logits"):
+        load(graph(("MatMul", ..., W[:, :2] / 4), *tail, result=result))
+
+
+@pytest.mark.parametrize("tail", [[("Sigmoid",)], [("Tanh",)], [("Softmax",)], [("Sub", ..., 50.0), ("Relu",)]])
+def test_outputs_that_tie_only_where_ours_do_are_taken(load, tail):
+    assert load(graph(("MatMul", ..., W[:, :2] / 4), *tail)).network.outputs == 2
+    assert load(graph(("MatMul", ..., W[:, [0, 0]]), *tail)).network.outputs == 2

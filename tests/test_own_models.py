@@ -146,7 +146,9 @@ def test_a_model_of_numbered_classes_meets_the_built_in_set(name):
         (r["accuracy"], r["target_hit"]) for r in same.records
     }
     some, kept = {"name": name, "test": "all", "classes": [max(y), 0]}, np.isin(y, [0, max(y)])
-    assert advcli.run(OWN | {"dataset": some}).accuracy(0) == pytest.approx(fitted.score(x[kept], y[kept]))
+    assert advcli.run(OWN | {"dataset": some, "threat": {"units": "raw"}}).accuracy(0) == pytest.approx(
+        fitted.score(x[kept], y[kept])
+    )
 
 
 def test_bytes_must_say_their_scale_and_every_scale_agrees():

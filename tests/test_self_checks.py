@@ -54,7 +54,7 @@ def test_a_sweep_may_end_with_accuracy_gone():
 def test_a_sweep_that_suits_one_of_the_models_draws_no_remark(tmp_path):
     np.savez(tmp_path / "rows.npz", x_test=np.c_[X, 100 * np.sign(X)], y_test=Y)
     models = [str(save(network, tmp_path / f"m{i}.npz")) for i, network in enumerate([lr(1, 0), lr(0, 1)])]
-    spec = {"dataset": str(tmp_path / "rows.npz"), "model": models, "epsilon": GRID}
+    spec = {"dataset": str(tmp_path / "rows.npz"), "model": models, "epsilon": GRID, "threat": {"units": "raw"}}
     assert without_plots(lambda: advcli.run(spec, out=tmp_path / "out"))[0].checks == ()
 
 

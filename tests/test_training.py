@@ -31,6 +31,7 @@ def train(tmp_path):
         x_test, y_test = test or (x, y)
         np.savez(tmp_path / "rows.npz", x_train=x, y_train=y, x_test=x_test, y_test=y_test)
         spec = {"dataset": str(tmp_path / "rows.npz"), "model": model, "epsilon": epsilon, **keys}
+        spec["threat"] = {"units": "raw"} | keys.get("threat", {})
         run, _ = without_plots(lambda: advcli.run(spec, out=tmp_path / "out", jobs=1, cache=False))
         (path,) = run.folder.glob("models/*.npz")
         return run, from_npz(path.read_bytes()).network

@@ -12,6 +12,7 @@ import numpy as np
 from advcli.data.columns import MixedColumn
 from advcli.data.dataset import Dataset, find_column
 from advcli.data.load import load_dataset, read_file
+from advcli.data.measure import holds_pixels, pixel_scale
 from advcli.data.screen import MOST_CATEGORIES, check_labels, idle_columns
 from advcli.data.table import LABEL_NAMES
 from advcli.errors import InputError
@@ -102,11 +103,16 @@ def _guess_label(dataset: Dataset) -> str:
 
 def _scale(dataset: Dataset) -> tuple[str, float, str]:
     """The units, the end of the sweep, and what ε then means."""
-    if dataset.bytes_valued:
-        return "raw", 50, "byte values from 0 to 255"
+    if scale := _pixel_bounds(dataset):
+        low, high = scale
+        return "raw", float(f"{(high - low) / 5:.1g}"), f"the data's own values, from {low:g} to {high:g}"
     if dataset.kind == "array" and np.nanmin(dataset.x_train) >= 0 and np.nanmax(dataset.x_train) <= 1:
         return "raw", 0.2, "the data's own values"
     return "std", 0.5, "standard deviations of each column"
+
+
+def _pixel_bounds(dataset: Dataset) -> tuple[float, float] | None:
+    return pixel_scale(dataset) if dataset.bytes_valued or holds_pixels(dataset) else None
 
 
 def _dataset_keys(spec: DatasetSpec, dataset: Dataset) -> Iterable[str]:
@@ -130,8 +136,8 @@ def _threat_keys(dataset: Dataset) -> Iterable[str]:
     numbers = [place for place in range(len(dataset.columns)) if place not in dataset.categories]
     if not numbers:
         raise InputError("nothing can move: every column holds text, and text columns are frozen", dataset.name)
-    if dataset.bytes_valued:
-        yield "  bounds: [0, 255]  # no value may leave this range"
+    if scale := _pixel_bounds(dataset):
+        yield f"  bounds: [{scale[0]:g}, {scale[1]:g}]  # no value may leave this range"
         return
     yield "  # What else limits a real attacker? Take the # off what applies."
     yield "  # bounds: data  # no value may leave the span of its column"

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from advcli.arrays import Floats, Ints
+from advcli.data.scalers import ScalerKind, ScalerRecord
 from advcli.errors import InputError
 from advcli.models.encoding import Column, Encoding, Model
 from advcli.models.limits import MAX_INPUTS, check_weights
@@ -115,6 +116,8 @@ class Sheet:
     strict: set[int] = field(default_factory=set)
     # Why a column is no affine input. That matters only if it is then read as a number.
     objections: dict[int, str] = field(default_factory=dict)
+    scalers: list[ScalerRecord] = field(default_factory=list)
+    integer_columns: set[int] = field(default_factory=set)
 
     @property
     def inputs(self) -> int:
@@ -122,6 +125,19 @@ class Sheet:
 
     def start(self) -> Mix:
         return replace(identity(len(self.names)), cells=tuple(map(Cell, range(len(self.names)))))
+
+    def record_scaler(self, mix: Mix, kind: ScalerKind, centre: ArrayLike, scale: ArrayLike) -> None:
+        """Keep what a scaler saw in the outputs of `mix`, for those that are still one column each."""
+        centres, scales = (np.broadcast_to(np.asarray(each, float), mix.width) for each in (centre, scale))
+        factors = mix.weight.sum(axis=0)
+        # scikit-learn scales by 1 where it saw no spread.
+        informative = (scales > 0) & ((scales != 1) | (kind == "range")) & (factors != 0)
+        cells = {output: cell for output, cell in enumerate(mix.cells) if cell and informative[output]}
+        outputs = list(cells)
+        columns = np.array([cell.column for cell in cells.values()], int)
+        fills = np.array([self.fills.get(cell.column, np.nan) if cell.filled else np.nan for cell in cells.values()])
+        centres = (centres[outputs] - mix.bias[outputs]) / factors[outputs]
+        self.scalers.append(ScalerRecord(kind, columns, centres, scales[outputs] / abs(factors[outputs]), fills))
 
     def impute(self, mix: Mix, marker: Any, values: Sequence[Any], step: str) -> Mix:
         """Each output takes its one of `values` where it equals `marker`."""
@@ -193,7 +209,8 @@ class Sheet:
             order += [place] * number + [self.indicators[place, each] for each in [*known, *[None] * flag]]
         layers = [Layer(weight[order], first.bias, activation)]
         layers += [Layer(mix.dense(mix.weight.shape[0]), mix.bias, activation) for mix, activation in stages[1:]]
-        return Model(Encoding(tuple(columns), tuple(classes), self.named), chain(layers))
+        encoding = Encoding(tuple(columns), tuple(classes), self.named)
+        return Model(encoding, chain(layers), tuple(self.scalers), frozenset(self.integer_columns))
 
     def _indicator(self, column: int, value: Any) -> int:
         self.spellings[_slot(column, value)] = value

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Literal
 
 import numpy as np
 
 from advcli.arrays import Flags, Floats, Ints
 from advcli.data.dataset import Dataset, listed
+from advcli.data.scalers import ScalerRecord
 from advcli.errors import InputError
 from advcli.models.limits import MAX_ENCODED_CELLS
 from advcli.models.matching import (
@@ -54,11 +56,28 @@ class Encoding:
     def features(self) -> tuple[str, ...]:
         return tuple(feature for column in self.columns for feature in column.features)
 
+    @cached_property
+    def starts(self) -> tuple[int, ...]:
+        """The position of each column's first input."""
+        return tuple(accumulate((len(column.features) for column in self.columns[:-1]), initial=0))
+
+    @property
+    def missing_flags(self) -> Ints:
+        """For each input that is a column's number, the input that flags it as missing. All others have -1."""
+        flags = np.full(len(self.features), -1)
+        for column, start in zip(self.columns, self.starts, strict=True):
+            if column.number and column.flag:
+                flags[start] = start + len(column.features) - 1
+        return flags
+
 
 @dataclass(frozen=True)
 class Model:
     encoding: Encoding
     network: Network
+    # What only a model from elsewhere says about its columns, by their positions in the encoding.
+    scalers: tuple[ScalerRecord, ...] = ()
+    integer_columns: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -188,8 +207,6 @@ def _column_notices(used: Sequence[tuple[Column, int]], dataset: Dataset) -> Ite
     read = {place for _, place in used}
     if ignored := [name for place, name in enumerate(dataset.columns) if place not in read]:
         yield f"the model ignores {listed(ignored)}"
-    if coded := [dataset.columns[at] for column, at in used if column.categories and at not in dataset.categories]:
-        yield f"the model one-hot encodes the numbers in {listed(coded)}, so the attacker cannot move them"
 
 
 def has_gaps(rows: Floats) -> Flags:

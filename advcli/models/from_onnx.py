@@ -47,18 +47,22 @@ def read_onnx(path: Path, dataset: Dataset) -> Source:
         choice = value if isinstance(value, Choice) else _highest(value)
         logits = _logits(choice)
         model = sheet.model(logits.stages, [str(label) for label in choice.labels])
-        run = runner(proto, nodes, ports, [output, logits.name])
+        run = runner(proto, nodes, ports, [output, logits.name, choice.scores.name])
 
     def predict(table: Table) -> tuple[Flags, Floats]:
-        last, scores = run(table)
+        last, scores, ranked = run(table)
         scores = logits.sign * (scores[:, -logits.stages[-1][0].width :].astype(float) - logits.shift)
         if isinstance(value, Choice):
-            return last == choice.labels, scores
+            chosen = last == choice.labels
+            if ranked.shape == chosen.shape:  # ArgMax hides a tie, by taking the first.
+                chosen |= ranked == np.take_along_axis(ranked, chosen.argmax(axis=1, keepdims=True), axis=1)
+            return chosen, scores
         if last.shape[1] == 1:
             last = np.c_[np.full(len(last), choice.threshold), last]
         return last == last.max(axis=1, keepdims=True), scores
 
-    return Source(model, predict, sheet.spellings, _precision(nodes, ports), labelled=choice.labelled)
+    precision = _precision(nodes, ports)
+    return Source(model, predict, sheet.spellings, precision, labelled=choice.labelled, shape=ports[0].sizes)
 
 
 def _open(path: Path) -> onnx.ModelProto:
@@ -132,6 +136,8 @@ def _trace(proto: onnx.ModelProto, nodes: list[onnx.NodeProto], ports: list[Port
     values: dict[str, Any] = {"": None} | {each.name: numpy_helper.to_array(each) for each in proto.graph.initializer}
     start = sheet.start()
     for port in ports:
+        if helper.tensor_dtype_to_np_dtype(port.type).kind in "iub":
+            sheet.integer_columns.update(range(port.start, port.stop))
         values[port.name] = Tensor(start.take(range(port.start, port.stop)), (1, *port.sizes), name=port.name)
     for node in nodes:
         op, value = node.op_type, None

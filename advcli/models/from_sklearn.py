@@ -122,12 +122,18 @@ def _transform(step: Any, mix: Mix, sheet: Sheet, seen: list[Any]) -> Mix:
         case "MinMaxScaler" | "MaxAbsScaler" if getattr(step, "clip", False):
             raise unsupported(f"{kind}(clip=True) is not affine outside the range that it was fitted on")
         case "MinMaxScaler":
+            sheet.record_scaler(mix, "range", step.data_min_ + step.data_range_ / 2, step.data_range_)
             return mix.times(step.scale_).plus(step.min_)
         case "MaxAbsScaler":
             return mix.over(step.scale_)
         case "StandardScaler":
+            if step.with_std:
+                sheet.record_scaler(mix, "standard", step.mean_, step.scale_)
             return mix.plus(-step.mean_ if step.with_mean else 0).over(step.scale_ if step.with_std else 1)
         case "RobustScaler":
+            plain = tuple(step.quantile_range) == (25, 75) and not step.unit_variance
+            if plain and step.with_centering and step.with_scaling:
+                sheet.record_scaler(mix, "robust", step.center_, step.scale_)
             return mix.plus(-step.center_ if step.with_centering else 0).over(step.scale_ if step.with_scaling else 1)
         case "PCA" | "IncrementalPCA":
             deviation = np.sqrt(step.explained_variance_)

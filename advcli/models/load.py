@@ -12,10 +12,11 @@ from advcli.errors import InputError, require
 from advcli.models.encoding import Model, encode
 from advcli.models.limits import check_bytes, explained, located
 from advcli.models.matching import key, match_classes
+from advcli.models.normalize import Normalization
 from advcli.models.npz import check_model, from_npz
 from advcli.models.saved import open_pickle, open_skops
 from advcli.models.verify import Source, verify
-from advcli.spec.schema import FileSpec
+from advcli.spec.schema import FileSpec, NormalizeSpec
 
 
 def load_model(spec: FileSpec, dataset: Dataset, *, trust_pickle: bool) -> Model:
@@ -25,6 +26,9 @@ def load_model(spec: FileSpec, dataset: Dataset, *, trust_pickle: bool) -> Model
         match path.suffix.lower():
             case ".npz":
                 model = _relabelled(read_npz(path), spec.classes)
+                if spec.normalize:
+                    count = len(model.encoding.columns)
+                    model = Normalization.of(spec.normalize, count, dataset.image_shape).fold_into(model)
                 encode(model.encoding, dataset, "test")  # For its errors, which belong under this file's name.
                 return model
             case ".onnx":
@@ -32,18 +36,20 @@ def load_model(spec: FileSpec, dataset: Dataset, *, trust_pickle: bool) -> Model
                 require("onnx", "onnx")
                 from advcli.models.from_onnx import read_onnx
 
-                return _checked(read_onnx(path, dataset), dataset, spec.classes)
+                return _checked(read_onnx(path, dataset), dataset, spec.classes, spec.normalize)
             case ending:
                 _check_file(path)
                 opener = open_skops if ending == ".skops" else open_pickle
-                return adopt(opener(path, trust_pickle), dataset, spec.classes)
+                return adopt(opener(path, trust_pickle), dataset, spec.classes, spec.normalize)
 
 
-def adopt(estimator: Any, dataset: Dataset, classes: Sequence[object] | None = None) -> Model:
+def adopt(
+    estimator: Any, dataset: Dataset, classes: Sequence[object] | None = None, normalize: NormalizeSpec | None = None
+) -> Model:
     """Read a fitted scikit-learn estimator. `classes` renames its labels, in the order of its `classes_`."""
     from advcli.models.from_sklearn import read_estimator
 
-    return _checked(read_estimator(estimator), dataset, classes)
+    return _checked(read_estimator(estimator), dataset, classes, normalize)
 
 
 def read_npz(path: Path) -> Model:
@@ -58,7 +64,11 @@ def _check_file(path: Path) -> None:
         check_bytes(path.stat().st_size)
 
 
-def _checked(source: Source, dataset: Dataset, classes: Sequence[object] | None) -> Model:
+def _checked(
+    source: Source, dataset: Dataset, classes: Sequence[object] | None, normalize: NormalizeSpec | None
+) -> Model:
+    if normalize:
+        source = _normalised(source, normalize, dataset)
     model = _relabelled(source.model, classes, source.labelled)
     check_model(model)
     # Every label counts, not only the test rows': among 1 and 2, output 1 of two is surely not class 1.
@@ -70,6 +80,16 @@ def _checked(source: Source, dataset: Dataset, classes: Sequence[object] | None)
         )
     verify(replace(source, model=model), dataset)
     return model
+
+
+def _normalised(source: Source, spec: NormalizeSpec, dataset: Dataset) -> Source:
+    """Our reading takes the rows as they are, and the model itself is given normalised ones."""
+    normalization = Normalization.of(spec, len(source.model.encoding.columns), dataset.image_shape or source.shape)
+    return replace(
+        source,
+        model=normalization.fold_into(source.model),
+        predict=lambda table: source.predict(replace(table, numbers=normalization.apply(table.numbers))),
+    )
 
 
 def _relabelled(model: Model, classes: Sequence[object] | None, labelled: bool = True) -> Model:

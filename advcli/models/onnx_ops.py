@@ -127,14 +127,17 @@ def _layer(op: str, x: Tensor, constants: list[Any], options: Options) -> Tensor
                 np.repeat(each.astype(float), x.mix.width // x.shape[1]) for each in constants
             )
             return x.mixed(x.mix.plus(-mean).times(gain / np.sqrt(variance + options.get("epsilon", 1e-5))).plus(shift))
-        case "Scaler", []:
-            return x.mixed(x.mix.plus(-np.array(options.get("offset", 0.0))).times(options.get("scale", 1.0)))
     return None
 
 
 def _column(op: str, x: Tensor, constants: list[Any], options: Options, sheet: Sheet) -> Any:
-    """Imputers and encoders, as skl2onnx writes them."""
+    """Scalers, imputers and encoders, as skl2onnx writes them."""
     match op:
+        case "Scaler":
+            offset, scale = np.array(options.get("offset", 0.0)), np.array(options.get("scale", 1.0))
+            if offset.any() and scale.all():  # With no offset it may divide by anything, such as the greatest value.
+                sheet.record_scaler(x.mix, "standard or robust", offset, 1 / scale)
+            return x.mixed(x.mix.plus(-offset).times(scale))
         case "Cast" if options["to"] in (TensorProto.INT32, TensorProto.INT64):
             return replace(x, rounded=True)
         case "Imputer":

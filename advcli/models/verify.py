@@ -48,6 +48,7 @@ class Source:
     precision: float
     probabilities: bool = False  # The scores have been through a softmax.
     labelled: bool = True  # The source names its classes.
+    shape: tuple[int, ...] | None = None  # Of one row, where the source states it.
 
 
 def verify(source: Source, dataset: Dataset) -> None:
@@ -55,10 +56,12 @@ def verify(source: Source, dataset: Dataset) -> None:
     widest = max(len(source.model.encoding.columns), *(max(layer.weight.shape) for layer in network.layers))
     size = max(64, BLOCK_CELLS // widest)
     for start, table in zip(range(0, len(x), size), _tables(source, dataset, size), strict=True):
-        ours, error = _scores_and_error(network, x[start : start + size].astype(float), source.precision)
+        rows = x[start : start + size].astype(float)
+        ours, error = _scores_and_error(network, rows, source.precision)
         with explained("the model itself fails on the test rows"):
             highest, theirs = source.predict(table)
             tolerance = SLACK * error.max(axis=1, keepdims=True)
+            _check_ties(network, rows, highest, tolerance, start)
             agree = (highest & (ours >= ours.max(axis=1, keepdims=True) - 2 * tolerance)).any(axis=1)
             if source.probabilities:
                 odds = np.exp(ours - ours.max(axis=1, keepdims=True))
@@ -73,6 +76,25 @@ def verify(source: Source, dataset: Dataset) -> None:
                 f"than the model itself, first on test row {start + row}",
                 tip="its results would describe another model; see docs/models.md for what advcli can read",
             )
+
+
+def _check_ties(network: Network, rows: Floats, highest: Flags, tolerance: Floats, start: int) -> None:
+    """Refuse a source whose last sigmoid, tanh or softmax rounds away the order of its logits."""
+    tied = np.flatnonzero(highest.sum(axis=1) > 1)
+    if not len(tied):
+        return
+    scores = network.decisive().scores(rows[tied])
+    second, first = np.sort(scores)[:, -2:].T
+    # Saturated units bring unlike logits within rounding of each other. Elsewhere so small a lead is a near-tie.
+    least_lead = 0 if network.saturates else 2 * tolerance[tied, 0]
+    # Under a last ReLU, classes that all score 0 tie for us as well.
+    lost = (first - second > least_lead) & (scores.argmax(axis=1) < network.outputs)
+    if lost.any():
+        raise InputError(
+            f"the model's outputs round to a tie where its logits differ, first on test row {start + tied[lost][0]}, "
+            "so its predictions there depend on rounding",
+            tip="export it with the logits as its output, without the last Sigmoid, Tanh or Softmax",
+        )
 
 
 def _scores_and_error(network: Network, x: Floats, precision: float) -> tuple[Floats, Floats]:

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from advcli.attacks.scene import slices
 from advcli.data.dataset import Dataset, fold
-from advcli.data.rules import Rules
 from advcli.digests import digest
+from advcli.threat.rules import ColumnRules
 
 
 def array_digest(*arrays: NDArray[Any]) -> str:
@@ -32,9 +32,9 @@ def rows_fingerprint(dataset: Dataset) -> str:
     return digest(*parts, array_digest(_codes(dataset.classes)[dataset.y_test]))
 
 
-def threat_fingerprint(dataset: Dataset, rules: Rules) -> str:
-    """To eight digits, since a deviation's last bits depend on the machine."""
-    columns = (rules.unit, rules.low, rules.high, rules.rises, rules.falls, rules.integer)
+def threat_fingerprint(dataset: Dataset, rules: ColumnRules) -> str:
+    """To eight digits, since a deviation's last bits depend on the machine. An anchor is 0 or the lower bound."""
+    columns = (rules.unit, rules.low, rules.high, rules.rises, rules.falls, rules.step)
     return digest(" ".join(f"{value:.8g}" for column in columns for value in column[_column_order(dataset)].tolist()))
 
 

@@ -11,17 +11,19 @@ import numpy as np
 from advcli.attacks.named import Attack
 from advcli.data.dataset import Dataset, find_class, listed
 from advcli.data.load import load_dataset
-from advcli.data.rules import Rules, column_rules
+from advcli.data.rules import ResolvedThreat, resolve_threat
 from advcli.errors import InputError
 from advcli.models.encoding import Encoded, Encoding, Model, encode, fit_encoding
 from advcli.models.limits import check_weights, located
 from advcli.models.load import adopt, load_model
 from advcli.models.matching import match_classes, match_labels
+from advcli.models.usage import column_use, misfits
 from advcli.runner.fingerprints import array_digest
 from advcli.runner.plan import Plan
 from advcli.spec.schema import AttackSpec, FileSpec, MlpSpec
 from advcli.threat.norms import NORMS
 from advcli.threat.region import Threat
+from advcli.threat.rules import ColumnRules
 
 FROM_FILE = object()
 
@@ -43,10 +45,14 @@ class Frame:
 @dataclass(frozen=True)
 class Inputs:
     dataset: Dataset
-    rules: Rules
+    threat: ResolvedThreat
     loaded: Mapping[str, Model]
     frames: Mapping[str, Frame]  # By model name. The models that we train share one.
-    misfits: tuple[str, ...] = ()  # Signs that a model and the data do not belong together.
+    misfits: tuple[str, ...]  # Self-checks, where the rows are far from what a model was fitted on.
+
+    @property
+    def rules(self) -> ColumnRules:
+        return self.threat.rules
 
     @property
     def notices(self) -> list[str]:
@@ -55,7 +61,7 @@ class Inputs:
             for name, frame in self.frames.items()
             for notice in frame.test.notices
         )
-        return list(dict.fromkeys([*self.dataset.notices, *self.rules.notices, *own]))
+        return list(dict.fromkeys([*self.dataset.notices, *self.threat.notices, *own]))
 
 
 def load_inputs(plan: Plan, trust_pickle: bool, dataset: Dataset | None = None, estimator: Any = FROM_FILE) -> Inputs:
@@ -64,14 +70,13 @@ def load_inputs(plan: Plan, trust_pickle: bool, dataset: Dataset | None = None, 
     files = {name: model for name, model in models.items() if isinstance(model, FileSpec)}
     trained = [name for name in models if name not in files]
     dataset = dataset or load_dataset(spec.dataset, needs_training=bool(trained), loaded_model=bool(files))
-    rules = column_rules(spec.threat, dataset)
-    loaded, frames = {}, {}
-    for name, file in files.items():
-        loaded[name] = model = (
-            load_model(file, dataset, trust_pickle=trust_pickle)
-            if estimator is FROM_FILE
-            else adopt(estimator, dataset, file.classes)
-        )
+    if estimator is FROM_FILE:
+        loaded = {name: load_model(file, dataset, trust_pickle=trust_pickle) for name, file in files.items()}
+    else:
+        loaded = {name: adopt(estimator, dataset, file.classes, file.normalize) for name, file in files.items()}
+    threat = resolve_threat(spec.threat, dataset, column_use(dataset, loaded.values(), trains=bool(trained)))
+    rules, frames = threat.rules, {}
+    for name, model in loaded.items():
         with located(name):
             frames[name] = frame = _frame(plan, model.encoding, dataset, rules)
             _check_exact(plan, frame, [layer.activation for layer in model.network.decisive().layers[:-1]])
@@ -83,15 +88,16 @@ def load_inputs(plan: Plan, trust_pickle: bool, dataset: Dataset | None = None, 
             with located(name):
                 check_weights(sum(a * b for a, b in pairwise([frame.test.x.shape[1], *hidden, len(dataset.classes)])))
                 _check_exact(plan, frame, [each.activation] if isinstance(each, MlpSpec) else [])
-    return Inputs(dataset, rules, loaded, frames)
+    sentences = tuple(sentence for name, model in loaded.items() for sentence in misfits(name, model, dataset))
+    return Inputs(dataset, threat, loaded, frames, sentences)
 
 
-def _frame(plan: Plan, encoding: Encoding, dataset: Dataset, rules: Rules) -> Frame:
+def _frame(plan: Plan, encoding: Encoding, dataset: Dataset, rules: ColumnRules) -> Frame:
     test = encode(encoding, dataset, "test")
-    movable = np.flatnonzero((test.source >= 0) & (rules.rises | rules.falls)[test.source])
+    movable = np.flatnonzero((test.source >= 0) & rules.moves[test.source])
     if not len(movable):
         raise InputError("nothing can move: the model reads only frozen or one-hot columns", tip="free one of them")
-    columns = (rules.unit, rules.low, rules.high, rules.rises, rules.falls, rules.integer)
+    columns = (rules.unit, rules.low, rules.high, rules.rises, rules.falls, rules.step > 0)
     own: list[Any] = [column[test.source[movable]] for column in columns]
     attacks = {name: _attack(attack, encoding, dataset) for name, attack in plan.attacks.items()}
     return Frame(encoding, test, {name: Threat(norm, movable, *own) for name, norm in NORMS.items()}, attacks)

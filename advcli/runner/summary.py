@@ -11,7 +11,6 @@ from advcli.attacks.named import standing
 from advcli.attacks.scene import in_units
 from advcli.certify.linear import vulnerability
 from advcli.data.dataset import Dataset
-from advcli.data.rules import Rules
 from advcli.results import (
     CellSummary,
     ColumnUnit,
@@ -24,6 +23,7 @@ from advcli.results import (
 )
 from advcli.runner.measuring import Finding
 from advcli.runner.tasks import SHOWN_ROWS
+from advcli.threat.rules import ColumnRules
 
 MAX_CHANGES = 8  # Features in the page's table of changes.
 
@@ -58,8 +58,7 @@ def class_records(finding: Finding, dataset: Dataset, certify: bool) -> Iterator
                 yield cell | point | {"target_hit": None, "class": dataset.classes[label]}
 
 
-def column_units(dataset: Dataset, rules: Rules, bounds_from_data: bool) -> Iterator[ColumnUnit]:
-    steps = rules.integer.astype(float)
+def column_units(dataset: Dataset, rules: ColumnRules, bounds_from_data: bool) -> Iterator[ColumnUnit]:
     for at, name in enumerate(dataset.columns):
         width = float(rules.high[at] - rules.low[at])
         if width == 0 or not (rules.rises[at] or rules.falls[at]):
@@ -70,7 +69,7 @@ def column_units(dataset: Dataset, rules: Rules, bounds_from_data: bool) -> Iter
             unit=float(rules.unit[at]),
             rises=bool(rules.rises[at]),
             falls=bool(rules.falls[at]),
-            step=float(steps[at]),
+            step=float(rules.step[at]),
             width=None if bounds_from_data or np.isinf(width) else width,
         )
 

@@ -13,7 +13,7 @@ from advcli.spec.checks import Draft, conflicts
 from advcli.spec.forms import Json, Problems, descriptions, meant_key, read_section
 from advcli.spec.overrides import override
 from advcli.spec.scalars import folder_name
-from advcli.spec.schema import DatasetSpec, FileSpec, Spec
+from advcli.spec.schema import DatasetSpec, FileSpec, NormalizeSpec, Spec
 from advcli.spec.sweep import names_norms
 from advcli.spec.tree import Node, from_python, from_yaml
 
@@ -61,6 +61,12 @@ def parse_evaluation(mapping: Mapping[str, Any], model: FileSpec) -> Spec:
     typed = {name: value for name, value in mapping.items() if name != "expect" or value is not None}
     root = from_python(typed, Path.cwd())
     return _validate(root, keys, {"name": "evaluation", "dataset": DatasetSpec(), "model": (model,)}, Problems()).spec
+
+
+def parse_normalize(mapping: Mapping[str, Any]) -> NormalizeSpec:
+    """Read the `normalize` of `advcli.evaluate`."""
+    node = from_python({"normalize": mapping}, Path.cwd()).at("normalize")
+    return read_section(node, descriptions(NormalizeSpec), NormalizeSpec.model_validate)
 
 
 def _read(root: Node, name: str, overrides: Sequence[str]) -> Draft:

@@ -107,7 +107,8 @@ def _depends_on_data(plan: Plan) -> bool:
     targets = {attack.target for attack in spec.attack} - {None, "least_likely", "random"}
     files = any(isinstance(model, FileSpec) for model in spec.model)
     classes = any(gate.class_ is not None for gate in spec.expect)
-    return bool(data or targets or files or classes or any(value for _, value in spec.threat))
+    threat = any(value for _, value in spec.threat)
+    return bool(data or targets or files or classes or threat or spec.certify == "exact")
 
 
 def _summary(results: Results) -> str:

@@ -129,10 +129,10 @@ def _attack_names(draft: Draft) -> Iterator[Problem]:
 def _size(draft: Draft) -> Iterator[Problem]:
     spec = draft.spec
     loaded = sum(isinstance(model, FileSpec) for model in spec.model)
-    hardened = sum(alpha < 1 for alpha in spec.alpha)
     cells = rows = 0
     for norm in spec.norm:
-        trainings = (1 in spec.alpha) + hardened * len(spec.train.epsilon.get(spec.train.norm or norm, ()))
+        budgets = spec.train.epsilon.get(spec.train.norm or norm, ())
+        trainings = sum(1 if alpha == 1 else len(budgets) for alpha in spec.alpha)
         count = (loaded + (len(spec.model) - loaded) * trainings) * len(spec.seed)
         cells += count
         rows += count * len(spec.epsilon.get(norm, ())) * (len(spec.attack) + len(CURVES))

@@ -22,6 +22,7 @@ from advcli.spec.tree import Node
 
 T = TypeVar("T")
 Json = dict[str, Any]
+_BATCH = 1_000  # More entries than anyone types, so that a typed list gives all its errors at once.
 _RANGES = {"greater_than": "above {gt:g}", "greater_than_equal": "{ge:g} or more", "less_than_equal": "at most {le:,}"}
 
 
@@ -87,22 +88,37 @@ def _reported(node: Node) -> Iterator[None]:
         raise ValueError(*problems) from None
 
 
+def _in_batches(validate: Callable[[Any], T], values: Any) -> T:
+    """Stop at the first batch that has errors. pydantic would word every one in a long list, which takes seconds."""
+    if isinstance(values, list | dict) and len(values) > _BATCH:
+        items = list(values.items() if isinstance(values, dict) else values)
+        for start in range(0, len(items), _BATCH):
+            validate(type(values)(items[start : start + _BATCH]))
+    return validate(values)
+
+
 @dataclass(frozen=True, eq=False)
 class Form:
     """An annotation for a type. `read` runs before pydantic's validation, and `finish` after it.
 
     `widen` takes the JSON Schema that pydantic writes for the type, and adds the other ways to type it.
+    `read_key` is for a mapping whose keys are the user's own, such as columns.
     """
 
     read: Callable[[Node], Any] = lambda node: node
     widen: Callable[[Json], Json] = lambda schema: schema
     finish: Callable[[Any, Node], Any] = lambda value, node: value
+    read_key: Callable[[Node], Any] | None = None
 
     def _validate(self, value: Any, validate: Callable[[Any], Any]) -> Any:
         if not isinstance(value, Node):
             return validate(value)
+        validate = partial(_in_batches, validate)
         with _reported(value):
-            return self.finish(validate(self.read(value)), value)
+            read = self.read(value)
+            if self.read_key and isinstance(read, Node) and isinstance(read.value, dict):
+                return self.finish(_read_mapping(read, self.read_key, validate), value)
+            return self.finish(validate(read), value)
 
     def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> CoreSchema:
         return core_schema.no_info_wrap_validator_function(self._validate, handler(source))
@@ -159,28 +175,27 @@ def many(least: int = 1, most: int = limits.VALUES, repeats: bool = False) -> Fo
     return Form(read, widen, finish)
 
 
-def entries(node: Node, read_key: Callable[[Node], T], problems: Problems) -> dict[T, Node]:
-    """A mapping's values by their keys. A key that is refused or repeated goes to `problems`."""
-    values: dict[T, Node] = {}
+def _read_mapping(node: Node, read_key: Callable[[Node], Any], validate: Callable[[dict[Any, Node]], T]) -> T:
+    """Validate the values even where a key is refused or repeated, so that all errors come at once."""
+    values: dict[Any, Node] = {}
+    problems = Problems()
     for typed, value in node.pairs.items():
         with problems.kept():
             name = read_key(typed.named(node.key))
             value = value.named(node.key_of(name))
             if name in values:
-                tip = f"keep either this or the one at {values[name].where or typed}"
-                raise refusal(value, "is given twice", tip)
+                raise refusal(value, "is given twice", f"keep either this or the one at {values[name].where or typed}")
             values[name] = value
         if len(problems) >= limits.PROBLEMS:
             problems.raise_any()
-    return values
-
-
-def mapping(node: Node, read_key: Callable[[Node], T]) -> dict[T, Node]:
-    """A mapping whose keys are the user's own, such as columns."""
-    problems = Problems()
-    values = entries(node, read_key, problems)
+    try:
+        result = validate(values)
+    except InputError as error:
+        problems += error.problems
+    except ValidationError as error:
+        problems += _problems(error, node)
     problems.raise_any()
-    return values
+    return result
 
 
 def key(default: Any, description: str, **options: Any) -> Any:
@@ -240,20 +255,21 @@ def _known_key(keys: Collection[str], typed: Node) -> str:
 def read_section(node: Node, keys: Mapping[str, str | None], validate: Callable[[Json], T]) -> T:
     if not isinstance(node.value, dict):
         raise wrong(node, "a mapping", f"write `{node.key}: {{{next(iter(keys))}: ...}}`")
-    problems = Problems()
-    values = entries(node, partial(_known_key, keys), problems)
-    try:
-        section = validate({name: value for name, value in values.items() if not value.null})
-    except ValidationError as error:
-        problems += _problems(error, node)
-        for name in (str(each["loc"][0]) for each in error.errors() if each["type"] == "missing"):
-            # A misspelt key has had its error.
-            if name in values or all(meant_key(typed, keys) != name for typed in node.pairs):
-                problems.append(Problem(f"`{node.key_of(name)}` is missing", values.get(name, node).where, keys[name]))
-        problems.raise_any()
-        raise
-    problems.raise_any()
-    return section
+
+    def validate_keys(values: dict[str, Node]) -> T:
+        try:
+            return validate({name: value for name, value in values.items() if not value.null})
+        except ValidationError as error:
+            problems = _problems(error, node)
+            for name in (str(each["loc"][0]) for each in error.errors() if each["type"] == "missing"):
+                misspelt = name not in values and any(meant_key(typed, keys) == name for typed in node.pairs)
+                if not misspelt:
+                    where = values.get(name, node).where
+                    problems.append(Problem(f"`{node.key_of(name)}` is missing", where, keys[name]))
+            problems.raise_any()
+            raise
+
+    return _read_mapping(node, partial(_known_key, keys), validate_keys)
 
 
 Word = Annotated[T, GetPydanticSchema(_words)]

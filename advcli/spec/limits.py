@@ -20,4 +20,4 @@ LAYERS = 64
 WIDTH = 65_536
 WEIGHTS = 25_000_000  # Between hidden layers: the others depend on the data.
 
-PROBLEMS = 50  # Reading stops after this many errors.
+PROBLEMS = 50  # Errors shown at once.

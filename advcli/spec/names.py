@@ -38,8 +38,9 @@ def _attack_name(attack: AttackSpec) -> str:
 def _told_apart(entries: Sequence[Entry], plain: Callable[[Entry], str], prefixes: dict[str, str]) -> list[str]:
     seen = defaultdict(set)
     for entry in entries:
-        for key in () if entry.name else prefixes:
-            seen[plain(entry), key].add(getattr(entry, key, None))
+        if not entry.name:
+            for key in prefixes:
+                seen[plain(entry), key].add(getattr(entry, key, None))
 
     names = []
     for entry in entries:

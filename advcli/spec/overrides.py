@@ -1,6 +1,7 @@
 """`--set key.path=value`, applied to the spec as it was typed, so that it is read like the file."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from advcli.errors import InputError
@@ -15,7 +16,7 @@ _RIVALS = {"dataset": {"name", "path"}, "model": {"kind", "path"}, "epsilon": {"
 
 def override(root: Node, setting: str) -> Node:
     """A copy of `root` with the setting applied. A path in it starts at the working folder."""
-    where, folder = f"--set {setting[:200]}", Path.cwd()
+    where = f"--set {setting[:200]}"
     key, _, text = (part.strip() for part in setting.partition("="))
     # A column's name may hold dots.
     path = key.split(".", 2 if key.casefold().startswith(("threat.units.", "threat.bounds.")) else -1)
@@ -25,9 +26,9 @@ def override(root: Node, setting: str) -> Node:
     if len(path) > 4:
         raise InputError(f"there is no key `{key}`", where, "keys look like `alpha` or `model.1.hidden`")
     if text.startswith(("[", "{", '"', "'")):
-        value = from_yaml(os.fsencode(text), where, folder, lines=False)
+        value = from_yaml(os.fsencode(text), where, Path.cwd(), lines=False)
     else:  # Bare text is taken whole, so that `#`, `|` and `,` need no second pair of quotes.
-        value = Node(from_python(text, folder).text, where, folder)
+        value = replace(from_python(text, Path.cwd()), where=where, quoted=False)
     if value.null and value.holding(key).word == "expect":  # In a file, a null there is an error.
         value = value.holding([])
     return _set(root, [], [value.holding(part) for part in path], value)
@@ -36,7 +37,8 @@ def override(root: Node, setting: str) -> Node:
 def _set(node: Node | None, above: list[str], path: list[Node], value: Node) -> Node:
     if not path:
         return value
-    step, key = path[0], ".".join(above)
+    step = path[0]
+    key = ".".join(above)
     if node is None or node.null:
         node = value.holding([] if key in _LISTS and step.text.isdecimal() else {})
     if isinstance(node.value, list) or (key in _LISTS and step.text.isdecimal()):
@@ -56,7 +58,9 @@ def _set(node: Node | None, above: list[str], path: list[Node], value: Node) -> 
 
 
 def _set_item(node: Node, above: list[str], path: list[Node], value: Node) -> Node:
-    items, step, key = list(node.items), path[0], ".".join(above)
+    items = list(node.items)
+    step = path[0]
+    key = ".".join(above)
     if not step.text.isdecimal():
         if key not in ("model", "attack", "expect"):
             raise _no_keys(node, key, step)

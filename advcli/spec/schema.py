@@ -22,7 +22,6 @@ from advcli.spec.forms import (
     either,
     key,
     many,
-    mapping,
     refusal,
 )
 from advcli.spec.scalars import (
@@ -69,7 +68,7 @@ Epochs = Annotated[int, Field(ge=1, le=limits.EPOCHS), WHOLE]
 Width = Annotated[int, Field(ge=1, le=limits.WIDTH), WHOLE]
 Widths = Annotated[tuple[Width, ...], many(most=limits.LAYERS, repeats=True)]
 Unit = Word[Literal["raw", "std", "range"] | Positive]
-BY_COLUMN = Form(lambda node: mapping(node, read_column) if isinstance(node.value, dict) else node)
+BY_COLUMN = Form(read_key=read_column)
 
 
 class DatasetSpec(Section):

@@ -7,20 +7,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import Field
 
 from advcli.spec import limits
-from advcli.spec.forms import (
-    Form,
-    Json,
-    Many,
-    SchemaWriter,
-    Section,
-    T,
-    any_case,
-    any_of,
-    choose,
-    key,
-    mapping,
-    refusal,
-)
+from advcli.spec.forms import Form, Json, Many, SchemaWriter, Section, T, any_case, any_of, choose, key, refusal
 from advcli.spec.scalars import WHOLE, Flag, NotNegative, Positive, rounded
 from advcli.spec.tree import Node
 
@@ -89,8 +76,9 @@ def names_norms(node: Node) -> bool:
     return node.value == {} or any(typed.word in (*NORMS, *_SPELLINGS) for typed in node.pairs)
 
 
-def _by_norm(node: Node) -> dict[str, Node]:
-    return mapping(node, _norm) if names_norms(node) else {NORMS[0]: node}
+def _by_norm(node: Node) -> Node | dict[str, Node]:
+    """One value for all norms is validated once, as if it were the first norm's."""
+    return node if names_norms(node) else {NORMS[0]: node}
 
 
 def _for_every_norm(grids: Json, node: Node) -> Json:
@@ -110,7 +98,7 @@ def _sweep_schema(schema: Json) -> Json:
 
 
 Norm = Annotated[NormName, Form(_norm, _norm_schema)]
-ByNorm = Annotated[dict[NormName, T], Form(_by_norm, _by_norm_schema, _for_every_norm)]
+ByNorm = Annotated[dict[NormName, T], Form(_by_norm, _by_norm_schema, _for_every_norm, read_key=_norm)]
 Sweep = Annotated[Many[NotNegative], Form(_sweep, _sweep_schema, lambda values, node: _grid([0, *values], node))]
 Budgets = Annotated[Many[Positive], Form(finish=_grid)]
 Epsilon = Annotated[NotNegative, Form(finish=lambda value, node: rounded(value))]

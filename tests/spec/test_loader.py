@@ -371,6 +371,8 @@ def test_a_missing_spec():
 def test_all_errors_come_at_once_and_none_follows_from_another():
     text = "dataset: digts\nmodel: mlp\nepsilom: 1\nseed: [x, y]\nexpect:\nnorm: l2\nalpha: 0.5\ntrian: {}"
     assert sorted(each.where for each in problems(read, text)) == [f"spec.yaml:{n}" for n in (1, 3, 4, 4, 5, 8)]
+    text = "epsilon:\n  linf: x\n  l3: 1\n  inf: 1\nthreat:\n  units:\n    a: 0\n    a: 1\n  frozn: a"
+    assert sorted(each.where for each in problems(load, text)) == [f"spec.yaml:{n}" for n in (2, 3, 4, 7, 8, 9)]
     assert len(problems(load, f"seed: [{', '.join(f'x{n}' for n in range(5000))}]")) == 50
 
 

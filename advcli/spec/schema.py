@@ -216,12 +216,17 @@ def _model(node: Node) -> ModelSpec:
     return section.model_validate(node)
 
 
+def _model_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    mapping = schema | {"oneOf": [{"required": ["kind"]}, {"required": ["path"]}]}
+    return any_of({"enum": list(MODELS)}, {"type": "string"}, mapping)
+
+
 def _attack(node: Node) -> Node:
     return node if isinstance(node.value, dict) else node.holding({node.holding("kind"): node})
 
 
 Dataset = Annotated[DatasetSpec, Form(_dataset, lambda schema: any_of({"enum": DATASETS}, {"type": "string"}, schema))]
-Model = Annotated[ModelSpec, Form(_model, lambda schema: any_of({"enum": list(MODELS)}, {"type": "string"}, schema))]
+Model = Annotated[ModelSpec, Form(_model, _model_schema)]
 Attack = Annotated[AttackSpec, Form(_attack, lambda schema: any_of({"enum": ATTACKS}, any_case(ATTACKS), schema))]
 
 

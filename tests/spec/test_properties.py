@@ -165,6 +165,7 @@ def test_the_schema_is_json_schema():
         {"norm": "l3"},
         {"train": {"epocs": 3}},
         {"model": {"kind": "logistic", "hidden": [3]}},
+        {"model": {"hidden": [3]}},
         {"attack": {"steps": 3}},
         {"threat": {"bounds": [0]}},
         {"expect": [{"epsilon": 1, "min": 60}]},

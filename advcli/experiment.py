@@ -68,7 +68,7 @@ def conduct(plan: Plan, inputs: Inputs, shop: Workshop, save: bool) -> tuple[Res
         name=plan.spec.name,
         unit=inputs.threat.unit_name,
         records=records,
-        overviews=tuple(summary.overview(each, certify) for each in findings),
+        overviews=tuple(summary.overview(each, inputs.dataset, certify) for each in findings),
         gates=judge(plan, records, class_records, class_names),
         self_checks=self_checks(findings, class_records, inputs.misfits),
         notices=tuple(dict.fromkeys([*inputs.notices, *notices])),
@@ -133,4 +133,4 @@ def _stem(cell: Cell, seeds: bool) -> str:
 def _examples(finding: Finding) -> bytes:
     rows = np.array(sorted(finding.examples), np.int64)
     x = np.array([finding.examples[row] for row in rows.tolist()]).reshape(len(rows), finding.model.network.inputs)
-    return pack({"row": rows, "epsilon": finding.epsilons[finding.broken[rows]], "x": x})
+    return pack({"row": rows, "epsilon": finding.broken_at[rows], "x": x})

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from advcli.training.batches import Recipe
 
 from advcli.data.load import load_dataset
 from advcli.spec.schema import DatasetSpec
-from advcli.training.batches import Recipe
 from benchmarks.common import SCRATCH, report, timed
 
 ADVCLI = str(Path(sys.executable).with_name("advcli"))

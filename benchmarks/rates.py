@@ -1,17 +1,17 @@
 """The share of one core's float32 matrix rate that each hot loop reaches, counting only its matrix products."""
 
 import numpy as np
+from advcli.attacks.goals import Goal
+from advcli.attacks.scene import Scene
+from advcli.certify.levels import Bounder
+from advcli.training.batches import Recipe
+from advcli.training.descent import train
 from threadpoolctl import threadpool_limits
 
 from advcli.attacks import steps
 from advcli.attacks.ascent import Move, climb
-from advcli.attacks.goals import Goal
-from advcli.attacks.scene import Scene
-from advcli.certify.levels import Bounder
 from advcli.threat.norms import NORMS
 from advcli.threat.region import Threat
-from advcli.training.batches import Recipe
-from advcli.training.descent import train
 from advcli.training.objective import Adversary, Rows
 from benchmarks.common import dataset, matrix_rate, network, rows_for, sweep, timed
 

@@ -15,7 +15,8 @@ from advcli.models.encoding import Column, Encoding, Model
 from advcli.models.network import Layer, Network
 from advcli.models.npz import to_npz
 from advcli.threat.norms import NORMS
-from advcli.threat.region import Threat
+from advcli.threat.rules import ColumnRules
+from advcli.threat.threat import Threat
 
 ORDER = {"linf": np.inf, "l2": 2, "l1": 1}
 DUAL = {"linf": 1, "l2": 2, "l1": np.inf}
@@ -97,7 +98,8 @@ class Rules:
 
     def threat(self, norm):
         movable = np.flatnonzero(self.rises | self.falls)
-        return Threat(NORMS[norm], movable, *(each[movable] for each in vars(self).values()))
+        rules = ColumnRules(self.unit, self.low, self.high, self.rises, self.falls, 1.0 * self.integer, 0 * self.unit)
+        return Threat(NORMS[norm], movable, rules.take(movable), np.full(len(movable), -1))
 
     def room(self, x):
         """The limits of δ, whatever ε is."""

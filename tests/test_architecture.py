@@ -16,13 +16,14 @@ LAYERS = [
         "threat",
         "data",
         "models",
+        "robustness",
         "attacks",
         "certify",
         "training",
     ),
     *("runner", "report", "experiment", "job", "api", "cli", "__main__"),
 ]
-NUMERICS = {"threat", "attacks", "certify", "training"}
+NUMERICS = {"threat", "robustness", "attacks", "certify", "training"}
 
 
 def imports():

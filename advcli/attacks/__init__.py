@@ -1,1 +1,41 @@
-"""Searches for misclassified points: the upper curve."""
+"""Searches for misclassified points: the upper curve. `ATTACKS` has each by its kind in a spec."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from advcli.attacks import auto, bim, one_step, pgd
+from advcli.attacks.settings import Attack, AttackResult
+from advcli.robustness.problem import RobustnessProblem
+
+
+@dataclass(frozen=True)
+class AttackMethod:
+    run: Callable[[Attack, RobustnessProblem, np.random.Generator], AttackResult]
+    gradient_steps: int | None  # For a row at one ε, if the spec's `steps` does not say. A guide to the cost.
+    at_every_epsilon: bool  # Otherwise it searches along ε.
+    random: bool
+
+
+ATTACKS = {
+    "noise": AttackMethod(one_step.noise, gradient_steps=0, at_every_epsilon=True, random=True),
+    "fgsm": AttackMethod(one_step.fgsm, gradient_steps=1, at_every_epsilon=True, random=False),
+    "bim": AttackMethod(bim.run, gradient_steps=None, at_every_epsilon=True, random=False),
+    "pgd": AttackMethod(pgd.run, gradient_steps=None, at_every_epsilon=False, random=True),
+    "auto": AttackMethod(auto.run, gradient_steps=100, at_every_epsilon=False, random=True),
+}
+
+
+def gradient_steps(attack: Attack) -> int:
+    steps = ATTACKS[attack.kind].gradient_steps
+    return attack.steps if steps is None else steps
+
+
+def cost(attack: Attack, epsilons: int) -> int:
+    """A guess at the passes through the network for each row."""
+    return max(gradient_steps(attack), 1) * (epsilons if ATTACKS[attack.kind].at_every_epsilon else 1)
+
+
+def uses_seed(attack: Attack) -> bool:
+    return ATTACKS[attack.kind].random or attack.target == "random"

@@ -1,39 +1,58 @@
-"""`auto` for networks with hidden layers: a tournament among each row's wrong classes, searched along ε.
+"""`auto`: the optimal attack on a linear model, and otherwise successive halving among each row's rivals.
 
-Every pair of a row and a wrong class climbs that class's margin, which no scaling of the scores can blunt. After each
-round only the pairs that came closest go on, so most of the work is spent where it can change the answer.
+Every pair of a row and a rival climbs that rival's margin, which no scaling of the scores can blunt. Each round halves
+the gap within which a pair goes on, so most of the work is spent where it can change the answer.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from advcli.arrays import Flags, Floats, Ints
-from advcli.attacks.ascent import CLEAR, Climb, Move, climb
-from advcli.attacks.goals import Goal, pick, rivals
-from advcli.attacks.named import Trail
-from advcli.attacks.referee import Referee
-from advcli.attacks.scene import block_rows, slices
-from advcli.attacks.search import descend
-from advcli.attacks.steps import moves, projected, scattered, towards
-from advcli.models.network import Network
-from advcli.threat.box import ratio
+from advcli.arrays import Flags, Floats, Ints, safe_divide, slices
+from advcli.attacks.ascent import (
+    NEAR_BOUNDARY,
+    Step,
+    Update,
+    ascend_until_success,
+    frank_wolfe_update,
+    projected_update,
+)
+from advcli.attacks.objectives import Objective, blurred_chain_rule
+from advcli.attacks.settings import Attack, AttackResult
+from advcli.attacks.smallest_break import WarmStart, find_smallest_break
+from advcli.robustness import linear
+from advcli.robustness.problem import RobustnessProblem, block_rows
+from advcli.robustness.referee import Referee
+from advcli.robustness.scores import score_of, without
+from advcli.robustness.search import count_unbroken, next_below, undecided
 from advcli.threat.region import Region
 
 RIVALS = 9
 
 
-class Round(NamedTuple):
-    """A row's `best` pairs take part if their gap is `within` this share of the clean gap, its `always` best anyway."""
+def shrinking(
+    update: Update, count: int, size: tuple[float, float], blur: tuple[float, float] | None = None
+) -> list[Step]:
+    """Steps whose size (a share of ε) and blur both shrink geometrically, from the first value to the second."""
+    steps = [Step(float(share), update=update) for share in np.geomspace(*size, count)]
+    if blur is None:
+        return steps
+    rules = [partial(blurred_chain_rule, float(width)) for width in np.geomspace(*blur, count)]
+    return [step._replace(chain_rule=rule) for step, rule in zip(steps, rules, strict=True)]
 
+
+@dataclass(frozen=True)
+class Round:
     best: int
     within: float
     always: int
-    moves: list[Move]
-    restarts: int = 0  # Random starts. With none, each pair carries on from its best point.
+    steps: Sequence[Step]
+    restarts: int = 0
 
 
+moves, towards, projected = shrinking, frank_wolfe_update, projected_update
 CHEAP = moves(towards, 2, (1, 0.5), (0.3, 0.1))
 LEAN = (
     Round(RIVALS, 1.0, RIVALS, moves(towards, 1, (1, 1), (0.5, 0.5))),
@@ -60,75 +79,99 @@ SCATTER = Round(2, 1.0, 2, moves(projected, 3, (0.5, 0.1)), restarts=32)
 """In few dimensions, many short climbs find pockets to which no gradient points."""
 
 
-def rounds_for(network: Network, rows: int, features: int) -> tuple[Round, ...]:
-    """Small and saturating networks have more local optima, and on a small job the extra rounds cost little."""
-    if rows * network.size > 30_000_000 and not network.saturates:
-        return LEAN
-    return (*THOROUGH[:2], SCATTER, *THOROUGH[2:]) if features <= 12 else THOROUGH
+def run(attack: Attack, problem: RobustnessProblem, rng: np.random.Generator) -> AttackResult:
+    network = problem.network.without_last_activation()
+    problem = replace(problem, network=network)
+    if network.linear:
+        referee, certified_to = linear.solve(problem)
+        return AttackResult(referee, count_unbroken(problem.grid, referee.broken_at), certified_to=certified_to)
+    referee = Referee(problem)
+    rounds: Sequence[Round] = LEAN if len(problem.x) * network.size > 30_000_000 and not network.saturates else THOROUGH
+    if len(problem.threat.movable) <= 12:
+        rounds = (*THOROUGH[:2], SCATTER, *THOROUGH[2:])
+    _search(referee, rounds, rng)
+    if rounds is LEAN and _gradients_look_masked(referee, rng):
+        _search(referee, THOROUGH, rng)
+    return AttackResult(referee, count_unbroken(problem.grid, referee.broken_at))
 
 
-def attack(referee: Referee, rows: Ints, rounds: tuple[Round, ...], rng: np.random.Generator) -> None:
-    trail = Trail(referee, Goal(fall=referee.scene.labels))
+def _search(referee: Referee, rounds: Sequence[Round], rng: np.random.Generator) -> None:
+    warm_start = WarmStart(referee, Objective(away_from=referee.problem.labels))
 
-    def strong(rows: Ints, at: Ints) -> Flags:
-        won = tournament(referee, rows, at, rounds, rng)
-        trail.latest[rows[won]] = referee.points[rows[won]] / referee.scene.epsilons[at[won], None]
-        return won
+    def strong(rows: Ints, radii: Floats) -> Flags:
+        broken = _successive_halving(referee, rows, radii, rounds, rng)
+        warm_start.latest[rows[broken]] = referee.moves[rows[broken]] / radii[broken, None]
+        return broken
 
-    descend(referee, rows, trail.probe(CHEAP), strong)
-    if rounds is LEAN and rugged(referee, rows[referee.first[rows] > 1][:96], rng):
-        attack(referee, rows, THOROUGH, rng)
+    find_smallest_break(referee, np.arange(len(referee.broken_at)), partial(warm_start.resume, CHEAP), strong)
 
 
-def rugged(referee: Referee, rows: Ints, rng: np.random.Generator) -> bool:
-    """Whether random starts often do far better than a climb from the clean row: the mark of masked gradients."""
+def _gradients_look_masked(referee: Referee, rng: np.random.Generator) -> bool:
+    """Whether random starts often do far better than an ascent from the clean row."""
+    problem = referee.problem
+    rows = undecided(problem.grid, 0, referee.broken_at)[:96]
     if not len(rows):
         return False
-    scene, at = referee.scene, referee.first[rows] - 1
-    region, rival = scene.region(rows, at), rivals(scene.clean[rows], scene.labels[rows]).argmax(axis=1)
-    contest = partial(duel, referee, rows, at, rival, region)
-    direct = contest(region.origin(), LEAN[2].moves).gaps
-    lucky = np.fmin(*(contest(scattered(region, rng), THOROUGH[1].moves).gaps for _ in range(2)))
+    radii = next_below(problem.grid, referee.broken_at[rows])
+    region = problem.region(rows, radii)
+    rival = without(problem.clean_scores[rows], problem.labels[rows]).argmax(axis=1)
+    attack = partial(_margin_attack, referee, rows, radii, rival, region)
+    _, direct = attack(region.origin(), LEAN[2].steps)
+    lucky = np.fmin(*(attack(_random_starts(region, rng), THOROUGH[1].steps)[1] for _ in range(2)))
     return bool(np.mean(direct - lucky > 0.1) > 0.02)
 
 
-def tournament(referee: Referee, rows: Ints, at: Ints, rounds: tuple[Round, ...], rng: np.random.Generator) -> Flags:
-    scene, classes = referee.scene, shortlist(referee, rows, at)
-    gaps, points = np.ones(classes.shape), np.zeros((*classes.shape, referee.points.shape[1]), scene.dtype)
-    for best, within, always, steps, restarts in rounds:
+def _successive_halving(
+    referee: Referee, rows: Ints, radii: Floats, rounds: Sequence[Round], rng: np.random.Generator
+) -> Flags:
+    problem, rivals = referee.problem, _shortlist(referee, rows, radii)
+    gaps, points = np.ones(rivals.shape), np.zeros((*rivals.shape, referee.moves.shape[1]), problem.dtype)
+    for round_ in rounds:
         rank = gaps.argsort(axis=1, kind="stable").argsort(axis=1)
-        chosen = ((rank < best) & (gaps <= within)) | (rank < always)
-        pairs = np.argwhere(chosen & (referee.first[rows] > at)[:, None]).repeat(max(restarts, 1), axis=0)
-        for part in slices(len(pairs), block_rows(scene.network)):
+        chosen = ((rank < round_.best) & (gaps <= round_.within)) | (rank < round_.always)
+        chosen &= (referee.broken_at[rows] > radii)[:, None]
+        pairs = np.argwhere(chosen).repeat(max(round_.restarts, 1), axis=0)
+        for part in slices(len(pairs), block_rows(problem.network)):
             row, slot = pairs[part].T
-            region = scene.region(rows[row], at[row])
-            start = scattered(region, rng) if restarts else points[row, slot]
-            found, gap = duel(referee, rows[row], at[row], classes[row, slot], region, start, steps)
+            region = problem.region(rows[row], radii[row])
+            start = _random_starts(region, rng) if round_.restarts else points[row, slot]
+            found, gap = _margin_attack(referee, rows[row], radii[row], rivals[row, slot], region, start, round_.steps)
             np.fmin.at(gaps, (row, slot), gap)
             better = gap == gaps[row, slot]
             points[row[better], slot[better]] = found[better]
-    return referee.first[rows] <= at
+    return referee.broken_at[rows] <= radii
 
 
-def shortlist(referee: Referee, rows: Ints, at: Ints) -> Ints:
-    """Each row's wrong classes. Where there are many, those that a single step brings closest."""
-    scene = referee.scene
-    classes = np.argsort(-rivals(scene.clean[rows], scene.labels[rows]), axis=1)[:, :-1]
-    if classes.shape[1] <= RIVALS:
-        return classes
-    region = scene.region(rows, at)
-    gaps = [duel(referee, rows, at, each, region, region.origin(), CHEAP[:1]).gaps for each in classes.T[:100]]
-    return np.take_along_axis(classes, np.argsort(gaps, axis=0, kind="stable")[:RIVALS].T, axis=1)
+def _shortlist(referee: Referee, rows: Ints, radii: Floats) -> Ints:
+    """Each row's rivals. Where there are many, those of the likeliest hundred that a single step brings closest."""
+    problem = referee.problem
+    rivals = np.argsort(-without(problem.clean_scores[rows], problem.labels[rows]), axis=1)[:, :-1]
+    if rivals.shape[1] <= RIVALS:
+        return rivals
+    region = problem.region(rows, radii)
+    gaps = [
+        _margin_attack(referee, rows, radii, each, region, region.origin(), CHEAP[:1])[1] for each in rivals.T[:100]
+    ]
+    return np.take_along_axis(rivals, np.argsort(gaps, axis=0, kind="stable")[:RIVALS].T, axis=1)
 
 
-def duel(referee: Referee, rows: Ints, at: Ints, rival: Ints, region: Region, u: Floats, steps: list[Move]) -> Climb:
-    """Climb one rival's lead over the label, and report what comes close."""
-    scene, labels = referee.scene, referee.scene.labels[rows]
-    scale = ratio(1.0, scene.clean[rows, labels] - scene.clean[rows, rival])
+def _margin_attack(
+    referee: Referee, rows: Ints, radii: Floats, rival: Ints, region: Region, u: Floats, steps: Sequence[Step]
+) -> tuple[Floats, Floats]:
+    """Climb one rival's lead over the label, and submit what comes close. Gives the points and their gaps."""
+    problem, labels = referee.problem, referee.problem.labels[rows]
+    scale = safe_divide(1.0, problem.clean_scores[rows, labels] - problem.clean_scores[rows, rival])
 
     def gap(live: Ints, scores: Floats) -> Floats:
-        return (pick(scores, labels[live]) - pick(scores, rival[live])) * scale[live]
+        return (score_of(scores, labels[live]) - score_of(scores, rival[live])) * scale[live]
 
-    found = climb(scene.view.take(rows), Goal(labels, rival), region, u, steps, gap)
-    referee.submit(rows, at, region, found.points, found.gaps <= CLEAR)
-    return found
+    objective = Objective(away_from=labels, towards=rival)
+    points, gaps = ascend_until_success(problem.perturbed.take(rows), objective, region, u, steps, gap)
+    referee.submit(rows, radii, region, points, gaps <= NEAR_BOUNDARY)
+    return points, gaps
+
+
+def _random_starts(region: Region, rng: np.random.Generator) -> Floats:
+    """Three in four lie on the surface, from where ascents end in the most different places."""
+    depth = np.minimum(4 * rng.random(region.radius.shape, np.float32), 1)
+    return region.box.clip(region.norm.surface(rng, (len(depth), region.features)) * depth * region.radius)

@@ -1,35 +1,57 @@
-"""The first layer along a ray, for one-step attacks.
+"""One-step attacks on large jobs.
 
 At clip(ε direction) the first layer is linear in ε, but for a kink where a feature meets its bound. Few do, so one
 dense product and a sparse one serve the whole sweep, where scoring each point would take a dense product for each ε.
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from advcli.arrays import Floats
-from advcli.attacks.scene import View
+from advcli.arrays import Floats, Ints
+from advcli.attacks.every_epsilon import Judged
+from advcli.robustness.perturbed import PerturbedNetwork
+from advcli.robustness.referee import Referee
 from advcli.threat.box import Box
 
 
-def first_layers(view: View, direction: Floats, box: Box, epsilons: Floats) -> Iterator[Floats]:
-    """Its pre-activations at each ε in turn. `box` is that of the largest."""
-    weight, count = view.network.layers[0].weight, len(direction)
-    room, size = box.room(direction), np.abs(direction)
-    moving = room > 0
-    slope, start = (direction * moving) @ weight, view.offset.copy()
-    stopping = np.flatnonzero(moving & (room < size * size.dtype.type(epsilons[-1])))
-    speed, stop = direction.ravel()[stopping], room.ravel()[stopping] / size.ravel()[stopping]
-    at = np.searchsorted(epsilons, stop).astype(np.uint16)
-    order, ends = np.argsort(at, kind="stable"), np.cumsum(np.bincount(at, minlength=len(epsilons)))
-    for epsilon, these in zip(epsilons.tolist(), np.split(order, ends), strict=False):
-        if len(these):
-            row, feature = np.divmod(stopping[these], direction.shape[1])
-            layout = feature, np.searchsorted(row, np.arange(count + 1))
-            slope -= csr_array((speed[these], *layout), shape=direction.shape) @ weight
-            start += csr_array((speed[these] * stop[these], *layout), shape=direction.shape) @ weight
+def judge_rays(referee: Referee, rows: Ints, direction: Floats, box: Box) -> Iterator[Judged]:
+    """`box` is that of the largest ε."""
+    problem, epsilons = referee.problem, referee.problem.grid[1:]
+    perturbed = problem.perturbed.take(rows)
+    inside = problem.threat.norm.length(direction)[:, 0] <= 1 + referee.tolerance  # Clipping only shortens it.
+
+    def points(epsilon: float, chosen: Ints) -> Floats:
+        return box.take(chosen).clip(direction[chosen] * epsilon)
+
+    for epsilon, z in zip(epsilons.tolist(), _first_layer(perturbed, direction, box, epsilons), strict=True):
+        problem.progress(0)
+        radii, candidates = np.full(len(rows), epsilon), partial(points, epsilon)
+        predictions = referee.confirm(rows, radii, candidates, perturbed.network.trace(z), inside)
+        yield Judged(rows, radii, candidates, predictions)
+
+
+def _first_layer(perturbed: PerturbedNetwork, direction: Floats, box: Box, epsilons: Floats) -> Iterator[Floats]:
+    """Its pre-activations at each ε in turn, as intercept + ε slope."""
+    weight = perturbed.network.layers[0].weight
+    extent, size = box.extent(direction), np.abs(direction)
+    moving = extent > 0
+    slope, intercept = (direction * moving) @ weight, perturbed.offset.copy()
+
+    # The cells that meet their bound, the ε at which they do, and the first ε of the sweep that is past it.
+    cells = np.flatnonzero(moving & (extent < size * size.dtype.type(epsilons[-1])))
+    speed, stop = direction.ravel()[cells], extent.ravel()[cells] / size.ravel()[cells]
+    first_past = np.searchsorted(epsilons, stop).astype(np.uint16)
+    ends = np.cumsum(np.bincount(first_past, minlength=len(epsilons)))
+    groups = np.split(np.argsort(first_past, kind="stable"), ends)
+    for epsilon, stopped in zip(epsilons.tolist(), groups, strict=False):
+        if len(stopped):
+            row, feature = np.divmod(cells[stopped], direction.shape[1])
+            layout = feature, np.searchsorted(row, np.arange(len(direction) + 1))
+            slope -= csr_array((speed[stopped], *layout), shape=direction.shape) @ weight
+            intercept += csr_array((speed[stopped] * stop[stopped], *layout), shape=direction.shape) @ weight
         z = slope * epsilon
-        z += start
+        z += intercept
         yield z

@@ -20,7 +20,7 @@ from advcli.errors import InputError
 from advcli.models.encoding import Column, Encoding, Model
 from advcli.models.limits import MAX_INPUTS, check_weights
 from advcli.models.matching import key
-from advcli.models.network import Activation, Layer, chain
+from advcli.models.network import Layer, chain
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Mix:
         return np.pad(weight, ((0, inputs - len(weight)), (0, 0)))
 
 
-Stage = tuple[Mix, Activation | None]
+Stage = tuple[Mix, str | None]
 
 
 def identity(width: int) -> Mix:

@@ -14,10 +14,10 @@ from onnx import TensorProto, helper, numpy_helper
 from advcli.arrays import Flags, Floats
 from advcli.data.dataset import Dataset, fold, listed
 from advcli.errors import InputError
+from advcli.models.activations import ACTIVATIONS
 from advcli.models.affine import Sheet, Stage, blank_sheet, unsupported
 from advcli.models.files import side_files, tensors
 from advcli.models.limits import check_bytes, check_weights, explained
-from advcli.models.network import activate
 from advcli.models.onnx_ops import follow
 from advcli.models.onnx_run import Port, evaluate_constant, runner
 from advcli.models.onnx_values import Choice, Ranking, Tensor
@@ -174,7 +174,7 @@ def _highest(value: Any) -> Choice:
     if scores.fresh and activation == "sigmoid":
         return Choice(scores, np.arange(2), threshold=0.5)
     # A logit takes both signs. A probability read as one would look like a model that never changes its mind.
-    ends = scores.mix.dense(before.width) * activate(activation, np.array([-1e100, 1e100]))
+    ends = scores.mix.dense(before.width) * ACTIVATIONS[activation or ""].forward(np.array([-1e100, 1e100]))
     if before.width > 1 and ends.min(axis=1).sum() < -scores.mix.bias[0] < ends.max(axis=1).sum():
         return Choice(scores, np.arange(2))
     raise InputError(

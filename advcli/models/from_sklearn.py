@@ -13,7 +13,6 @@ from advcli.arrays import Flags, Floats
 from advcli.errors import InputError, require
 from advcli.models.affine import Mix, Sheet, Stage, blank_sheet, identity, is_missing, join, unsupported
 from advcli.models.limits import check_weights, explained
-from advcli.models.network import Activation
 from advcli.models.verify import Source, Table
 
 LINEAR = {
@@ -25,7 +24,7 @@ SELECTORS = {
     *("SelectKBest", "SelectPercentile", "SelectFpr", "SelectFdr", "SelectFwe", "GenericUnivariateSelect"),
     *("VarianceThreshold", "SelectFromModel", "RFE", "RFECV", "SequentialFeatureSelector"),
 }
-ACTIVATIONS: dict[str, Activation | None] = {"relu": "relu", "tanh": "tanh", "logistic": "sigmoid", "identity": None}
+ACTIVATIONS: dict[str, str | None] = {"relu": "relu", "tanh": "tanh", "logistic": "sigmoid", "identity": None}
 
 
 def read_estimator(estimator: Any) -> Source:

@@ -2,25 +2,38 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from advcli.arrays import Floats
+from advcli.models.activations import ACTIVATIONS
+from advcli.models.activations.protocol import Activation
 
-Activation = Literal["relu", "tanh", "sigmoid"]
+ChainRule = Callable[[Activation, Floats, Floats], Floats]
+"""Carries a gradient back through an activation, given the activation's input."""
 
-SATURATED = 40.0  # Exponents stop at minus this, short of float32's slow denormal numbers.
+
+def exact_chain_rule(activation: Activation, z: Floats, gradient: Floats) -> Floats:
+    return activation.backward(z, gradient)
 
 
 @dataclass(frozen=True)
 class Layer:
-    """activation(x @ weight + bias)"""
+    """activation(x @ weight + bias), where `activation` is a name in ACTIVATIONS."""
 
     weight: Floats
     bias: Floats
-    activation: Activation | None = None
+    activation: str | None = None
+
+    def affine(self, x: Floats) -> Floats:
+        z = x @ self.weight
+        z += self.bias
+        return z
+
+    def activate(self, z: Floats) -> Floats:
+        return ACTIVATIONS[self.activation].forward(z) if self.activation else z
 
 
 @dataclass(frozen=True)
@@ -42,12 +55,16 @@ class Network:
         return sum(layer.weight.size for layer in self.layers)
 
     @property
+    def widest(self) -> int:
+        return int(max(max(layer.weight.shape) for layer in self.layers))
+
+    @property
     def linear(self) -> bool:
         return self.layers[0].activation is None
 
     @property
     def saturates(self) -> bool:
-        return any(layer.activation in ("tanh", "sigmoid") for layer in self.layers)
+        return any(ACTIVATIONS[layer.activation].saturates for layer in self.layers if layer.activation)
 
     def astype(self, dtype: DTypeLike) -> "Network":
         cast = (
@@ -57,36 +74,42 @@ class Network:
         return Network(tuple(cast))
 
     def scores(self, x: Floats) -> Floats:
-        return self.trace(x @ self.layers[0].weight + self.layers[0].bias).scores
+        return self.trace(self.layers[0].affine(x)).scores
 
     def trace(self, z: Floats) -> "Trace":
         """The forward pass, from the first layer's pre-activations."""
-        before, after = [z], [activate(self.layers[0].activation, z)]
+        before, after = [z], [self.layers[0].activate(z)]
         for layer in self.layers[1:]:
-            z = after[-1] @ layer.weight
-            z += layer.bias
-            before.append(z)
-            after.append(activate(layer.activation, z))
+            before.append(layer.affine(after[-1]))
+            after.append(layer.activate(before[-1]))
         return Trace(before, after)
 
-    def backward(self, trace: "Trace", delta: Floats, through: "Backstep") -> Iterator[Floats]:
+    def backward(self, trace: "Trace", gradient: Floats, chain_rule: ChainRule = exact_chain_rule) -> Iterator[Floats]:
         """Turn a gradient at the scores into the gradient at each layer's pre-activations, the last layer first."""
         for depth in reversed(range(len(self.layers))):
             layer = self.layers[depth]
             if layer.activation:
-                delta = through(layer.activation, trace.before[depth], delta)
-            yield delta
+                gradient = chain_rule(ACTIVATIONS[layer.activation], trace.before[depth], gradient)
+            yield gradient
             if depth:
-                delta = delta @ layer.weight.T
+                gradient = gradient @ layer.weight.T
 
-    def decisive(self) -> "Network":
-        """A network that ends without an activation, on which a class scores strictly highest just where it does here.
-
-        tanh and sigmoid keep the order. Under a ReLU the winner must also be positive: it must beat one more score, 0.
-        """
+    def without_saturating_end(self) -> "Network":
+        """A last tanh or sigmoid keeps the order of the scores, but would round them to ties."""
         *body, last = self.layers
-        extra = int(last.activation == "relu")
-        return Network((*body, Layer(np.pad(last.weight, ((0, 0), (0, extra))), np.pad(last.bias, (0, extra)))))
+        if last.activation and ACTIVATIONS[last.activation].saturates:
+            return Network((*body, Layer(last.weight, last.bias)))
+        return self
+
+    def without_last_activation(self) -> "Network":
+        """A network that ends in an affine map, on which a class scores strictly highest just where it does here.
+
+        Under a last ReLU the winner must also be positive: it must beat one more score, 0.
+        """
+        *body, last = self.without_saturating_end().layers
+        if last.activation:
+            last = Layer(np.pad(last.weight, ((0, 0), (0, 1))), np.pad(last.bias, (0, 1)))
+        return Network((*body, last))
 
 
 class Trace(NamedTuple):
@@ -98,30 +121,6 @@ class Trace(NamedTuple):
     @property
     def scores(self) -> Floats:
         return self.after[-1]
-
-
-Backstep = Callable[[Activation, Floats, Floats], Floats]
-"""Carries a gradient back through an activation, given its input."""
-
-
-def activate(activation: Activation | None, z: Floats) -> Floats:
-    match activation:
-        case "relu":
-            return np.clip(z, 0, np.inf)  # Twice as fast as np.maximum with a scalar.
-        case "tanh":
-            return np.tanh(z)
-        case "sigmoid":
-            return np.asarray(0.5 + 0.5 * np.tanh(0.5 * z))
-    return z
-
-
-def backstep(activation: Activation, z: Floats, delta: Floats) -> Floats:
-    """The chain rule. Unlike 1 − tanh², these slopes do not round to zero on a saturated unit."""
-    if activation == "relu":
-        return delta * (z > 0)
-    rate = 2 if activation == "tanh" else 1
-    decay = np.exp(np.clip(-rate * np.abs(z), -SATURATED, 0))
-    return np.asarray(delta * (rate**2 * decay / np.square(1 + decay)))
 
 
 def chain(layers: Iterable[Layer]) -> Network:

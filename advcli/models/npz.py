@@ -5,15 +5,16 @@ import json
 import zipfile
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from advcli.errors import InputError
+from advcli.models.activations import ACTIVATIONS
 from advcli.models.encoding import Column, Encoding, Model
 from advcli.models.limits import check_archive, check_weights, explained
-from advcli.models.network import Activation, Layer, Network
+from advcli.models.network import Layer, Network
 
 FORMAT = 1
 
@@ -69,7 +70,7 @@ def check_model(model: Model) -> None:
     fitting = all(
         (layer.weight.shape, layer.bias.shape) == ((inputs, outputs), (outputs,))
         and layer.weight.dtype.kind == layer.bias.dtype.kind == "f"
-        and (layer.activation in get_args(Activation) or (layer.activation is None and layer is layers[-1]))
+        and (layer.activation in ACTIVATIONS or (layer.activation is None and layer is layers[-1]))
         for layer, inputs, outputs in zip(layers, widths, widths[1:], strict=False)
     )
     if not (fitting and widths[-1] == len(encoding.classes) >= 2 and all(isinstance(name, str) for name in names)):

@@ -11,11 +11,10 @@ from onnx import TensorProto, helper
 
 from advcli.arrays import Ints
 from advcli.models.affine import Sheet, identity, join
-from advcli.models.network import Activation
 from advcli.models.onnx_values import Choice, Match, Ranking, Tensor
 
 Options = dict[str, Any]
-ACTIVATIONS: dict[str, Activation] = {"Relu": "relu", "Tanh": "tanh", "Sigmoid": "sigmoid"}
+ACTIVATIONS = {"Relu": "relu", "Tanh": "tanh", "Sigmoid": "sigmoid"}
 RESHAPES = ("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
 REALS = (TensorProto.FLOAT, TensorProto.DOUBLE)
 

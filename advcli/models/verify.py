@@ -13,7 +13,7 @@ from advcli.errors import InputError
 from advcli.models.encoding import Model, encode, fill_value, has_gaps, place_columns
 from advcli.models.limits import explained
 from advcli.models.matching import as_numbers, match_categories
-from advcli.models.network import Network, activate
+from advcli.models.network import Network
 
 BLOCK_CELLS = 1 << 21
 # How many times its estimated rounding error a source's score may differ from ours.
@@ -83,7 +83,7 @@ def _check_ties(network: Network, rows: Floats, highest: Flags, tolerance: Float
     tied = np.flatnonzero(highest.sum(axis=1) > 1)
     if not len(tied):
         return
-    scores = network.decisive().scores(rows[tied])
+    scores = network.without_last_activation().scores(rows[tied])
     second, first = np.sort(scores)[:, -2:].T
     # Saturated units bring unlike logits within rounding of each other. Elsewhere so small a lead is a near-tie.
     least_lead = 0 if network.saturates else 2 * tolerance[tied, 0]
@@ -107,10 +107,10 @@ def _scores_and_error(network: Network, x: Floats, precision: float) -> tuple[Fl
         carried = variance @ layer.weight**2 if variance.size else 0
         variance = carried + (precision * (np.abs(x) @ np.abs(layer.weight) + np.abs(layer.bias))) ** 2
         z = x @ layer.weight + layer.bias
-        x = activate(layer.activation, z)
+        x = layer.activate(z)
         if layer.activation:
             reach = SLACK * np.sqrt(variance)
-            spread = activate(layer.activation, z + reach) - activate(layer.activation, z - reach)
+            spread = layer.activate(z + reach) - layer.activate(z - reach)
             variance = (spread / (2 * SLACK)) ** 2 + (precision * (layer.activation != "relu")) ** 2
     return x, np.sqrt(variance)
 

@@ -5,9 +5,10 @@ from itertools import product
 
 import numpy as np
 
-from advcli.attacks.named import standing
+from advcli.attacks import gradient_steps
 from advcli.classes import class_checks
 from advcli.results import Record, SelfCheck, describe
+from advcli.robustness.search import count_unbroken
 from advcli.runner.measuring import Finding
 
 Doubt = tuple[object, float, str]
@@ -48,19 +49,19 @@ def _attack_checks(findings: Sequence[Finding]) -> list[str]:
 
 
 def _weak_attacks(finding: Finding) -> Iterator[Doubt]:
-    rows, worst = len(finding.broken), standing(finding.broken, len(finding.epsilons))
+    rows, worst = len(finding.broken_at), count_unbroken(finding.epsilons, finding.broken_at)
     for name, attack in finding.frame.attacks.items():
         gaps = finding.correct[name] - worst
-        if attack.kind != "noise" and attack.target is None and gaps[at := gaps.argmax()] >= max(0.1 * rows, 3):
+        if gradient_steps(attack) and attack.target is None and gaps[at := gaps.argmax()] >= max(0.1 * rows, 3):
             figures = f"{finding.correct[name][at] / rows:.1%} at ε = {finding.epsilons[at]:g}"
             text = f"`{name}` leaves {figures} for {describe(finding.cell)}, but `worst` is {worst[at] / rows:.1%}."
             yield ("weak", name), gaps[at], f"{text} Quote `worst`."
 
 
 def _one_step_wins(finding: Finding) -> Iterator[Doubt]:
-    rows, attacks = len(finding.broken), finding.frame.attacks.items()
+    rows, attacks = len(finding.broken_at), finding.frame.attacks.items()
     for (one, single), (many, iterated) in product(attacks, repeat=2):
-        comparable = single.kind == "fgsm" and iterated.kind in ("bim", "pgd", "auto")
+        comparable = gradient_steps(single) == 1 < gradient_steps(iterated)
         if comparable and single.target is None and iterated.target is None:
             gaps = finding.correct[many] - finding.correct[one]
             if gaps[at := gaps.argmax()] >= max(0.01 * rows, 2):
@@ -71,7 +72,7 @@ def _one_step_wins(finding: Finding) -> Iterator[Doubt]:
 
 def _sweep(findings: Sequence[Finding]) -> Iterator[str]:
     grid, norm = findings[0].epsilons, findings[0].cell.norm
-    curves = np.array([standing(finding.broken, len(grid)) for finding in findings])
+    curves = np.array([count_unbroken(grid, finding.broken_at) for finding in findings])
     kept = curves / np.maximum(curves[:, :1], 1)
     gone = np.flatnonzero((kept <= 0.02).all(axis=0))
     if len(grid) > 1 and (kept[:, -1] > 0.95).all():

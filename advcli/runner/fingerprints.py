@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from advcli.attacks.scene import slices
+from advcli.arrays import slices
 from advcli.data.dataset import Dataset, fold
 from advcli.digests import digest
 from advcli.threat.rules import ColumnRules

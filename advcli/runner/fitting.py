@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from advcli.attacks.scene import slices
+from advcli.arrays import slices
 from advcli.data.dataset import Dataset
 from advcli.models.encoding import Encoded, Model, encode
 from advcli.models.limits import located
@@ -16,9 +16,10 @@ from advcli.runner.inputs import Inputs
 from advcli.runner.plan import Plan
 from advcli.runner.stage import Hooks, Large, Work, Workshop
 from advcli.spec.schema import LogisticSpec, MlpSpec, TrainSpec
-from advcli.training import descent
-from advcli.training.batches import Recipe
-from advcli.training.objective import Adversary, Rows
+from advcli.training import adam
+from advcli.training.adam import Recipe
+from advcli.training.losses import LOSSES
+from advcli.training.objective import Adversary, TrainingRows
 
 
 def fit_models(plan: Plan, inputs: Inputs, shop: Workshop) -> tuple[Mapping[Cell, Model], tuple[str, ...]]:
@@ -35,8 +36,9 @@ def fit_models(plan: Plan, inputs: Inputs, shop: Workshop) -> tuple[Mapping[Cell
     for cell, model in wanted.items():
         adversary, threat = None, ""
         if cell.train_norm and cell.train_epsilon:
-            adversary = Adversary(cell.alpha, frame.threats[cell.train_norm], cell.train_epsilon)
-            threat = f"{cell.alpha} {cell.train_norm} {cell.train_epsilon} {frame.rules_digest}"
+            loss = plan.spec.train.attack, plan.spec.train.steps
+            adversary = Adversary(cell.alpha, frame.threats[cell.train_norm], cell.train_epsilon, *loss)
+            threat = f"{cell.alpha} {cell.train_norm} {cell.train_epsilon} {loss} {frame.rules_digest}"
         method = _method(model, plan.spec.train, len(rows.x), adversary is not None)
         seed = cell.seed if isinstance(method, Recipe) else 0
         keys[cell] = key = shop.cache.key("model", data.key, repr(method), threat, str(seed))
@@ -52,26 +54,26 @@ def fit_models(plan: Plan, inputs: Inputs, shop: Workshop) -> tuple[Mapping[Cell
 
 def _method(model: LogisticSpec | MlpSpec, train: TrainSpec, count: int, adversarial: bool) -> Recipe | float:
     """A recipe for Adam, or the C of a convex problem."""
-    recipe = Recipe((), "relu", "auto", None, train.epochs, train.batch_size, train.learning_rate, train.weight_decay)
-    if adversarial:
-        recipe = replace(recipe, attack=train.attack, steps=train.steps)
+    recipe = Recipe((), "relu", train.epochs, train.batch_size, train.learning_rate, train.weight_decay)
     if isinstance(model, MlpSpec):
         return replace(recipe, hidden=model.hidden, activation=model.activation)
-    if recipe.attack == "auto":
+    if not adversarial or LOSSES[train.attack].convex:
         return model.C
     return replace(recipe, weight_decay=1 / (model.C * count) if train.weight_decay is None else train.weight_decay)
 
 
-def fit(rows: Rows, name: str, method: Recipe | float, adversary: Adversary | None, seed: int, hooks: Hooks) -> Network:
+def fit(
+    rows: TrainingRows, name: str, method: Recipe | float, adversary: Adversary | None, seed: int, hooks: Hooks
+) -> Network:
     if isinstance(method, Recipe):
         with located(name):
-            return descent.train(rows, method, adversary, seed, hooks.together, hooks.progress)
+            return adam.train(rows, method, adversary, seed, hooks.together, hooks.progress)
     from advcli.training import convex  # scipy.optimize takes half a second to import.
 
     return convex.train(rows, method, adversary, hooks.together, hooks.progress)
 
 
-def training_rows(encoded: Encoded, dataset: Dataset) -> Rows:
+def training_rows(encoded: Encoded, dataset: Dataset) -> TrainingRows:
     """Numbers are standardised, except for pixels, where that would magnify the quiet ones for the attacker."""
     x, centre, spread = encoded.x, np.zeros(encoded.x.shape[1]), np.ones(encoded.x.shape[1])
     if dataset.kind == "image" or (dataset.kind == "array" and x.min() >= 0 and x.max() <= 1):
@@ -83,4 +85,4 @@ def training_rows(encoded: Encoded, dataset: Dataset) -> Rows:
         squares = sum(np.square(x[part] - mean).sum(axis=0) for part in slices(len(x), 1 + 1_000_000 // len(mean)))
         numbers, varies = encoded.source >= 0, x.max(axis=0) > x.min(axis=0)
         centre, spread = np.where(numbers, mean, 0), np.where(numbers & varies, np.sqrt(squares / len(x)), 1)
-    return Rows(x, encoded.y, len(dataset.classes), centre, spread)
+    return TrainingRows(x, encoded.y, len(dataset.classes), centre, spread)

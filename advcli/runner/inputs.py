@@ -8,7 +8,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from advcli.attacks.named import Attack
+from advcli.attacks.settings import Attack
+from advcli.certify import PROOFS, STAGES
 from advcli.data.dataset import Dataset, find_class, listed
 from advcli.data.load import load_dataset
 from advcli.data.rules import ResolvedThreat, resolve_threat
@@ -22,8 +23,8 @@ from advcli.runner.fingerprints import array_digest
 from advcli.runner.plan import Plan
 from advcli.spec.schema import AttackSpec, FileSpec, MlpSpec
 from advcli.threat.norms import NORMS
-from advcli.threat.region import Threat
 from advcli.threat.rules import ColumnRules
+from advcli.threat.threat import Threat
 
 FROM_FILE = object()
 
@@ -39,7 +40,8 @@ class Frame:
 
     @cached_property
     def rules_digest(self) -> str:
-        return array_digest(*(value for key, value in vars(self.threats["linf"]).items() if key != "norm"))
+        threat = self.threats["linf"]
+        return array_digest(threat.movable, threat.missing_flags, *vars(threat.rules).values())
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,9 @@ def load_inputs(plan: Plan, trust_pickle: bool, dataset: Dataset | None = None, 
     for name, model in loaded.items():
         with located(name):
             frames[name] = frame = _frame(plan, model.encoding, dataset, rules)
-            _check_exact(plan, frame, [layer.activation for layer in model.network.decisive().layers[:-1]])
+            _check_proofs(
+                plan, frame, [layer.activation or "" for layer in model.network.without_last_activation().layers[:-1]]
+            )
     if trained:
         frame = _frame(plan, fit_encoding(dataset), dataset, rules)
         frames |= dict.fromkeys(trained, frame)
@@ -87,7 +91,7 @@ def load_inputs(plan: Plan, trust_pickle: bool, dataset: Dataset | None = None, 
             hidden = each.hidden if isinstance(each := models[name], MlpSpec) else ()
             with located(name):
                 check_weights(sum(a * b for a, b in pairwise([frame.test.x.shape[1], *hidden, len(dataset.classes)])))
-                _check_exact(plan, frame, [each.activation] if isinstance(each, MlpSpec) else [])
+                _check_proofs(plan, frame, [each.activation] if isinstance(each, MlpSpec) else [])
     sentences = tuple(sentence for name, model in loaded.items() for sentence in misfits(name, model, dataset))
     return Inputs(dataset, threat, loaded, frames, sentences)
 
@@ -97,8 +101,7 @@ def _frame(plan: Plan, encoding: Encoding, dataset: Dataset, rules: ColumnRules)
     movable = np.flatnonzero((test.source >= 0) & rules.moves[test.source])
     if not len(movable):
         raise InputError("nothing can move: the model reads only frozen or one-hot columns", tip="free one of them")
-    columns = (rules.unit, rules.low, rules.high, rules.rises, rules.falls, rules.step > 0)
-    own: list[Any] = [column[test.source[movable]] for column in columns]
+    own = rules.take(test.source[movable]), encoding.missing_flags[movable]
     attacks = {name: _attack(attack, encoding, dataset) for name, attack in plan.attacks.items()}
     return Frame(encoding, test, {name: Threat(norm, movable, *own) for name, norm in NORMS.items()}, attacks)
 
@@ -122,10 +125,9 @@ def _target(label: str | None, encoding: Encoding, dataset: Dataset) -> int | Li
     return output
 
 
-def _check_exact(plan: Plan, frame: Frame, activations: list[Any]) -> None:
-    obstacle = next((f"with {each}" for each in activations if each != "relu"), None)
-    if "l2" in plan.spec.norm and (activations or frame.threats["l2"].integer.any()):
-        obstacle = "under l2" if activations else "with integer columns under l2"
-    if obstacle and plan.spec.certify == "exact":
-        tip = "it takes linear models and ReLU networks under linf and l1; `certify: bounds` takes all"
-        raise InputError(f"`certify: exact` cannot decide a model {obstacle}", tip=tip)
+def _check_proofs(plan: Plan, frame: Frame, activations: list[str]) -> None:
+    for stage in PROOFS[plan.spec.certify] if activations else ():
+        for norm in plan.spec.norm:
+            if obstacle := STAGES[stage].obstacle(activations, frame.threats[norm]):
+                tip = "it takes linear models and ReLU networks under linf and l1; `certify: bounds` takes all"
+                raise InputError(f"`certify: exact` cannot decide a model {obstacle}", tip=tip)

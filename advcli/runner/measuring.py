@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from advcli.arrays import Floats, Ints
-from advcli.attacks.named import Attack
-from advcli.attacks.scene import block_rows, slices
+from advcli import attacks
+from advcli.arrays import Floats, Ints, slices
+from advcli.attacks.settings import Attack
+from advcli.certify import PROOFS, STAGES
 from advcli.errors import Fault
 from advcli.models.encoding import Model
 from advcli.results import Cell, describe
+from advcli.robustness.problem import block_rows
+from advcli.robustness.search import undecided
 from advcli.runner import tasks
 from advcli.runner.fingerprints import array_digest
 from advcli.runner.inputs import Frame, Inputs
@@ -23,21 +26,21 @@ AUTO = Attack("auto", steps=1)
 
 @dataclass
 class Finding:
-    """A cell's results so far. `broken` and `proved` are positions in `epsilons`: past its end, and −1, for none."""
+    """A cell's results so far."""
 
     cell: Cell
     model: Model
     frame: Frame
     epsilons: Floats
-    broken: Ints = field(init=False)
-    proved: Ints = field(init=False)
+    broken_at: Floats = field(init=False)
+    certified_to: Floats = field(init=False)
     correct: dict[str, Ints] = field(default_factory=dict)
     hits: dict[str, Ints] = field(default_factory=dict)
     examples: dict[int, Floats] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.broken = np.full(len(self.frame.test.y), len(self.epsilons), np.int32)
-        self.proved = np.full_like(self.broken, -1)
+        self.broken_at = np.full(len(self.frame.test.y), np.inf)
+        self.certified_to = np.full_like(self.broken_at, -np.inf)
 
     @property
     def linear(self) -> bool:
@@ -45,7 +48,7 @@ class Finding:
 
     def blocks(self) -> Iterator[Ints]:
         """Fixed by the sizes alone, so that results do not depend on the cores. Long jobs get an even number."""
-        network, count = self.model.network, len(self.broken)
+        network, count = self.model.network, len(self.broken_at)
         parts = -(-count // block_rows(network))
         parts += parts % 2 * (count * network.size > 10_000_000)
         return (np.arange(part.start, part.stop) for part in slices(count, -(-count // parts)))
@@ -58,18 +61,18 @@ class Finding:
         return (group[part] for group in groups for part in slices(len(group), most))
 
     def absorb(self, rows: Ints, outcome: Outcome, method: str | None = None) -> None:
-        if len(outcome.broken):
-            sooner = outcome.broken < self.broken[rows]
-            self.broken[rows[sooner]] = outcome.broken[sooner]
+        if len(outcome.broken_at):
+            sooner = outcome.broken_at < self.broken_at[rows]
+            self.broken_at[rows[sooner]] = outcome.broken_at[sooner]
             new = sooner[outcome.kept]
             self.examples.update(zip(rows[outcome.kept[new]].tolist(), outcome.examples[new], strict=True))
-        if len(outcome.proved):
-            self.proved[rows] = np.maximum(self.proved[rows], outcome.proved)
+        if len(outcome.certified_to):
+            self.certified_to[rows] = np.maximum(self.certified_to[rows], outcome.certified_to)
         if method is not None:
             self.correct[method] = self.correct.get(method, 0) + outcome.correct
             if len(outcome.hits):
                 self.hits[method] = self.hits.get(method, 0) + outcome.hits
-        if len(clashes := np.flatnonzero(self.proved[rows] >= self.broken[rows])):
+        if len(clashes := np.flatnonzero(self.certified_to[rows] >= self.broken_at[rows])):
             raise Fault(f"test row {rows[clashes[0]]} is both broken and certified for {describe(self.cell)}")
 
 
@@ -92,35 +95,31 @@ def measure(plan: Plan, inputs: Inputs, models: Mapping[Cell, Model], shop: Work
     with shop.timed("attack"):
         _carry_out(shop, "attacking", [order for finding in findings for order in _attacks(finding, save)])
     with shop.timed("certify"):
-        if spec.certify != "none":
-            _carry_out(shop, "certifying", [order for finding in findings for order in _bounds(finding)])
-        if spec.certify == "exact":
-            _carry_out(shop, "deciding open rows", [order for finding in findings for order in _open_rows(finding)])
+        for stage in PROOFS[spec.certify]:
+            orders = [order for finding in findings if not finding.linear for order in _proofs(finding, stage)]
+            _carry_out(shop, "certifying" if stage == "bounds" else "deciding open rows", orders)
     return findings
 
 
 def _attacks(finding: Finding, save: bool) -> Iterator[Order]:
-    attacks: list[tuple[str | None, Attack]] = list(finding.frame.attacks.items())
+    named: list[tuple[str | None, Attack]] = list(finding.frame.attacks.items())
     if finding.linear and AUTO not in finding.frame.attacks.values():
-        attacks.append((None, AUTO))
-    for method, attack in attacks:
+        named.append((None, AUTO))
+    for method, attack in named:
         exact = attack == AUTO and finding.linear
-        random = attack.kind in ("noise", "pgd", "auto") or attack.target == "random"
-        cost = {"auto": 5 if exact else 100, "pgd": attack.steps}.get(attack.kind, attack.steps * len(finding.epsilons))
+        seed = finding.cell.seed if attacks.uses_seed(attack) else 0
+        cost = 5 if exact else attacks.cost(attack, len(finding.epsilons))
         for rows in finding.blocks_by_label() if exact else finding.blocks():
-            yield Order(finding, rows, tasks.strike, (attack, finding.cell.seed * random, save), cost, method)
+            yield Order(finding, rows, tasks.run_attack, (attack, seed, save), cost, method)
 
 
-def _bounds(finding: Finding) -> Iterator[Order]:
-    for rows in () if finding.linear else finding.blocks():
-        yield Order(finding, rows, tasks.bound, (finding.broken[rows],))
-
-
-def _open_rows(finding: Finding) -> Iterator[Order]:
-    if finding.linear and not finding.frame.threats[finding.cell.norm].integer.any():
-        return  # What is open here is within rounding of a tie, which no solver can settle.
-    for row in np.flatnonzero(finding.proved + 1 < finding.broken).tolist():
-        yield Order(finding, np.array([row]), tasks.decide, (int(finding.proved[row]), int(finding.broken[row])))
+def _proofs(finding: Finding, stage: str) -> Iterator[Order]:
+    blocks = finding.blocks()
+    if most := STAGES[stage].rows_per_task:
+        left = undecided(finding.epsilons, finding.certified_to, finding.broken_at)
+        blocks = (left[part] for part in slices(len(left), most))
+    for rows in blocks:
+        yield Order(finding, rows, tasks.run_proof, (stage, finding.certified_to[rows], finding.broken_at[rows]))
 
 
 def _carry_out(shop: Workshop, title: str, orders: list[Order]) -> None:

@@ -6,10 +6,6 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from advcli.arrays import Ints
-from advcli.attacks.goals import rivals, softmax
-from advcli.attacks.named import standing
-from advcli.attacks.scene import in_units
-from advcli.certify.linear import vulnerability
 from advcli.data.dataset import Dataset
 from advcli.results import (
     CellSummary,
@@ -21,6 +17,9 @@ from advcli.results import (
     RowResults,
     accuracy_columns,
 )
+from advcli.robustness.linear import sensitivity
+from advcli.robustness.scores import softmax, without
+from advcli.robustness.search import count_certified, count_unbroken
 from advcli.runner.measuring import Finding
 from advcli.runner.tasks import SHOWN_ROWS
 from advcli.threat.rules import ColumnRules
@@ -30,13 +29,16 @@ MAX_CHANGES = 8  # Features in the page's table of changes.
 
 def curves(finding: Finding, certify: bool) -> dict[str, Ints]:
     """The number of correct rows at each ε, by method."""
-    count = len(finding.epsilons)
-    certified = {"certified": standing(finding.proved + 1, count)} if certify else {}
-    return finding.correct | {"worst": standing(finding.broken, count)} | certified
+    return finding.correct | _bracket(finding, slice(None), certify)
+
+
+def _bracket(finding: Finding, rows: Ints | slice, certify: bool) -> dict[str, Ints]:
+    certified = {"certified": count_certified(finding.epsilons, finding.certified_to[rows])} if certify else {}
+    return certified | {"worst": count_unbroken(finding.epsilons, finding.broken_at[rows])}
 
 
 def records(finding: Finding, dataset: str, certify: bool) -> Iterator[Record]:
-    rows, cell = len(finding.broken), {"dataset": dataset} | asdict(finding.cell)
+    rows, cell = len(finding.broken_at), {"dataset": dataset} | asdict(finding.cell)
     for method, correct in sorted(curves(finding, certify).items()):
         hits = finding.hits.get(method)
         shares = (hits[:-1] / hits[-1]).tolist() if hits is not None and hits[-1] else [None] * len(correct)
@@ -47,12 +49,9 @@ def records(finding: Finding, dataset: str, certify: bool) -> Iterator[Record]:
 def class_records(finding: Finding, dataset: Dataset, certify: bool) -> Iterator[Record]:
     """The rows of classes.csv. Classes have the data's names, which stay the same from one model to the next."""
     cell = {"dataset": dataset.name} | asdict(finding.cell)
-    first_lost = {"certified": finding.proved + 1} if certify else {}
-    first_lost["worst"] = finding.broken
     for label in np.unique(dataset.y_test).tolist():
         members = np.flatnonzero(dataset.y_test == label)
-        for method, first in first_lost.items():
-            correct = standing(first[members], len(finding.epsilons))
+        for method, correct in _bracket(finding, members, certify).items():
             for epsilon, count in zip(finding.epsilons.tolist(), correct.tolist(), strict=True):
                 point = {"method": method, "epsilon": epsilon, **accuracy_columns(count, len(members))}
                 yield cell | point | {"target_hit": None, "class": dataset.classes[label]}
@@ -74,32 +73,32 @@ def column_units(dataset: Dataset, rules: ColumnRules, bounds_from_data: bool) -
         )
 
 
-def overview(finding: Finding, certify: bool) -> CellSummary:
-    counts, grid, rows = curves(finding, certify), finding.epsilons, len(finding.broken)
+def overview(finding: Finding, dataset: Dataset, certify: bool) -> CellSummary:
+    counts, grid, rows = curves(finding, certify), finding.epsilons, len(finding.broken_at)
     worst, halved = counts["worst"] / rows, np.flatnonzero(2 * counts["worst"] <= rows)
     area = float(np.trapezoid(worst, grid) / grid[-1] if grid[-1] else worst[0])
     open_rows = int((counts["worst"] - counts["certified"]).max()) if certify else None
     dual_norm, carriers = None, []
     if finding.linear:
         threat = finding.frame.threats[finding.cell.norm]
-        weight = in_units(finding.model.network, threat.movable, threat.unit).layers[0].weight
-        dual_norm, shares = vulnerability(weight, threat.norm)
+        test = finding.frame.test
+        dual_norm, shares = sensitivity(finding.model.network, threat, test.x, test.y, grid[-1] or 1)
         largest = [at for at in np.argsort(-shares, kind="stable")[:10] if shares[at] > 0]
-        carriers = [(finding.frame.test.features[threat.movable[at]], float(shares[at])) for at in largest]
+        carriers = [(dataset.columns[test.source[threat.movable[at]]], float(shares[at])) for at in largest]
     median = float(grid[halved[0]]) if len(halved) else None
     return CellSummary(finding.cell, float(worst[0]), median, area, open_rows, dual_norm, tuple(carriers))
 
 
 def detail(finding: Finding, dataset: Dataset, certify: bool, illustrated: bool, private: bool) -> RowResults:
-    test, grid = finding.frame.test, np.array([*finding.epsilons, np.nan])
+    test = finding.frame.test
     in_order = np.array_equal(test.source, np.arange(len(dataset.columns)))
     rows = RowResults(
         finding.cell,
         finding.model.encoding.classes,
         test.features,
         test.y,
-        grid[finding.broken],
-        grid[finding.proved if certify else np.full_like(finding.proved, -1)],
+        np.where(finding.broken_at < np.inf, finding.broken_at, np.nan),
+        np.where(certify & (finding.certified_to >= 0), finding.certified_to, np.nan),
         dataset.image_shape if in_order else None,
     )
     if not illustrated:
@@ -112,12 +111,12 @@ def detail(finding: Finding, dataset: Dataset, certify: bool, illustrated: bool,
 def _changes(finding: Finding) -> Iterator[FeatureChange]:
     """The features that the examples moved furthest in units of ε. Two digits of a mean give away no row's value."""
     test, threat = finding.frame.test, finding.frame.threats[finding.cell.norm]
-    rows = [row for row in sorted(finding.examples) if row < SHOWN_ROWS and finding.broken[row] > 0]
+    rows = [row for row in sorted(finding.examples) if row < SHOWN_ROWS and finding.broken_at[row] > 0]
     if not rows:
         return
     moved = (np.array([finding.examples[row] for row in rows], np.float64) - test.x[rows])[:, threat.movable]
     # Under L∞ all features move about as far, so rounding leaves it to the steadiest direction to break the tie.
-    effort = np.abs(moved).mean(axis=0) / threat.unit
+    effort = np.abs(moved).mean(axis=0) / threat.rules.unit
     steadiness = np.abs(np.sign(moved).mean(axis=0))
     for at in np.lexsort((-steadiness, -np.round(effort / effort.max(), 1)))[:MAX_CHANGES]:
         changes = moved[:, at]
@@ -130,16 +129,16 @@ def _changes(finding: Finding) -> Iterator[FeatureChange]:
 def _samples(finding: Finding) -> Iterator[Example]:
     """Up to six broken rows, of different classes as far as possible."""
     test, classes = finding.frame.test, finding.model.encoding.classes
-    rows = [row for row in sorted(finding.examples) if row < SHOWN_ROWS and finding.broken[row] > 0]
+    rows = [row for row in sorted(finding.examples) if row < SHOWN_ROWS and finding.broken_at[row] > 0]
     turn = {row: int((test.y[rows[:at]] == test.y[row]).sum()) for at, row in enumerate(rows)}
     for row in sorted(rows, key=turn.__getitem__)[:6]:
         pair, label = np.stack([test.x[row], finding.examples[row]]), int(test.y[row])
         scores = finding.model.network.scores(pair)
-        chances, predicted = softmax(scores), int(rivals(scores, test.y[[row, row]])[1].argmax())
+        chances, predicted = softmax(scores), int(without(scores, test.y[[row, row]])[1].argmax())
         confidences = float(chances[0, label]), float(chances[1, predicted])
         yield Example(
             row,
-            float(finding.epsilons[finding.broken[row]]),
+            float(finding.broken_at[row]),
             pair[0],
             pair[1],
             classes[label],
@@ -151,11 +150,14 @@ def _samples(finding: Finding) -> Iterator[Example]:
 def _plane(finding: Finding) -> DecisionBoundary:
     threat, points = finding.frame.threats[finding.cell.norm], finding.frame.test.x[:300].astype(np.float64)
     # Where a quarter of the rows have fallen, there are balls on both sides of the question.
-    epsilon = finding.epsilons[min(max(int(np.quantile(finding.broken, 0.25)), 1), len(finding.epsilons) - 1)]
+    grid = finding.epsilons
+    epsilon = np.clip(np.quantile(finding.broken_at, 0.25, method="lower"), grid[:2].max(), grid[-1])
     angles = np.linspace(0, 2 * np.pi, 64, endpoint=False)
     circle, ball = np.c_[np.cos(angles), np.sin(angles)], np.zeros((len(angles), 2))
     outline = (circle / threat.norm.length(circle))[:, threat.movable]
-    ball[:, threat.movable] = epsilon * threat.unit * np.clip(outline, -1.0 * threat.falls, 1.0 * threat.rises)
+    ball[:, threat.movable] = (
+        epsilon * threat.rules.unit * np.clip(outline, -1.0 * threat.rules.falls, 1.0 * threat.rules.rises)
+    )
     border = np.abs(ball).max(axis=0) + 0.05 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1)
     xs, ys = np.linspace(points.min(axis=0) - border, points.max(axis=0) + border, 200).T
     decisions = np.stack([finding.model.network.scores(np.c_[xs, np.full_like(xs, y)]).argmax(axis=1) for y in ys])

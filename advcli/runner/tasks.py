@@ -1,20 +1,20 @@
 """Attacks and proofs on one block of test rows. These are what a worker runs."""
 
 import io
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from advcli.arrays import Floats, Ints
-from advcli.attacks import auto, named
-from advcli.attacks.named import Attack
-from advcli.attacks.referee import Referee
-from advcli.attacks.scene import Scene
-from advcli.certify import crown, linear
+from advcli.arrays import Flags, Floats, Ints
+from advcli.attacks import ATTACKS
+from advcli.attacks.settings import Attack
+from advcli.certify import STAGES
 from advcli.models.network import Network
+from advcli.robustness.problem import RobustnessProblem, search_dtype
+from advcli.robustness.referee import Referee
 from advcli.runner.stage import Hooks
-from advcli.threat.region import Threat
+from advcli.threat.threat import Threat
 
 NONE = np.zeros(0, np.int64)
 SHOWN_ROWS = 100
@@ -22,10 +22,10 @@ SHOWN_ROWS = 100
 
 
 class Outcome(NamedTuple):
-    """What a task found. `broken` and `proved` are positions in the ε grid, for each of the task's rows."""
+    """What a task found."""
 
-    broken: Ints = NONE
-    proved: Ints = NONE
+    broken_at: Floats = np.zeros(0)
+    certified_to: Floats = np.zeros(0)
     correct: Ints = NONE  # At each ε.
     hits: Ints = NONE  # At each ε, and then the number of rows that had a target.
     kept: Ints = NONE  # Which of the task's rows have an example.
@@ -49,53 +49,41 @@ class Block:
 
     rows: Ints
     threat: Threat
-    epsilons: Floats
+    grid: Floats
 
-    def scene(self, network: Network, test: tuple[Floats, Ints], hooks: Hooks) -> Scene:
+    def problem(self, network: Network, test: tuple[Floats, Ints], hooks: Hooks) -> RobustnessProblem:
         x, labels = test[0][self.rows], test[1][self.rows]
-        dtype = np.float64 if (self.epsilons[1:] < 1e-9).any() else np.float32  # L2 squares them.
-        return Scene(network, self.threat, x, labels, self.epsilons, dtype, hooks.progress)
+        return RobustnessProblem(network, self.threat, x, labels, self.grid, search_dtype(self.grid), hooks.progress)
 
 
-def strike(
+def run_attack(
     network: Network, test: tuple[Floats, Ints], block: Block, attack: Attack, seed: int, save: bool, hooks: Hooks
 ) -> Outcome:
-    rng, count = np.random.default_rng([seed, block.rows[0]]), len(block.epsilons)
-    if attack.kind != "auto":
-        # A last tanh or sigmoid keeps the order, but would round to ties that `auto` and the proofs do not see.
-        judged = network if network.layers[-1].activation == "relu" else network.decisive()
-        tally = named.run(attack, block.scene(judged, test, hooks), rng)
-        hits = NONE if tally.hits is None else np.r_[tally.hits, tally.aimed]
-        return _outcome(tally.referee, block, save)._replace(correct=tally.correct, hits=hits)
-    scene = block.scene(network.decisive(), test, hooks)
-    if scene.network.linear:
-        referee, proved = linear.solve(scene)
-    else:
-        referee, proved = Referee(scene), NONE
-    undecided = np.flatnonzero(referee.first > (proved + 1 if len(proved) else 1))
-    if len(undecided):
-        auto.attack(referee, undecided, auto.rounds_for(network, len(test[1]), len(block.threat.movable)), rng)
-    return _outcome(referee, block, save)._replace(proved=proved, correct=named.standing(referee.first, count))
+    problem = block.problem(network.without_saturating_end(), test, hooks)
+    result = ATTACKS[attack.kind].run(attack, problem, np.random.default_rng([seed, block.rows[0]]))
+    return _breaks(result.referee, np.isfinite(result.referee.broken_at), block, save)._replace(
+        certified_to=np.zeros(0) if result.certified_to is None else result.certified_to,
+        correct=result.correct,
+        hits=NONE if result.hits is None else np.r_[result.hits, result.aimed],
+    )
 
 
-def bound(network: Network, test: tuple[Floats, Ints], block: Block, broken: Ints, hooks: Hooks) -> Outcome:
-    return Outcome(proved=crown.certify(block.scene(network.decisive(), test, hooks), broken))
-
-
-def decide(
-    network: Network, test: tuple[Floats, Ints], block: Block, proved: int, broken: int, hooks: Hooks
+def run_proof(
+    network: Network,
+    test: tuple[Floats, Ints],
+    block: Block,
+    stage: str,
+    certified_to: Floats,
+    broken_at: Floats,
+    hooks: Hooks,
 ) -> Outcome:
-    """For a block of one row."""
-    from advcli.certify import exact  # scipy.optimize takes half a second to import.
+    proof, problem = STAGES[stage], block.problem(network.without_last_activation(), test, hooks)
+    referee = Referee(problem.in_float64() if proof.float64 else problem)
+    referee.broken_at = broken_at.copy()
+    certified_to = proof.run(referee, certified_to)
+    return _breaks(referee, referee.broken_at < broken_at, block, save=True)._replace(certified_to=certified_to)
 
-    scene = replace(block.scene(network.decisive(), test, hooks), dtype=np.float64)
-    referee, proved = exact.decide(scene, proved, broken)
-    return _outcome(referee, block, save=True)._replace(proved=np.array([proved]))
 
-
-def _outcome(referee: Referee, block: Block, save: bool) -> Outcome:
-    first = referee.first
-    kept = np.flatnonzero(first < len(block.epsilons))
-    kept = kept if save else kept[block.rows[kept] < SHOWN_ROWS]
-    examples = referee.examples(kept)
-    return Outcome(first.astype(np.int32), kept=kept, examples=examples)
+def _breaks(referee: Referee, new: Flags, block: Block, save: bool) -> Outcome:
+    kept = np.flatnonzero(new & (save | (block.rows < SHOWN_ROWS)))
+    return Outcome(referee.broken_at, kept=kept, examples=referee.examples(kept))

@@ -1,1 +1,1 @@
-"""Where a row may move. Nothing outside this package branches on the norm."""
+"""Where a row may move: the column rules, the norms, and the region that they give each row."""

@@ -1,1 +1,1 @@
-"""The α-mixed objective and its optimisers."""
+"""Minimising α × the clean loss + (1 − α) × an adversarial loss, with Adam or as a convex problem."""

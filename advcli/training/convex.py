@@ -14,35 +14,36 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
-from advcli.arrays import Floats
-from advcli.attacks.scene import slices
+from advcli.arrays import Floats, slices
 from advcli.models.network import Layer, Network
-from advcli.threat.smooth import Ceiling, smooth_ceiling
-from advcli.training.objective import Adversary, Rows, Together, cross_entropy, in_turn
+from advcli.threat.box import Box
+from advcli.training.objective import Adversary, RunJobs, TrainingRows, cross_entropy, in_turn
 
 WIDTHS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
 """The worst case has kinks, on which L-BFGS stalls. They are rounded off by these widths in turn, until
 the rounding no longer changes the loss."""
 
 
-class Block(NamedTuple):
+class ClassRows(NamedTuple):
     """Standardised rows that share a label, and so share the functions that the adversary maximises."""
 
     x: Floats
     label: int
-    ceiling: Ceiling | None
+    box: Box | None  # Under an adversary. One row stands for all where they are alike.
 
 
 def train(
-    rows: Rows,
+    rows: TrainingRows,
     c: float,
     adversary: Adversary | None,
-    together: Together = in_turn,
+    run_jobs: RunJobs = in_turn,
     progress: Callable[[float], None] = lambda share: None,
 ) -> Network:
-    blocks, (count, features) = _blocks(rows, adversary), rows.x.shape
+    count, features = rows.x.shape
+    blocks = _blocks(rows, adversary)
     # As in scikit-learn, two classes share one logit.
-    spread = np.array([[0.0, 1.0]]) if rows.classes == 2 else np.eye(rows.classes)
+    to_classes = np.array([[0.0, 1.0]]) if rows.classes == 2 else np.eye(rows.classes)
+    large = rows.x.size > 1_000_000
     mean = sum(block.x.sum(axis=0, dtype=np.float64) for block in blocks) / count
     whiten = _whitening(blocks, mean, 1 / (c * count), adversary)
 
@@ -54,21 +55,23 @@ def train(
         return Layer(weight, shaped[-1] - mean @ weight)
 
     def objective(flat: Floats, width: float) -> tuple[float, Floats]:
-        free, parts = layer(flat), [(0.0, flat)] * len(blocks)
-        full = Layer((free.weight @ spread).astype(blocks[0].x.dtype), (free.bias @ spread).astype(blocks[0].x.dtype))
+        free, dtype = layer(flat), blocks[0].x.dtype
+        full = Layer((free.weight @ to_classes).astype(dtype), (free.bias @ to_classes).astype(dtype))
+        parts = [(0.0, flat)] * len(blocks)
 
         def work(start: int) -> None:
             parts[start::2] = [_loss(block, full, rows, adversary, width) for block in blocks[start::2]]
 
-        (together if rows.x.size > 1_000_000 else in_turn)([lambda: work(0), lambda: work(1)])
+        (run_jobs if large else in_turn)([lambda: work(0), lambda: work(1)])
         loss = sum(part[0] for part in parts) + np.square(free.weight).sum() / (2 * c)
-        slope = sum(part[1] for part in parts) @ spread.T
+        slope = sum(part[1] for part in parts) @ to_classes.T
         slope[:-1] = whiten(slope[:-1] + free.weight / c - np.outer(mean, slope[-1]))
         progress(next(shares))
         return loss / count, slope.ravel() / count
 
-    flat = np.zeros((features + 1) * len(spread))
-    gain = 1e-4 if adversary else 1e-7 if rows.x.size < 1_000_000 else 3e-5
+    flat = np.zeros((features + 1) * len(to_classes))
+    # Small plain problems are solved to scikit-learn's digits. Others stop once more would change no prediction.
+    gain = 1e-4 if adversary else 3e-5 if large else 1e-7
     for width in WIDTHS:
         flat, loss = _minimise(partial(objective, width=width), flat, gain)
         if not adversary or abs(objective(flat, WIDTHS[-1] / 10)[0] - loss) < 5e-4 * loss:
@@ -90,21 +93,23 @@ def _minimise(objective: Callable[[Floats], tuple[float, Floats]], flat: Floats,
     return found.x, found.fun
 
 
-def _blocks(rows: Rows, adversary: Adversary | None) -> list[Block]:
+def _blocks(rows: TrainingRows, adversary: Adversary | None) -> list[ClassRows]:
     blocks, dtype = [], np.float32 if rows.x.size > 100_000 else np.float64
     for label in range(rows.classes):
         members = np.flatnonzero(rows.labels == label)
         for part in slices(len(members), int(np.clip(1_000_000 // rows.x.shape[1], 256, 16384))):
-            raw, ceiling = rows.x[members[part]], None
+            raw, box = rows.x[members[part]], None
             if adversary:
                 room, radius = adversary.threat.room(raw, dtype), np.full(len(raw), adversary.epsilon)
-                ceiling = smooth_ceiling(adversary.threat.region(room, radius))
-            blocks.append(Block(rows.standardised(raw, dtype), label, ceiling))
+                box = adversary.threat.region(room, radius).box
+                if all((side == side[0]).all() for side in box):
+                    box = Box(box.low[:1].copy(), box.high[:1].copy())
+            blocks.append(ClassRows(rows.standardised(raw, dtype), label, box))
     return blocks
 
 
 def _whitening(
-    blocks: list[Block], mean: Floats, penalty: float, adversary: Adversary | None
+    blocks: list[ClassRows], mean: Floats, penalty: float, adversary: Adversary | None
 ) -> Callable[[Floats], Floats]:
     """A symmetric change of variables that evens out the curvature. It moves no optimum."""
     if len(mean) > 2000:
@@ -116,21 +121,29 @@ def _whitening(
     return lambda weight: matrix @ weight
 
 
-def _loss(block: Block, layer: Layer, rows: Rows, adversary: Adversary | None, width: float) -> tuple[float, Floats]:
+def _loss(
+    block: ClassRows, layer: Layer, rows: TrainingRows, adversary: Adversary | None, width: float
+) -> tuple[float, Floats]:
     """The block's loss, and its gradient in the weights with the bias as a last row."""
     scores = (block.x @ layer.weight).T.copy()
     scores += layer.bias[:, None]
     loss, delta = cross_entropy(scores, block.label)
     slope = np.zeros((len(layer.weight) + 1, rows.classes))
-    if adversary and block.ceiling:
-        alpha, movable, unit = adversary.alpha, adversary.threat.movable, adversary.unit(rows).astype(scores.dtype)
-        others, weight = np.flatnonzero(np.arange(rows.classes) != block.label), layer.weight[movable].T * unit
-        gains, pullback = block.ceiling(weight[others] - weight[block.label], width * float(np.median(unit)))
+    if adversary and block.box:
+        alpha, movable = adversary.alpha, adversary.threat.movable
+        unit = adversary.unit(rows).astype(scores.dtype)
+        others = np.flatnonzero(np.arange(rows.classes) != block.label)
+        weight = layer.weight[movable].T * unit
+        gains, pullback = adversary.threat.norm.smooth_upper_bound(
+            weight[others] - weight[block.label], width * float(np.median(unit)), adversary.epsilon, block.box
+        )
         scores[others] += gains.T
         worst, pull = cross_entropy(scores, block.label)
-        loss, delta = alpha * loss + (1 - alpha) * worst, alpha * delta + (1 - alpha) * pull
+        loss = alpha * loss + (1 - alpha) * worst
+        delta = alpha * delta + (1 - alpha) * pull
         leads = (1 - alpha) * (pullback(pull[others].T) * unit).T
-        slope[movable[:, None], others], slope[movable, block.label] = leads, -leads.sum(axis=1)
+        slope[movable[:, None], others] = leads
+        slope[movable, block.label] = -leads.sum(axis=1)
     slope[:-1] += (delta @ block.x).T
     slope[-1] = delta.sum(axis=1)
     return loss, slope

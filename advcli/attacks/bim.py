@@ -1,0 +1,21 @@
+"""`bim`, the basic iterative method (Kurakin et al., 2016): from the clean row, and judged at its last point."""
+
+import numpy as np
+
+from advcli.arrays import Floats, Ints
+from advcli.attacks.ascent import ascend
+from advcli.attacks.every_epsilon import count, judge_every_point
+from advcli.attacks.settings import Attack, AttackResult, aim
+from advcli.robustness.problem import RobustnessProblem
+from advcli.robustness.referee import Referee
+from advcli.threat.region import Region
+
+
+def run(attack: Attack, problem: RobustnessProblem, rng: np.random.Generator) -> AttackResult:
+    referee = Referee(problem)
+    objective, rows = aim(attack, referee, rng)
+
+    def iterate(rows: Ints, region: Region) -> Floats:
+        return ascend(problem.perturbed.take(rows), objective.take(rows), region, None, attack.schedule)
+
+    return count(referee, rows, objective.towards, judge_every_point(referee, rows, iterate))

@@ -1,0 +1,111 @@
+"""What is known of a hidden layer over a block of regions, and what rounding can add to a bound that relies on it.
+
+A layer computes z = W a + b from the outputs a of the layer below, and then σ(z). `terms` bounds |W| |a| + |b|. A proof
+replaces c·σ(z) by λ·z + c·offset, where λ = c · slope, and then λ·z by (λ W)·a + λ·b. Each of those is a sum over the
+layer's n units, so together they err by at most
+
+    worst_error(n) × (|λ|·terms + |c|·|offset|).
+
+The first part, for each unit of |λ|, is `input_error`. Both parts, for each unit of |c|, are `output_error`. The lines
+were themselves rounded, which moves them by a few units in the last place of the same terms.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from advcli.arrays import Flags, Floats, Ints
+from advcli.models.activations import ACTIVATIONS
+from advcli.models.activations.protocol import Activation, Lines
+from advcli.models.network import Network
+from advcli.robustness.rounding import worst_error
+
+UNDERFLOW = 1e-30
+"""Added to sizes and errors, to cover the products that float32 rounds to zero."""
+
+
+@dataclass(frozen=True)
+class ProofLayer:
+    """A layer with a row of weights for each unit, which is the layout that proofs read."""
+
+    weight: Floats
+    sizes: Floats  # |weight|, with a column for each unit.
+    bias: Floats
+    activation: Activation | None
+
+
+def proof_layers(network: Network) -> list[ProofLayer]:
+    return [
+        ProofLayer(
+            np.ascontiguousarray(layer.weight.T),
+            np.abs(layer.weight) + UNDERFLOW,
+            layer.bias,
+            ACTIVATIONS[layer.activation] if layer.activation else None,
+        )
+        for layer in network.layers
+    ]
+
+
+class PreActivations(NamedTuple):
+    """low ≤ z ≤ high, for z = W a + `bias`. Each array has a row for each region."""
+
+    bias: Floats
+    low: Floats
+    high: Floats
+    terms: Floats
+    error: Floats  # How far `bias` and W themselves may put z from the truth. Only the first layer has any.
+
+
+class LayerBounds(NamedTuple):
+    """All but `weight` have a row for each region."""
+
+    weight: Floats
+    bias: Floats
+    low: Floats
+    high: Floats
+    lines: Lines
+    least: Floats  # The output's own interval.
+    most: Floats
+    largest: Floats  # The output's size, as far as rounding is concerned.
+    input_error: Floats
+    output_error: Floats
+
+    @property
+    def alive(self) -> Flags:
+        """A dead unit's output is 0 over the whole region."""
+        return np.asarray(self.largest != 0)
+
+    def take(self, rows: Ints | slice, units: Ints | None = None) -> "LayerBounds":
+        def cut(array: Floats) -> Floats:
+            return array[rows] if units is None else array[rows].take(units, axis=1)
+
+        arrays = {name: cut(value) for name, value in self._asdict().items() if name not in ("weight", "lines")}
+        weight = self.weight if units is None else self.weight[units]
+        return LayerBounds(weight=weight, lines=Lines(*map(cut, self.lines)), **arrays)
+
+
+def enclose(layer: ProofLayer, z: PreActivations) -> LayerBounds:
+    activation = layer.activation
+    assert activation is not None
+    lines = activation.lines(z.low, z.high)
+    least, most = activation.interval(z.low, z.high)
+    largest = np.maximum(np.maximum(np.abs(least), np.abs(most)), activation.rounding_floor)
+
+    share = worst_error(len(layer.bias), z.low.dtype)
+    input_error = z.error + share * z.terms
+    steepest = np.maximum(np.abs(lines.lower_slope), np.abs(lines.upper_slope))
+    offsets = np.abs(lines.lower_offset) + np.abs(lines.upper_offset) + activation.rounding_floor
+    output_error = steepest * input_error + share * offsets + UNDERFLOW
+    return LayerBounds(layer.weight, z.bias, z.low, z.high, lines, least, most, largest, input_error, output_error)
+
+
+def without_dead_units(layers: list[LayerBounds], rows: Ints | slice) -> tuple[list[LayerBounds], Ints]:
+    """The layers for a few rows, less the units that are dead in all of them; and the last layer's living units."""
+    pruned: list[LayerBounds] = []
+    alive = np.arange(0)
+    for layer in layers:
+        alive_below, alive = alive, np.flatnonzero((layer.largest[rows] != 0).any(axis=0))
+        layer = layer.take(rows, alive)
+        pruned.append(layer._replace(weight=layer.weight.take(alive_below, axis=1)) if pruned else layer)
+    return pruned, alive

@@ -1,0 +1,34 @@
+"""A network as a function of the move u."""
+
+from dataclasses import dataclass
+
+from advcli.arrays import Floats, Ints, take_rows
+from advcli.models.network import Layer, Network, Trace
+
+
+@dataclass(frozen=True)
+class PerturbedNetwork:
+    """`network` reads u. Each row's clean first-layer pre-activations, `offset`, stand in for its first bias."""
+
+    network: Network
+    offset: Floats
+
+    def take(self, rows: Ints) -> "PerturbedNetwork":
+        return PerturbedNetwork(self.network, take_rows(self.offset, rows))
+
+    def trace(self, u: Floats | None) -> Trace:
+        """The forward pass at u. None is the clean row, and saves the largest product."""
+        if u is None:
+            return self.network.trace(self.offset)
+        z = u @ self.network.layers[0].weight
+        z += self.offset
+        return self.network.trace(z)
+
+
+def reading_moves(network: Network, movable: Ints, unit: Floats) -> Network:
+    """The network with its first layer cut to the movable inputs, and scaled to their units."""
+    first = network.layers[0]
+    weight = first.weight if len(movable) == network.inputs else first.weight[movable]
+    if (unit != 1).any():
+        weight = weight * unit[:, None].astype(weight.dtype)
+    return Network((Layer(weight, first.bias, first.activation), *network.layers[1:]))

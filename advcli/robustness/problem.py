@@ -1,0 +1,73 @@
+"""A network, a threat and a block of rows: what an attack or a proof works on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from advcli.arrays import Floats, Ints
+from advcli.models.network import Network
+from advcli.robustness.perturbed import PerturbedNetwork, reading_moves
+from advcli.robustness.rounding import FirstLayerSums, first_layer_sums
+from advcli.threat.region import Region
+from advcli.threat.threat import Room, Threat
+
+BLOCK_VALUES = 400_000
+"""Rows × width of one block: large enough for fast matrix products, small enough to stay in the cache."""
+
+
+def block_rows(network: Network) -> int:
+    return int(np.clip(BLOCK_VALUES // network.widest, 32, 8192))
+
+
+def search_dtype(grid: Floats) -> DTypeLike:
+    """float32, unless an ε is so small that its square, which L2 takes, would underflow."""
+    return np.float64 if (grid[1:] < 1e-9).any() else np.float32
+
+
+@dataclass(frozen=True)
+class RobustnessProblem:
+    """Do the rows `x` keep their `labels` at each ε of the `grid`, which rises from 0? Searches run in `dtype`."""
+
+    network: Network
+    threat: Threat
+    x: Floats
+    labels: Ints
+    grid: Floats
+    dtype: DTypeLike = np.float32
+    progress: Callable[[float], None] = lambda share: None  # Told of each further share done. It raises to cancel.
+
+    @cached_property
+    def offset(self) -> Floats:
+        """The clean first-layer pre-activations. In float64, since a folded scaler cancels most of their digits."""
+        return self.network.layers[0].affine(self.x.astype(np.float64, copy=False))
+
+    @cached_property
+    def clean_scores(self) -> Floats:
+        return self.network.trace(self.offset).scores
+
+    @cached_property
+    def perturbed(self) -> PerturbedNetwork:
+        network = reading_moves(self.network, self.threat.movable, self.threat.rules.unit)
+        return PerturbedNetwork(network.astype(self.dtype), self.offset.astype(self.dtype, copy=False))
+
+    @cached_property
+    def room(self) -> Room:
+        return self.threat.room(self.x, self.dtype)
+
+    @cached_property
+    def first_layer_sums(self) -> FirstLayerSums:
+        moving = self.perturbed.network.layers[0].weight
+        return first_layer_sums(self.network.layers[0], self.x, self.offset, moving, self.threat.norm)
+
+    def region(self, rows: Ints, radii: Floats) -> Region:
+        self.progress(0)  # Every search comes through here often, so it is the place to notice a cancellation.
+        return self.threat.region(self.room.take(rows), radii)
+
+    def take(self, rows: Ints) -> "RobustnessProblem":
+        return replace(self, x=self.x[rows], labels=self.labels[rows])
+
+    def in_float64(self) -> "RobustnessProblem":
+        return replace(self, dtype=np.float64)

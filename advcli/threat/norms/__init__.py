@@ -1,0 +1,8 @@
+"""The norms in which ε can be measured, by their names in a spec."""
+
+from advcli.threat.norms.l1 import L1
+from advcli.threat.norms.l2 import L2
+from advcli.threat.norms.linf import Linf
+from advcli.threat.norms.protocol import Norm
+
+NORMS: dict[str, Norm] = {"linf": Linf(), "l2": L2(), "l1": L1()}

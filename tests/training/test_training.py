@@ -1,0 +1,208 @@
+"""Training against independent optimisers and scikit-learn, and under the column rules."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+from scipy.special import logsumexp
+from sklearn.datasets import load_breast_cancer, load_digits, load_iris
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import train_test_split
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from support import DUAL, ORDER, margins, random_network, random_table, scores, without_plots
+
+import advcli
+from advcli.errors import InputError
+from advcli.models.npz import from_npz
+from advcli.training import at_examples
+from advcli.training.batch import Batch
+from advcli.training.objective import Adversary, TrainingRows
+
+SMALL_MLP = {"kind": "mlp", "hidden": [8]}
+
+
+@pytest.fixture
+def train(tmp_path):
+    def train(x, y, model, test=None, epsilon=0, **keys):
+        """The run, and the one network that it trained."""
+        x_test, y_test = test or (x, y)
+        np.savez(tmp_path / "rows.npz", x_train=x, y_train=y, x_test=x_test, y_test=y_test)
+        spec = {"dataset": str(tmp_path / "rows.npz"), "model": model, "epsilon": epsilon, **keys}
+        spec["threat"] = {"units": "raw"} | keys.get("threat", {})
+        run, _ = without_plots(lambda: advcli.run(spec, out=tmp_path / "out", jobs=1, cache=False))
+        (path,) = run.folder.glob("models/*.npz")
+        return run, from_npz(path.read_bytes()).network
+
+    return train
+
+
+def standardised(loader, columns=slice(None)):
+    x, y = loader(return_X_y=True)
+    return StandardScaler().fit_transform(x[:, columns]), y
+
+
+def objective(weight, bias, x, y, alpha, gains, c):
+    """`gains[i, k]` is the most that the attacker adds to class k's lead over row i's label."""
+    values = x @ weight + bias
+    leads = values - values[np.arange(len(y)), y, None]
+    loss = alpha * logsumexp(leads, axis=1) + (1 - alpha) * logsumexp(leads + gains, axis=1)
+    return loss.sum() + np.square(weight).sum() / (2 * c)
+
+
+def optimum(x, y, alpha, norm, epsilon, c):
+    """By SLSQP, with a slack above each absolute value, so that the problem is smooth and nothing is rounded off."""
+    classes, columns = y.max() + 1, x.shape[1]
+    spread = np.array([[0.0, 1.0]]) if classes == 2 else np.eye(classes)
+    first, second = np.triu_indices(classes, 1)
+    free, slacks = (columns + 1) * len(spread), {"linf": columns, "l1": 1, "l2": 0}[norm]
+
+    def parts(v):
+        full = v[:free].reshape(columns + 1, -1) @ spread
+        return full[:-1], full[-1], full[:-1, first] - full[:-1, second], v[free:].reshape(slacks, len(first))
+
+    def loss(v):
+        (weight, bias, gaps, slack), duals = parts(v), np.zeros((classes, classes))
+        duals[first, second] = duals[second, first] = slack.sum(axis=0) if slacks else np.linalg.norm(gaps, axis=0)
+        return objective(weight, bias, x, y, alpha, epsilon * duals[y], c) / len(y)
+
+    def room(v):
+        *_, gaps, slack = parts(v)
+        return np.r_[slack - gaps, slack + gaps].ravel()
+
+    start = np.r_[np.linspace(-0.1, 0.1, free), np.ones(slacks * len(first))]
+    constraints = [{"type": "ineq", "fun": room}] if slacks else []
+    found = minimize(loss, start, method="SLSQP", constraints=constraints, options={"ftol": 1e-10, "maxiter": 1000})
+    assert found.success
+    return found.fun * len(y)
+
+
+@pytest.mark.parametrize("norm", ORDER)
+@pytest.mark.parametrize(("alpha", "epsilon", "c"), [(0.9, 0.1, 1), (0.5, 0.3, 10), (0, 0.6, 1)])
+@pytest.mark.parametrize("loader", [load_breast_cancer, load_iris])
+def test_logistic_regression_reaches_its_optimum(train, loader, alpha, epsilon, c, norm):
+    x, y = standardised(loader, slice(10))
+    _, network = train(x, y, {"kind": "logistic", "C": c}, norm=norm, alpha=alpha, train={"epsilon": epsilon})
+    weight, bias = network.layers[0].weight, network.layers[0].bias
+    gains = epsilon * np.linalg.norm(weight.T[y, None] - weight.T, DUAL[norm], axis=2)
+    found = objective(weight, bias, x, y, alpha, gains, c)
+    assert found == pytest.approx(optimum(x, y, alpha, norm, epsilon, c), rel=1e-3)
+
+
+@pytest.mark.parametrize("c", [0.01, 1, 100])
+@pytest.mark.parametrize("loader", [load_breast_cancer, load_iris])
+def test_at_alpha_one_it_is_scikit_learns_logistic_regression(train, loader, c):
+    x, y = loader(return_X_y=True)
+    theirs = make_pipeline(StandardScaler(), LogisticRegression(C=c, solver="newton-cholesky", tol=1e-10)).fit(x, y)
+    values = scores(train(x, y, {"kind": "logistic", "C": c})[1], x)
+    assert np.exp(values - logsumexp(values, axis=1, keepdims=True)) == pytest.approx(theirs.predict_proba(x), abs=2e-3)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("model", ["logistic", "mlp"])
+@pytest.mark.parametrize("loader", [load_digits, load_breast_cancer])
+def test_clean_accuracy_is_within_a_point_of_scikit_learns(train, loader, model):
+    x, y = loader(return_X_y=True)
+    x, x_test, y, y_test = train_test_split(x / 16, y, test_size=0.4, stratify=y, random_state=0)
+    like = LogisticRegression(max_iter=1000) if model == "logistic" else MLPClassifier([64], random_state=0)
+    theirs = (like if loader is load_digits else make_pipeline(StandardScaler(), like)).fit(x, y)
+    assert train(x, y, model, (x_test, y_test))[0].accuracy(0) >= theirs.score(x_test, y_test) - 0.01
+
+
+@pytest.mark.parametrize("activation", ["relu", "tanh", "sigmoid"])
+def test_the_defaults_suit_150_rows(activation, tmp_path):
+    spec = {"dataset": "iris", "model": {"kind": "mlp", "activation": activation}, "epsilon": 0}
+    assert without_plots(lambda: advcli.run(spec, out=tmp_path))[0].accuracy(0) > 0.9
+
+
+@pytest.mark.parametrize("model", ["logistic", "mlp"])
+def test_a_hundred_classes(train, model):
+    rng, y = np.random.default_rng(0), np.arange(400) % 100
+    x = rng.normal(size=(100, 12))[y] + 0.1 * rng.normal(size=(400, 12))
+    assert train(x[:300], y[:300], model, (x[300:], y[300:]))[0].accuracy(0) > 0.95
+
+
+def fragile_and_sturdy():
+    """Column 0 gives the label away but is easily moved. Column 1 is noisy, and too wide for the attacker to matter."""
+    rng, y = np.random.default_rng(0), np.arange(200) % 2
+    return np.c_[0.1 * (2 * y - 1) + 0.01 * rng.normal(size=200), 5 * (2 * y - 1 + 0.7 * rng.normal(size=200))], y
+
+
+METHODS = [("logistic", "auto"), ("logistic", "fgsm"), (SMALL_MLP, "auto"), (SMALL_MLP, "pgd")]
+
+
+def adversarial(attack, **more):
+    steps = {"steps": 3} if attack == "pgd" else {}
+    return {"epsilon": 0.3, "alpha": 0.0, "train": {"epsilon": 0.3, "attack": attack, **steps}, **more}
+
+
+@pytest.mark.parametrize(("model", "attack"), METHODS, ids=str)
+def test_adversarial_training_gives_up_a_fragile_column(train, model, attack):
+    x, y = fragile_and_sturdy()
+    assert train(x, y, model, epsilon=0.3)[0].accuracy(0.3) < 0.2
+    assert train(x, y, model, **adversarial(attack))[0].accuracy(0.3) > 0.85
+
+
+@pytest.mark.parametrize(("model", "attack"), METHODS[:3], ids=str)
+@pytest.mark.parametrize("rule", [{"frozen": [0]}, {"units": {0: 0.01, 1: 1}}], ids=str)
+def test_it_keeps_a_column_that_the_rules_protect(train, rule, model, attack):
+    x, y = fragile_and_sturdy()
+    assert train(x, y, model, **adversarial(attack, threat=rule))[0].accuracy(0.3) > 0.98
+
+
+@pytest.mark.parametrize("norm", ORDER)
+def test_it_keeps_a_column_that_can_only_move_the_harmless_way(train, norm):
+    # Column 0 may only rise, so a threshold 0.3 higher is safe: the classes are 0.4 apart.
+    x, y = fragile_and_sturdy()
+    keys = adversarial("auto", norm=norm, threat={"increase_only": [0]})
+    assert train(x * [2, 1], y, {"kind": "logistic", "C": 100}, **keys)[0].accuracy(0.3) > 0.97
+
+
+@pytest.mark.parametrize("norm", ORDER)
+@pytest.mark.parametrize("attack", [at_examples.shrinking_steps, at_examples.pgd, at_examples.fgsm])
+def test_training_examples_obey_the_threat_and_raise_the_loss(attack, norm):
+    rng = np.random.default_rng(0)
+    x, rules = random_table(rng, 50, 7, "integer")
+    rows = TrainingRows(x, rng.integers(0, 3, 50), 3, x.mean(axis=0), x.std(axis=0))
+    standard, threat = rows.standardised(x, np.float32), rules.threat(norm)
+    network = random_network(rng, [7, 6, 3], "tanh", standard).astype(np.float32)
+    adversary, region = Adversary(0.25, threat, 0.6), threat.region(threat.room(x, np.float32), np.full(50, 0.6))
+    clean = Batch(standard, network.layers[0].affine(standard), rows.labels, np.ones((50, 1)))
+    attacked = at_examples.AttackedBatch(network, clean, adversary, region, adversary.unit(rows), False, rng)
+    batch, _, labels, weights = at_examples.mixed_batch(attacked, attack(attacked))
+    assert (labels.tolist(), weights.ravel().tolist()) == (2 * rows.labels.tolist(), [0.25] * 50 + [0.75] * 50)
+    delta, (low, high), leeway = (batch[50:] - batch[:50]) * rows.spread, rules.room(x), 1e-5 * rows.spread
+    assert ((low - leeway <= delta) & (delta <= high + leeway)).all()
+    assert np.linalg.norm(delta / rules.unit, ORDER[norm], axis=1).max() == pytest.approx(0.6, abs=1e-4)
+    assert delta[:, rules.integer] == pytest.approx(np.rint(delta[:, rules.integer]), abs=1e-4)
+    clean, attacked = margins(network, batch, labels).reshape(2, 50).mean(axis=1)
+    assert attacked < clean - 0.1
+
+
+@pytest.mark.parametrize("rate", [1e3, 1e14])
+def test_a_run_that_diverges_says_so(train, rate):
+    x, y = standardised(load_iris)
+    with pytest.raises(InputError, match=r"(?s)diverged.*learning_rate"):
+        train(x, y, {"kind": "mlp", "hidden": [16, 16]}, train={"learning_rate": rate, "epochs": 5})
+
+
+def test_a_model_depends_on_the_seed_and_not_on_the_sweep(train):
+    x, y = standardised(load_iris)
+    keys = {"alpha": 0.5, "train": {"epsilon": 0.2, "epochs": 5, "attack": "pgd"}}
+    first, swept, other = (
+        train(x, y, SMALL_MLP, epsilon=epsilon, seed=seed, **keys)[1].layers[0].weight.tolist()
+        for epsilon, seed in [(0, 0), ([0.1, 0.5], 0), (0, 1)]
+    )
+    assert first == swept != other
+
+
+@pytest.mark.skipif(not Path(os.environ.get("ADVCLI_DATA", "/"), "mnist").is_dir(), reason="needs $ADVCLI_DATA/mnist")
+def test_a_large_epsilon_does_not_collapse_the_default_training(tmp_path):
+    """With the whole ε from the first update, this network predicts one class."""
+    spec = {"dataset": {"name": "mnist", "limit": 500}, "model": "mlp", "epsilon": 0.1, "alpha": 0, "attack": "pgd"}
+    run = advcli.run(spec | {"train": {"epsilon": 0.3, "epochs": 2}, "certify": "none"}, out=tmp_path, cache=False)
+    assert run.accuracy(0) > 0.6
+    assert run.accuracy(0.1) > 0.4

@@ -10,6 +10,7 @@ import numpy as np
 
 from advcli.data.dataset import Dataset
 from advcli.data.rules import default_bounds
+from advcli.data.threads import thread_limit
 from advcli.data.units import default_units
 from advcli.digests import digest
 from advcli.models.npz import pack, to_npz
@@ -43,7 +44,7 @@ def produce(
     save, files = options.save_examples, {}
     with local_executor(options.jobs) if options.scheduler is None else cluster_executor(options.scheduler) as executor:
         shop = Workshop(executor, options.open_cache(), options.meter)
-        with shop.timed("load"):
+        with shop.timed("load"), thread_limit(options.jobs):
             inputs = load(plan, options.trust_pickle)
         results, findings = conduct(plan, inputs, shop, save)
         builtin = load is load_inputs and _is_builtin(plan.spec)

@@ -124,7 +124,7 @@ def test_a_reading_that_is_not_the_pipelines_own_is_reported():
 def test_a_wrong_column_is_explained():
     x, y = table()
     pipeline(x, y)
-    pd.concat([y, x.assign(last=x.kind)], axis=1).to_csv("t.csv", index=False)
+    pd.concat([y.rename("answer"), x.assign(last=x.kind)], axis=1).to_csv("t.csv", index=False)
     with pytest.raises(InputError, match=r"if `last` is not the label's column, set `dataset\.label`"):
         advcli.run(OWN)
     x.assign(y=y).to_csv("t.csv", index=False, header=False)

@@ -1,61 +1,112 @@
-"""Rows read by Arrow, as a Table takes them. pyarrow's own conversions to numpy would import pandas."""
+"""From Arrow's columns to numpy's matrix. pyarrow's own conversions would import pandas, which is slow."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import csv
 
-from advcli.data.cells import GAPS
-from advcli.data.table import Block, Table, Words
+from advcli.arrays import Floats, Ints
+from advcli.data.dataset import narrowed
 
-POOL = pa.system_memory_pool()  # Arrow's default one spends longer in the kernel, on fresh pages.
-NULLS = sorted({pad + form for gap in GAPS for form in (gap, gap.upper(), gap.title()) for pad in ("", " ")})
-
-
-def as_block(batch: Any, table: Table) -> Block:
-    """`batch` has the `numeric` columns in float64, then the `worded` ones as dictionaries. Lines count from 0."""
-    count, numbers = len(table.numeric), np.empty((batch.num_rows, 0))
-    if count:
-        tensor = batch.select(range(count)).to_tensor(null_to_nan=True, row_major=False, memory_pool=POOL)
-        numbers = np.asarray(memoryview(tensor))
-    words = [
-        Words([each or "" for each in column.dictionary.to_pylist()], np.from_dlpack(column.indices).astype(np.intp))
-        for column in batch.select(range(count, count + len(table.worded))).columns
-    ]
-    return Block(np.arange(batch.num_rows), numbers, words)
+BATCH_CELLS = 1 << 22  # Enough to hide what Arrow pays for each column of a batch.
+RELEASE_BYTES = 32 << 20  # Memory that is handed back after every batch would be asked for again at once.
 
 
-def regular_reader(table: Table, delimiter: str) -> Callable[[bytes], list[Block]]:
-    """A reader of stretches of text. It gives no blocks unless each line is a whole row of plain numbers and words."""
-    layout = table.layout
-    names = [str(i) for i in range(max(layout.padded_width, len(layout.names)))]
-    types = (
-        {names[i]: pa.float64() for i in table.numeric}
-        | {names[i]: pa.dictionary(pa.int32(), pa.string()) for i in table.worded}
-        | dict.fromkeys(names[len(layout.names) :], pa.null())
-    )
-    options = csv.ReadOptions(column_names=names, block_size=1 << 26, use_threads=False)
-    # Arrow indexes the spellings of a gap anew for each column, which is slow in a wide table that has none.
-    attempts = [
-        csv.ConvertOptions(column_types=types, include_columns=list(types), decimal_point=layout.decimal, null_values=n)
-        for n in ([""], NULLS)
-    ]
+@contextmanager
+def system_memory() -> Iterator[None]:
+    """Let Arrow allocate as numpy does. Its own pool spends longer in the kernel, and keeps more of what is freed."""
+    usual = pa.default_memory_pool()
+    pa.set_memory_pool(pa.system_memory_pool())
+    try:
+        yield
+    finally:
+        pa.set_memory_pool(usual)
 
-    def read(text: bytes) -> list[Block]:
-        quoted = b'"' in text
-        if quoted and f'{delimiter} "'.encode() in text:
-            return []  # Arrow takes a quote after a space for a letter.
-        parse = csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False, newlines_in_values=quoted)
-        for convert in attempts:
-            with suppress(pa.ArrowInvalid):
-                rows = csv.read_csv(pa.BufferReader(text), options, parse, convert, POOL)
-                blocks = [as_block(batch, table) for batch in rows.to_batches() if batch.num_rows]
-                broken = ("\n" in "".join(words.spellings) for block in blocks for words in block.words)
-                # A cell may run over several lines, or its quote never be closed.
-                return [] if quoted and (rows.num_rows != text.count(b"\n", 0, -1) + 1 or any(broken)) else blocks
-        return []
 
-    return read
+@dataclass(frozen=True)
+class Spellings:
+    """A column of text: row i holds cells[codes[i]]. A null is an empty cell."""
+
+    name: str
+    cells: list[str]
+    codes: Ints
+    counts: list[int]  # The rows that hold each of `cells`.
+
+    def first_row(self, cell: str) -> int:
+        return int(np.argmax(self.codes == self.cells.index(cell)))
+
+
+def holds_numbers(kind: Any) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
+
+
+def numbers_or_text(column: Any) -> Any:
+    """A column of any flat type, as numbers that `to_matrix` takes or as strings."""
+    kind = column.type
+    if pa.types.is_decimal(kind):
+        return column.cast(pa.string()).cast(pa.float64())  # The direct cast is not correctly rounded.
+    if pa.types.is_boolean(kind) or pa.types.is_float16(kind) or pa.types.is_null(kind):
+        return column.cast(pa.float32())
+    return column if holds_numbers(kind) else as_text(column)
+
+
+def as_text(column: Any) -> Any:
+    try:
+        return column.cast(pa.large_string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # UUIDs, raw bytes, intervals
+        return pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], pa.large_string())
+
+
+def spellings_of(column: Any, name: str) -> Spellings:
+    if not pa.types.is_dictionary(column.type):
+        column = as_text(column).dictionary_encode(null_encoding="encode")
+    column = column.combine_chunks()
+    cells = [cell or "" for cell in column.dictionary.to_pylist()]
+    codes = np.from_dlpack(column.indices).astype(np.min_scalar_type(-len(cells)))
+    return Spellings(name, cells, codes, np.bincount(codes, minlength=len(cells)).tolist())
+
+
+def batches_of(table: Any) -> list[Any]:
+    return list(table.to_batches(max(1, BATCH_CELLS // table.num_columns)))
+
+
+def to_matrix(
+    batches: list[Any], width: int, decoded: Mapping[int, tuple[Floats, Ints]], gaps: Sequence[float]
+) -> Floats:
+    """The first `width` columns, in float32 if that loses nothing. `batches` is emptied, so that each is freed in turn.
+
+    A column of text is `decoded` as (values, codes). In any other, the numbers in `gaps` become NaN.
+    """
+    numeric = [place for place in range(width) if place not in decoded]
+    dtype = np.result_type(np.float32, *{narrowed(values).dtype for values, _ in decoded.values()})
+    x = np.empty((sum(map(len, batches)), width), dtype)
+    end = released = 0
+    while batches:
+        start, end = end, end + len(batches[0])
+        if numeric and end > start:
+            block = _numbers(batches[0].select(numeric), gaps)
+            if x.dtype == np.float32 and narrowed(block).dtype != np.float32:
+                x = _widened(x, start)
+            x[start:end, numeric if decoded else slice(None)] = block
+        for place, (values, codes) in decoded.items():
+            x[start:end, place] = values[codes[start:end]]
+        del batches[0]
+        if x[released:end].nbytes > RELEASE_BYTES or not batches:
+            pa.default_memory_pool().release_unused()
+            released = end
+    return x
+
+
+def _widened(x: Floats, filled: int) -> Floats:
+    """x in float64. Rows that are not filled yet take no memory, so they are left untouched."""
+    wide = np.empty(x.shape)
+    wide[:filled] = x[:filled]
+    return wide
+
+
+def _numbers(batch: Any, gaps: Sequence[float]) -> Floats:
+    block = np.asarray(memoryview(batch.to_tensor(null_to_nan=True, row_major=False)))
+    return np.where(np.isin(block, np.array(gaps, block.dtype)), np.nan, block) if gaps else block

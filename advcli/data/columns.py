@@ -1,116 +1,130 @@
-"""What a column of cells holds: numbers, categories or labels."""
+"""What a column of text holds: numbers, categories or labels. Each is judged from all of its rows."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Callable, Collection
+from dataclasses import replace
 
 import numpy as np
 
 from advcli.arrays import Floats, Ints
-from advcli.data.cells import GAPS, is_number, is_word, mostly_numbers, number
+from advcli.data.arrow import Spellings
+from advcli.data.cells import AMOUNT, AMOUNT_OR_CODE, GAPS, PLAIN, is_gap, is_number, is_word, mostly_numbers, number
 from advcli.data.dataset import fold, listed
-from advcli.data.layout import Layout
-from advcli.data.words import gather, merges, tidy
+from advcli.data.roles import NeedsKey
+from advcli.data.words import gather, tidy
 from advcli.errors import InputError
 
+Locate = Callable[[int], str]
+"""Where a row, counted from 0, stands in its file."""
+
 TRUTH = {"false": 0.0, "true": 1.0} | dict.fromkeys(GAPS, math.nan)
-JUDGED_CELLS = 5_000
+NO_LABEL = GAPS - {"none", "-", "--", "."}  # These four name classes as often as gaps.
+SLIP_SHARE = 0.1  # Among numbers, fewer words than this are slips. More of them are codes.
+MANY_CODES = 20  # So many different cells like `12x` are amounts, not codes.
 
 
-class MixedColumn(InputError):
-    """A word in a column of numbers."""
-
-    column = ""
-    share = 0.0  # Of words, among the cells that were read with it.
-
-
-@dataclass(frozen=True)
-class Column:
-    """Some of a column's cells. Each stands on one of `lines`, and `counts` times in all."""
-
-    layout: Layout
-    position: int
-    cells: Sequence[str]
-    lines: Ints
-    counts: Ints
-
-    @property
-    def name(self) -> str:
-        return self.layout.names[self.position]
+def without(column: Spellings, missing: Collection[str]) -> Spellings:
+    """The column with the words that mean a missing cell emptied."""
+    if not missing:
+        return column
+    keys = set(map(fold, missing))
+    return replace(column, cells=["" if fold(cell) in keys else cell for cell in column.cells])
 
 
-def holds_numbers(column: Column) -> bool:
-    sample = dict(islice(zip(column.cells, column.counts.tolist(), strict=True), JUDGED_CELLS))
-    return _is_boolean(column) or mostly_numbers(sample)
+def spells_numbers(column: Spellings, locate: Locate) -> bool:
+    _refuse_units(column, locate)
+    return _is_boolean(column) or mostly_numbers(dict(zip(column.cells, column.counts, strict=True)))
 
 
-def _is_boolean(column: Column) -> bool:
+def _is_boolean(column: Spellings) -> bool:
     return all(cell.strip().lower() in TRUTH for cell in column.cells)
 
 
-def as_numbers(column: Column) -> Floats:
+def _share(column: Spellings, test: Callable[[str], object]) -> float:
+    """The share of the filled rows whose cell passes the test."""
+    filled = [(cell, count) for cell, count in zip(column.cells, column.counts, strict=True) if not is_gap(cell)]
+    return sum(count for cell, count in filled if test(cell)) / max(1, sum(count for _, count in filled))
+
+
+def _refuse_units(column: Spellings, locate: Locate) -> None:
+    """Numbers with a unit would be frozen as text, and the model would look more robust than it is."""
+    words = {cell: " ".join(cell.split()) for cell in column.cells if not is_number(cell)}
+    amounts = {cell for cell, word in words.items() if AMOUNT(word)}
+    if len(doubtful := {cell for cell, word in words.items() if AMOUNT_OR_CODE(word)}) >= MANY_CODES:
+        amounts |= doubtful
+    if len(amounts) < 2 or _share(column, lambda cell: cell in amounts or cell not in words) <= 0.5:
+        return
+    first = next(cell for cell in column.cells if cell in amounts)
+    message = f"`{column.name}` holds numbers with a unit, such as {listed([tidy(first)])}"
+    tip = "remove the unit from the cells, or list the column under `dataset.text` or `dataset.drop`"
+    where = locate(column.first_row(first))
+    if len(column.cells) == 2:  # Two values are a choice, whatever their unit.
+        raise NeedsKey(message, where, tip, "text", column.name)
+    raise InputError(message, where, tip)
+
+
+def as_numbers(column: Spellings, decimal: str, locate: Locate) -> Floats:
+    """The value of each spelling."""
     if _is_boolean(column):
         return np.array([TRUTH[cell.strip().lower()] for cell in column.cells])
-    values = [number(cell, column.layout.decimal) for cell in column.cells]
-    if None in values:
-        raise _not_a_number(column, values.index(None))
-    numbers = np.array(values, float)
-    if np.isinf(numbers).any():
-        raise infinite(column.layout, column.position, column.lines[np.isinf(numbers).argmax()])
-    return numbers
-
-
-def _not_a_number(column: Column, bad: int) -> MixedColumn:
-    layout, cell, line = column.layout, column.cells[bad], column.lines[bad]
-    tip = f"correct or empty the cell; if `{column.name}` holds categories, list it under `dataset.text`"
-    if is_number(cell):
-        tip = f"the decimal mark is taken to be `{layout.decimal}`; `dataset.decimal` sets it"
+    values = [number(cell, decimal) for cell in column.cells]
+    if None not in values:
+        return np.array(values, float)
+    cell = column.cells[values.index(None)]
     message = f"{listed([tidy(cell)])} is not a number, but the column `{column.name}` holds numbers"
-    error = MixedColumn(message, layout.at(line), tip)
-    error.column, error.share = column.name, _share(column, list(map(is_word, column.cells)))
-    return error
+    where = locate(column.first_row(cell))
+    if is_number(cell):
+        raise InputError(message, where, f"the decimal mark is taken to be `{decimal}`; `dataset.decimal` sets it")
+    tip = (
+        "correct the cell, or list its word under `dataset.missing`; "
+        f"if `{column.name}` holds categories, list it under `dataset.text`"
+    )
+    if _share(column, is_word) >= SLIP_SHARE:
+        raise NeedsKey(message, where, tip, "text", column.name)
+    raise InputError(message, where, tip)
 
 
-def _share(column: Column, flags: Sequence[bool]) -> float:
-    return float(np.average(flags, weights=column.counts))
-
-
-def infinite(layout: Layout, position: int, line: int) -> InputError:
-    tip = "put a finite number there, or empty the cell"
-    return InputError(f"`{layout.names[position]}` holds an infinite number", layout.at(line), tip)
-
-
-def as_categories(column: Column) -> tuple[Floats, tuple[str, ...], list[str]]:
-    """Each cell's position among the categories (NaN if it is empty), the categories, and notices."""
-    categories, positions = gather(column.cells, column.counts.tolist())
+def as_categories(column: Spellings, *, verbatim: bool) -> tuple[tuple[str, ...], Floats]:
+    """The categories, and each spelling's position among them, or NaN if it is empty."""
+    categories, positions = gather(column.cells, column.counts, _always if verbatim else _is_fraction)
     blank = categories.index("") if "" in categories else len(categories)
-    values = np.where(positions == blank, np.nan, positions - (positions > blank))
-    return values, tuple(filter(None, categories)), merges(column.name, column.cells, positions)
+    return tuple(filter(None, categories)), np.where(positions == blank, np.nan, positions - (positions > blank))
 
 
-def check_present(column: Column, *, text: bool) -> None:
-    """Refuse a row with no label, or with a word among numbers. `None` and `NA` are good labels among other words."""
-    numeric = list(map(is_number, column.cells))
-    words_are_slips = not text and _share(column, numeric) > 0.9
-    for cell, line, is_numeric in zip(column.cells, column.lines, numeric, strict=True):
-        if cell.strip() in ("", "?") or (words_are_slips and not is_numeric):
-            holds = f"holds {listed([tidy(cell)])}, among numbers" if words_are_slips else f"is `{cell.strip()}`"
-            message = f"this row has no label: `{column.name}` {holds if cell.strip() else 'is empty'}"
+def check_labelled(column: Spellings, locate: Locate, *, verbatim: bool) -> None:
+    """Refuse a row with no label, or with a word among numbers."""
+    among_numbers = not verbatim and _share(column, is_number) > 1 - SLIP_SHARE
+    no_label = {"", "?"} if verbatim else NO_LABEL
+    for cell in column.cells:
+        if cell.strip().lower() in no_label or (among_numbers and not is_number(cell)):
+            holds = f"holds {listed([tidy(cell)])}" if cell.strip() else "is empty"
             tip = "fill it in, name another column as `dataset.label`, or keep only some `dataset.classes`"
-            raise InputError(message, column.layout.at(line), tip)
+            if cell.strip() not in ("", "?"):
+                tip += f"; if it is a class, list `{column.name}` under `dataset.text`"
+            raise InputError(f"this row has no label: `{column.name}` {holds}", locate(column.first_row(cell)), tip)
 
 
-def as_labels(column: Column, *, text: bool) -> tuple[tuple[str, ...], Ints, list[str]]:
-    """The classes, each cell's position among them, and notices."""
-    spellings = column.cells if text else [_plain(cell, column.layout.decimal) for cell in column.cells]
-    classes, positions = gather(spellings, column.counts.tolist())
-    return classes, positions, merges(column.name, spellings, positions)
+def as_labels(column: Spellings, decimal: str, *, verbatim: bool) -> tuple[tuple[str, ...], Ints]:
+    """The classes, and each spelling's position among them."""
+    if verbatim:
+        return gather(column.cells, column.counts, _always)
+    return gather([_simplest(cell.strip(), decimal) for cell in column.cells], column.counts, _is_fraction)
 
 
-def _plain(cell: str, decimal: str) -> str:
-    """A number in its simplest spelling. A class such as `1-`, `5%` or `$` keeps its own."""
+def _simplest(cell: str, decimal: str) -> str:
+    """A number in its simplest spelling. A class such as `1.10`, `1-`, `5%` or `$` keeps its own."""
     value = number(cell, decimal)
-    if value is None or not math.isfinite(value) or not cell.strip()[-1].isdigit():
+    if value is None or not math.isfinite(value) or not cell[-1].isdigit():
         return cell
-    return fold(cell if cell.strip().isdecimal() else repr(value))
+    if value % 1 and PLAIN(pointed := cell.replace(decimal, ".")):
+        return pointed
+    return fold(cell if cell.isdecimal() else repr(value))
+
+
+def _is_fraction(key: str) -> bool:
+    """As names, `1.1` and `1.10` are two versions or sections, whereas `1` and `1.0` are one code."""
+    return "." in key and bool(PLAIN(key))
+
+
+def _always(key: str) -> bool:
+    return True

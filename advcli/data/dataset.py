@@ -8,10 +8,13 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Literal
 
+import numpy as np
+
 from advcli.arrays import Floats, Ints
 from advcli.errors import InputError
 
 Kind = Literal["image", "table", "array"]
+CACHED_CELLS = 1 << 19
 NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]{1,3})?", re.IGNORECASE)
 
 
@@ -46,6 +49,8 @@ class Dataset:
     # For a built-in set with named classes, the number by which each of `classes` is also known.
     class_codes: tuple[str, ...] = ()
     test_share: float | None = None  # Where the test rows were split off here.
+    # Every way in which the files spell the cells of a text column, by the column's name. An export needs them.
+    spellings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def noting(self, *notices: str) -> "Dataset":
         return replace(self, notices=(*self.notices, *notices))
@@ -57,8 +62,31 @@ def unsplit(name: str, kind: Kind, x: Floats, y: Ints, classes: Sequence[str], n
     return Dataset(name, kind, columns, tuple(classes), x[:0].copy(), y[:0], x, y, named=bool(names))
 
 
+def narrowed(x: Floats) -> Floats:
+    """x in float32 if that loses nothing, else as it is."""
+    if x.dtype == np.float32:
+        return x
+    narrow, count = np.empty_like(x, np.float32), x.size // CACHED_CELLS + 1
+    for ours, theirs in zip(np.array_split(narrow, count), np.array_split(x, count), strict=True):
+        with np.errstate(over="ignore"):
+            ours[:] = theirs
+        if not np.isnan(theirs[ours != theirs]).all():
+            return x
+    return narrow
+
+
+def first_infinite(x: Floats) -> tuple[int, int] | None:
+    """The row and column of the first infinite number. Most matrices have none, and are passed without a copy."""
+    if not np.isinf([np.fmin.reduce(x, axis=None), np.fmax.reduce(x, axis=None)]).any():
+        return None
+    row, column = np.argwhere(np.isinf(x))[0]
+    return int(row), int(column)
+
+
 def find_class(dataset: Dataset, label: str) -> int | None:
     """The position in `classes` of a label, given by its name or, in a built-in set, by its number."""
+    if label in dataset.classes:
+        return dataset.classes.index(label)
     for names in (dataset.classes, dataset.class_codes):
         keys = [fold(name) for name in names]
         if fold(label) in keys:

@@ -1,23 +1,29 @@
 """Opening a user's file: packing, encoding, damage and size."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import IO, Any, NamedTuple, cast
+from typing import IO, Any, cast
 
 from advcli.data.dataset import listed
 from advcli.errors import InputError
 
 PACKED = (".gz", ".bz2", ".xz", ".zip")
-# Unicode, and what Windows writes in the West. A few accented names are too little to choose among all code pages.
-ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+# Unicode, and the code page that Windows writes in the West, in Cyrillic, Japanese, Chinese and Korean.
+# A few names are too little to tell one Latin code page from another.
+ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("cp1252", "cp1251", "cp932", "gb18030", "cp949"),
+)
 SIGNATURES = {
     b"\x1f\x8b": "gzip data (.gz)",
     b"BZh91AY": "bzip2 data (.bz2)",
@@ -27,19 +33,34 @@ SIGNATURES = {
     b"\x93NUMPY": "a single numpy array (.npy)",
     b"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook (.xls)",
 }
-FORMATS = "advcli reads delimited text (also as .gz, .bz2, .xz or .zip), .parquet, .xlsx and .npz"
+FORMATS = "advcli reads delimited text (also as .gz, .bz2, .xz or .zip), .parquet, .xlsx, .arff, LIBSVM and .npz"
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
 SCAN_BYTES = 1 << 20
 SAMPLE_BYTES = 16 << 10
 ALWAYS_FITS = 64 << 20
 
 
-class Text(NamedTuple):
-    """A file's text, as UTF-8 with plain line ends."""
+@dataclass(frozen=True)
+class TextFile:
+    path: Path
+    encoding: str
+    size: int  # In bytes, once unpacked.
+    has_returns: bool
 
-    read: Callable[[int], bytes]
-    readline: Callable[[int], bytes]
-    size: int  # Of the file in bytes, once unpacked.
+    @contextmanager
+    def open(self) -> Iterator[io.TextIOWrapper]:
+        with (
+            reading(self.path),
+            self.path.open("rb") as raw,
+            io.TextIOWrapper(_unpacked(raw, self.path), self.encoding) as text,
+        ):
+            yield text
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        if self.encoding.startswith("utf") or self.encoding == "cp1252":
+            return ()
+        return (f"{self.path.name} is read as {self.encoding} text; saved as UTF-8, it would need no guess",)
 
 
 def stem(path: Path) -> str:
@@ -64,14 +85,28 @@ def reading(path: Path, *damage: type[Exception]) -> Iterator[None]:
 
 
 @cache
-def memory() -> int:
-    """The bytes of memory in this machine, or in this container."""
+def memory(root: Path = Path("/")) -> int:
+    """The bytes of memory in this machine, or the limit of this process's container or job if that is lower."""
     import psutil
 
-    total = int(psutil.virtual_memory().total)
-    with suppress(OSError, ValueError):
-        return min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return total
+    limits = [int(psutil.virtual_memory().total)]
+    for file in _limit_files(root):
+        with suppress(OSError, ValueError):  # There is no such group, or its limit is `max`.
+            limits.append(int(file.read_text()))
+    return min(limits)
+
+
+def _limit_files(root: Path) -> Iterator[Path]:
+    """The memory limits of this process's control group and of each group above it, in cgroup v2 and v1."""
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            group = Path(name.lstrip("/"))
+            for folder in (group, *group.parents):
+                if not controllers:
+                    yield root / "sys/fs/cgroup" / folder / "memory.max"
+                elif "memory" in controllers.split(","):
+                    yield root / "sys/fs/cgroup/memory" / folder / "memory.limit_in_bytes"
 
 
 def check_fits(size: float, path: Path) -> None:
@@ -90,21 +125,15 @@ def check_members(archive: zipfile.ZipFile, path: Path) -> None:
     check_fits(sum(member.file_size for member in archive.infolist()), path)
 
 
-@contextmanager
-def open_text(path: Path) -> Iterator[Text]:
+def inspect_text(path: Path) -> TextFile:
     import chardet
 
     with reading(path), path.open("rb") as raw:
         size, sample, has_returns = _scan(raw, path)
-        encoding = chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
-        if encoding is None:
-            raise InputError("this is not a text file", str(path), FORMATS)
-        raw.seek(0)
-        with io.TextIOWrapper(_unpacked(raw, path), encoding) as text:
-            if encoding in ("ascii", "utf-8") and not has_returns:
-                yield Text(text.buffer.read, text.buffer.readline, size)
-            else:
-                yield Text(lambda most: text.read(most).encode(), lambda most: text.readline(most).encode(), size)
+    encoding = chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
+    if encoding is None:
+        raise InputError("this is not a text file", str(path), FORMATS)
+    return TextFile(path, "utf-8" if encoding == "ascii" else codecs.lookup(encoding).name, size, has_returns)
 
 
 def _scan(raw: IO[bytes], path: Path) -> tuple[int, bytes, bool]:

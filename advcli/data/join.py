@@ -1,12 +1,13 @@
 """Training rows and test rows from separate sources, as one data set."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from advcli.arrays import Ints
+from advcli.arrays import Floats, Ints
 from advcli.data.dataset import Dataset, find_class, listed
-from advcli.data.words import gather, merges, recoded
+from advcli.data.words import gather, kept_apart, merged_spellings
 from advcli.errors import InputError
 
 
@@ -25,9 +26,9 @@ def join(train: Dataset, test: Dataset, where: str) -> Dataset:
         ours, theirs = train.categories.get(place, ()), test.categories.get(place, ())
         if not ours or not (theirs or np.isnan(x_test[:, place]).all()):
             raise InputError(f"`{train.columns[place]}` holds text in one file and numbers in the other", where)
-        categories[place], positions = gather([*ours, *theirs])
-        x_train[:, place] = recoded(x_train[:, place], positions[: len(ours)])
-        x_test[:, place] = recoded(x_test[:, place], positions[len(ours) :])
+        categories[place], positions = _united(ours, theirs)
+        x_train[:, place] = _recoded(x_train[:, place], positions[: len(ours)])
+        x_test[:, place] = _recoded(x_test[:, place], positions[len(ours) :])
     classes, positions, notices = _classes(train, test)
     if train.named and test.named and (extra := len(test.file_columns) - len(train.file_columns)) > 0:
         names = [name for name in test.file_columns if name not in (*test.columns, test.label, *train.file_columns)]
@@ -36,7 +37,8 @@ def join(train: Dataset, test: Dataset, where: str) -> Dataset:
         )
     y_train, y_test = positions[train.y_test], positions[len(train.classes) + test.y_test]
     joined = replace(train, x_train=x_train, y_train=y_train, x_test=x_test, y_test=y_test)
-    joined = replace(joined, classes=classes, categories=categories)
+    spellings = {name: (*own, *test.spellings.get(name, ())) for name, own in train.spellings.items()}
+    joined = replace(joined, classes=classes, categories=categories, spellings=spellings)
     return joined.noting(*(notice for notice in test.notices if notice not in train.notices), *notices)
 
 
@@ -46,9 +48,19 @@ def _classes(train: Dataset, test: Dataset) -> tuple[tuple[str, ...], Ints, list
         found = [find_class(train, label) for label in test.classes]
         if None not in found:
             return train.classes, np.array([*range(len(train.classes)), *found]), []
-    spellings = [*train.classes, *test.classes]
-    classes, positions = gather(spellings)
-    return classes, positions, merges(train.label or "y", spellings, positions)
+    classes, positions = _united(train.classes, test.classes)
+    return classes, positions, merged_spellings(train.label or "y", [*train.classes, *test.classes], positions)
+
+
+def _united(ours: Sequence[str], theirs: Sequence[str]) -> tuple[tuple[str, ...], Ints]:
+    """The names of both. Spellings that either keeps apart stay apart."""
+    apart = kept_apart(ours) | kept_apart(theirs)
+    return gather([*ours, *theirs], apart=lambda key: key in apart)
+
+
+def _recoded(codes: Floats, positions: Ints) -> Floats:
+    """positions[codes], with NaN left as it is."""
+    return np.append(positions, np.nan)[np.nan_to_num(codes, nan=-1).astype(np.intp)]
 
 
 def pooled(dataset: Dataset) -> Dataset:

@@ -1,42 +1,30 @@
-"""Where the table starts, whether it has a header, and how it writes numbers: all judged from its first rows."""
+"""Where a table starts and whether it has a header, judged from its first rows."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise, takewhile
+from itertools import pairwise, takewhile
 from pathlib import Path
-from typing import NamedTuple
 
-from advcli.data.cells import PLAIN, decimal_mark, is_number, is_word, mostly_numbers, number
+from advcli.data.cells import PLAIN, is_number, is_word, mostly_numbers, number
+from advcli.data.lines import Row
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
 MOST_COLUMNS = 100_000
-HEAD_ROWS, HEAD_CELLS, FEWEST_HEAD_ROWS = 300, 20_000, 6
-
-
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-    @property
-    def filled(self) -> int:
-        return len(self.cells) - list(map(str.strip, self.cells)).count("")
+HEAD_ROWS = 300
+HEAD_CELLS = 20_000  # A wide table is judged from fewer rows, to save time.
+FEWEST_HEAD_ROWS = 6
 
 
 @dataclass(frozen=True)
 class Layout:
-    path: Path
-    names: tuple[str, ...]
-    named: bool
-    numeric: frozenset[int]  # The columns that start with numbers. The others are judged once they are read whole.
-    start: int = 0  # The line of the first row of data; 0 in a file that has rows but no lines.
-    padded_width: int = 0  # The cells in a row, with the empty ones that trailing delimiters leave.
-    decimal: str = "."
-    notices: tuple[str, ...] = ()
-
-    def at(self, line: int) -> str:
-        return f"{self.path}:{line}" if self.start else f"{self.path}, row {line}"
+    names: tuple[str, ...]  # As written, or else the positions.
+    rows: Sequence[Row]  # The first rows of data.
+    numeric: frozenset[int]  # The columns that start with numbers.
+    start: int  # The line of the first row of data.
+    padded_width: int  # The cells in a row, with the empty ones that trailing delimiters leave.
+    notices: tuple[str, ...]
 
 
 def fits(cells: Sequence[str], width: int) -> bool:
@@ -48,13 +36,17 @@ def head_size(width: int) -> int:
     return max(FEWEST_HEAD_ROWS, min(HEAD_ROWS, HEAD_CELLS // max(width, 1)))
 
 
-def find_layout(head: Sequence[Row], path: Path, spec: DatasetSpec, delimiter: str | None = None) -> Layout:
+def check_width(width: int, path: Path) -> None:
+    if width > MOST_COLUMNS:
+        raise InputError(f"the table has {width:,} columns; advcli takes up to {MOST_COLUMNS:,}", str(path))
+
+
+def find_layout(head: Sequence[Row], path: Path, spec: DatasetSpec) -> Layout:
     """`head` holds the first rows below `skip` that are not blank."""
     if not head:
         raise InputError("the file holds no rows" + (" below `dataset.skip`" if spec.skip else ""), str(path))
     padded_width = Counter(len(row.cells) for row in reversed(head)).most_common(1)[0][0]
-    if padded_width > MOST_COLUMNS:
-        raise InputError(f"the table has {padded_width:,} columns; advcli takes up to {MOST_COLUMNS:,}", str(path))
+    check_width(padded_width, path)
     full = [row.cells for row in head if len(row.cells) == padded_width]
     width = next(i for i in range(padded_width, 0, -1) if any(cells[i - 1].strip() for cells in full))
     if width < 2:
@@ -78,20 +70,7 @@ def find_layout(head: Sequence[Row], path: Path, spec: DatasetSpec, delimiter: s
     if named and data and len(numeric) > 1 and _is_wordy(data[0], numeric):
         tip = "delete a row of units; if the header is this line, pass the lines above it with `dataset.skip`"
         raise InputError("this row has words where the others have numbers", f"{path}:{data[0].line}", tip)
-    decimal = spec.decimal or find_decimal([[row.cells[i] for row in data] for i in numeric], path, delimiter)
-    by_name = names != tuple(map(str, range(width)))
-    return Layout(path, names, by_name, numeric, head[top + named].line, padded_width, decimal, tuple(notices))
-
-
-def find_decimal(columns: Sequence[Sequence[str]], path: Path, delimiter: str | None) -> str:
-    mark, doubtful = decimal_mark(chain.from_iterable(columns))
-    for cell in doubtful if mark is None else ():
-        # `1.234` is in doubt only where decimal commas are at home, or where it stands among whole numbers.
-        among_whole = delimiter != "," and any(cell in cells and any(map(str.isdigit, cells)) for cells in columns)
-        if "," in cell or delimiter == ";" or (among_whole and delimiter != " "):
-            message = f"`{cell}` could be {number(cell, '.'):g} or {number(cell, ','):g}, and no other cell says which"
-            raise InputError(message, str(path), 'set `dataset.decimal` to "." or ",", the decimal mark')
-    return mark or "."
+    return Layout(names, data, numeric, head[top + named].line, padded_width, tuple(notices))
 
 
 def _numeric(rows: Sequence[Row], width: int) -> frozenset[int]:
@@ -175,11 +154,4 @@ def _names(header: Row, width: int, path: Path) -> tuple[str, ...]:
     # A blank name is filled as pandas fills it, so that a model fitted there finds its columns.
     names = [" ".join(cell.split()) or f"Unnamed: {i}" for i, cell in enumerate(header.cells[:width])]
     names[0] = names[0].removeprefix("# ")  # numpy.savetxt
-    check_distinct(names, where)
     return tuple(names)
-
-
-def check_distinct(names: Sequence[str], where: str | None) -> None:
-    for name, count in Counter(names).most_common(1):
-        if count > 1:
-            raise InputError(f"{count} columns are named `{name}`", where, "give each column its own name")

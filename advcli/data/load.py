@@ -6,25 +6,25 @@ from pathlib import Path
 
 from advcli.data.builtin import load_builtin
 from advcli.data.dataset import Dataset, find_column
-from advcli.data.delimited import read_delimited
 from advcli.data.files import FORMATS
 from advcli.data.join import join, pooled
 from advcli.data.npz import read_npz
-from advcli.data.screen import check_labels, check_trainable, idle_columns
+from advcli.data.screen import check_default_label, check_labels, check_trainable, idle_columns
 from advcli.data.select import drop_columns, keep_classes
 from advcli.data.split import limited, split
-from advcli.data.xlsx import read_xlsx
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
 TEST_SHARE = 0.25
 TABLE_KEYS = ("label", "header", "skip", "delimiter", "decimal", "sheet", "text", "missing")
-UNREAD = re.compile(r"\.(jsonl?|xls|ods|npy|pkl|pickle|feather|h5|mat|arff|zst|tar)")
+UNREAD = re.compile(r"\.(jsonl?|xls|ods|npy|pkl|pickle|feather|h5|mat|zst|tar)")
 
 
 def load_dataset(spec: DatasetSpec, *, needs_training: bool = True, loaded_model: bool = False) -> Dataset:
     """`needs_training` says that the run trains a model, and `loaded_model` that it reads one from a file."""
     dataset, has_test = _read(spec)
+    if spec.label is None and dataset.label is not None:
+        check_default_label(dataset)
     dataset = keep_classes(dataset, spec.classes)
     check_labels(dataset, training=needs_training, chosen=spec.classes is not None)
     if dataset.label is not None:
@@ -43,11 +43,9 @@ def read_file(path: Path, spec: DatasetSpec, like: Dataset | None = None) -> tup
         raise InputError(f"{suffix} files cannot be read", str(path), FORMATS)
     if suffix == ".npz":
         return read_npz(path)
-    if suffix in (".parquet", ".pq"):
-        from advcli.data.parquet import read_parquet
+    from advcli.data.readers import read_table  # It imports pyarrow, which arrays do without.
 
-        return read_parquet(path, spec, like), False
-    return (read_xlsx if suffix in (".xlsx", ".xlsm") else read_delimited)(path, spec, like), False
+    return read_table(path, spec, like), False
 
 
 def _read(spec: DatasetSpec) -> tuple[Dataset, bool]:
@@ -62,7 +60,7 @@ def _read(spec: DatasetSpec) -> tuple[Dataset, bool]:
     if isinstance(spec.test, Path):
         if len(dataset.y_train):
             raise InputError("these data have a test set of their own", dataset.name, "remove `dataset.test`")
-        test, _ = read_file(spec.test, spec.model_copy(update={"drop": ()}), dataset if is_table else None)
+        test, _ = read_file(spec.test, spec, dataset if is_table else None)
         if dataset.named and test.named and not is_table:
             places = [find_column(test.columns, name, str(spec.test)) for name in dataset.columns]
             test = replace(test, x_test=test.x_test[:, places])

@@ -1,5 +1,6 @@
 """Arrays, lists and data frames that are already in memory."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -7,10 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from advcli.arrays import Floats, Ints
-from advcli.data.dataset import Dataset, unsplit
-from advcli.data.layout import check_distinct
-from advcli.data.table import narrowed
-from advcli.data.words import as_classes
+from advcli.data.dataset import NUMBER, Dataset, first_infinite, narrowed, unsplit
+from advcli.data.words import gather, is_null, spelling
 from advcli.errors import InputError
 
 NUMERIC = "biuf"
@@ -28,23 +27,22 @@ def from_memory(x: Any, y: Any, name: str = "data", *, where: str | None = None)
     classes, labels = _labels(y, x.shape[0], where)
     if framed:
         names = [str(column) for column in x.columns]
-        check_distinct(names, where)
-        rows, categories = _by_column([x[column] for column in x.columns], names, where)
+        rows, categories = _from_columns([x[column] for column in x.columns], names, where)
         dataset = unsplit(name, "table", rows, labels, classes, names)
-        dataset = replace(dataset, categories=categories, named=names != list(map(str, range(len(names)))))
+        dataset = replace(dataset, named=names != list(map(str, range(len(names)))))
     else:
         flat = x.reshape(len(x), -1)
         if x.dtype.kind in NUMERIC:
-            rows, categories = _floats(flat), {}
+            dtype = np.float32 if np.can_cast(x.dtype, np.float32) else np.float64
+            rows, categories = narrowed(np.ascontiguousarray(flat, dtype)), {}
         else:
-            rows, categories = _by_column(list(flat.T), list(map(str, range(flat.shape[1]))), where)
-        dataset = replace(unsplit(name, "array", rows, labels, classes), categories=categories)
+            rows, categories = _from_columns(list(flat.T), list(map(str, range(flat.shape[1]))), where)
+        dataset = unsplit(name, "array", rows, labels, classes)
         dataset = replace(dataset, image_shape=x.shape[1:] if x.ndim > 2 else None, bytes_valued=x.dtype == np.uint8)
-    if np.isinf([np.fmin.reduce(rows, axis=None), np.fmax.reduce(rows, axis=None)]).any():
-        row, column = np.argwhere(np.isinf(rows))[0]
-        message = f"x holds an infinite number in row {row}, column `{dataset.columns[column]}`"
+    if cell := first_infinite(rows):
+        message = f"x holds an infinite number in row {cell[0]}, column `{dataset.columns[cell[1]]}`"
         raise InputError(message, where, "put a finite number there, or NaN for a missing one")
-    return replace(dataset, typed=True)
+    return replace(dataset, categories=categories, typed=True)
 
 
 def _array(values: Any, what: str, where: str | None) -> NDArray[Any]:
@@ -56,48 +54,13 @@ def _array(values: Any, what: str, where: str | None) -> NDArray[Any]:
     return np.asarray(values, object) if array.dtype.kind == "U" and not isinstance(values, np.ndarray) else array
 
 
-def _floats(x: NDArray[Any]) -> Floats:
-    return narrowed(np.ascontiguousarray(x, np.float32 if np.can_cast(x.dtype, np.float32) else np.float64))
+def _from_columns(columns: list[Any], names: list[str], where: str | None) -> tuple[Floats, dict[int, tuple[str, ...]]]:
+    from advcli.data.frames import frame_matrix  # It imports pyarrow, which plain numbers do without.
 
-
-def _by_column(columns: list[Any], names: list[str], where: str | None) -> tuple[Floats, dict[int, tuple[str, ...]]]:
-    x, categories = np.empty((len(columns[0]), len(columns))), {}
-    for place, column in enumerate(columns):
-        values = np.asarray(column)
-        categorical = str(column.dtype).lower().startswith(("categor", "enum"))
-        if values.dtype.kind in NUMERIC and not categorical:
-            x[:, place] = values
-            continue
-        if values.dtype.kind == "c":
-            raise InputError(f"column `{names[place]}` holds complex numbers", where)
-        cells = column.tolist() if hasattr(column, "tolist") else column.to_list()
-        present = [not _is_gap(cell) for cell in cells]
-        cells = [cell for cell, there in zip(cells, present, strict=True) if there]
-        x[:, place] = np.nan
-        # In a frame, strings are text by their owner's choice. An array of strings has no way to say so.
-        numbers = None if categorical else _as_numbers(cells, parse=column is values and values.dtype.kind in "US")
-        if numbers is None:
-            distinct, codes = np.unique(np.array([_text(cell) for cell in cells], object), return_inverse=True)
-            categories[place] = tuple(distinct)
-        x[present, place] = codes if numbers is None else numbers
-    return narrowed(x), categories
-
-
-def _as_numbers(cells: list[Any], *, parse: bool) -> Floats | None:
-    if not parse and any(isinstance(cell, str | bytes) for cell in cells):
-        return None
-    try:
-        return np.array([float(cell) for cell in cells])
-    except (ValueError, TypeError):
-        return None
-
-
-def _is_gap(cell: Any) -> bool:
-    return cell is None or (not isinstance(cell, str) and str(cell) in ("nan", "<NA>", "NaT"))
-
-
-def _text(cell: Any) -> str:
-    return cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
+    for name, count in Counter(names).most_common(1):
+        if count > 1:
+            raise InputError(f"{count} columns are named `{name}`", where, "give each column its own name")
+    return frame_matrix(columns, names, where)
 
 
 def _is_one_hot(rows: NDArray[Any]) -> bool:
@@ -113,7 +76,13 @@ def _labels(y: Any, rows: int, where: str | None) -> tuple[tuple[str, ...], Ints
     if labels.shape != (rows,):
         message = f"x has {rows:,} rows, but y has the shape {labels.shape}"
         raise InputError(message, where, "give one label, or one one-hot row, for each row of x")
-    gaps = list(map(_is_gap, labels)) if labels.dtype.kind == "O" else labels != labels
-    if np.any(gaps):
+    if labels.dtype.kind in "OUS":
+        labels = np.array(["nan" if is_null(label) else spelling(label) for label in labels])
+    gaps = np.isin(labels, ("nan", "NaN")) if labels.dtype.kind == "U" else labels != labels
+    if gaps.any():
         raise InputError(f"row {np.argmax(gaps)} has no label", where, "fill it in, or leave the row out")
-    return as_classes(np.array([_text(label) for label in labels]) if labels.dtype.kind == "O" else labels)
+    values, codes = np.unique(labels, return_inverse=True)
+    # Labels that their owner spelt differently are different classes, but 1.0 is the class `1`.
+    names = [str(value).removesuffix(".0") if NUMBER.fullmatch(str(value)) else str(value) for value in values]
+    classes, positions = gather(names, apart=lambda key: labels.dtype.kind == "U")
+    return classes, positions[codes]

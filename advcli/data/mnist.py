@@ -19,7 +19,7 @@ LARGEST_FILE = 16 + 60_000 * 784
 
 
 @dataclass(frozen=True)
-class Source:
+class ImageSet:
     url: str
     classes: tuple[str, ...]
     # The MD5 of each of FILES once unpacked: copies in circulation hold the same bytes, packed differently.
@@ -27,7 +27,7 @@ class Source:
 
 
 SOURCES = {
-    "mnist": Source(
+    "mnist": ImageSet(
         "https://ossci-datasets.s3.amazonaws.com/mnist/",
         tuple("0123456789"),
         (
@@ -37,7 +37,7 @@ SOURCES = {
             "27ae3e4e09519cfbb04c329615203637",
         ),
     ),
-    "fashion_mnist": Source(
+    "fashion_mnist": ImageSet(
         "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",
         ("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot"),
         (

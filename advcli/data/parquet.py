@@ -1,52 +1,63 @@
 """Parquet files."""
 
 from dataclasses import replace
+from functools import reduce
 from json import JSONDecodeError
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import parquet
 
-from advcli.data.arrow import as_block
+from advcli.data.arrow import as_text, numbers_or_text
 from advcli.data.dataset import Dataset
 from advcli.data.files import check_fits, reading
-from advcli.data.layout import Layout, check_distinct
-from advcli.data.table import Table
+from advcli.data.roles import ColumnRoles, assign_roles
+from advcli.data.table import RawTable
+from advcli.data.threads import allowed_cores
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
-BATCH_CELLS = 1 << 20
-NUMERIC = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
+READ_CELLS = 1 << 20  # A batch this small is freed soon after its rows are copied.
 
 
-def read_parquet(path: Path, spec: DatasetSpec, like: Dataset | None) -> Dataset:
+def read_parquet(path: Path, spec: DatasetSpec, like: Dataset | None) -> RawTable:
+    from pyarrow import parquet
+
     streamed = {"pre_buffer": False, "buffer_size": 1 << 16}  # Or Arrow holds a whole row group's bytes.
     with reading(path, pa.ArrowException, JSONDecodeError), parquet.ParquetFile(path, **streamed) as file:
-        metadata = file.metadata
+        metadata, pandas = file.metadata, file.schema_arrow.pandas_metadata or {}
         check_fits(sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups)), path)
         # pandas stores a frame's index as a last column.
-        index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-        fields = [field for field in file.schema_arrow if field.name not in index]
-        names = tuple(field.name for field in fields)
-        check_distinct(names, str(path))
-        numeric = frozenset(i for i, field in enumerate(fields) if any(test(field.type) for test in NUMERIC))
-        layout = Layout(path, names, names != tuple(map(str, range(len(names)))), numeric)
-        table = Table(layout, spec, like)
-        table.text |= {i for i in table.kept if pa.types.is_dictionary(fields[i].type)} - table.must_be_numbers
-        if nested := [names[i] for i in table.worded if pa.types.is_nested(fields[i].type)]:
+        fields = [field for field in file.schema_arrow if field.name not in pandas.get("index_columns", [])]
+        roles = assign_roles([field.name for field in fields], path, spec, like)
+        check_fits(8 * metadata.num_rows * (len(roles.used) + 1), path)
+        used = [fields[column] for column in roles.used]
+        if nested := [field.name for field in used if pa.types.is_nested(field.type)]:
             tip = "give each value its own column, or leave this one out with `dataset.drop`"
             raise InputError(f"`{nested[0]}` holds lists or records", str(path), tip)
-        table.reserve(metadata.num_rows)
-        row = 1
-        wanted = [names[i] for i in (*table.numeric, *table.worded)]
-        for batch in file.iter_batches(max(1, BATCH_CELLS // len(wanted)), columns=wanted):
-            floats = [batch[names[i]].cast(pa.float64(), safe=False) for i in table.numeric]
-            texts = [
-                pc.dictionary_encode(batch[names[i]].cast(pa.string()), null_encoding="encode") for i in table.worded
+        if not metadata.num_rows:
+            raise InputError("the table has no rows", str(path))
+        names, threaded = [field.name for field in used], allowed_cores() >= pa.cpu_count()
+        batches = file.iter_batches(max(1, READ_CELLS // len(used)), columns=names, use_threads=threaded)
+        # Parquet has no type for a categorical of numbers, so only pandas' own record tells one from a measurement.
+        coded = {each["name"] for each in pandas.get("columns", []) if each["pandas_type"] == "categorical"}
+        categorical = {i for i in roles.features if fields[i].name in coded or pa.types.is_dictionary(fields[i].type)}
+        roles = replace(roles, categories=roles.categories | (categorical - roles.numbers))
+        parts = []
+        for batch in batches:
+            columns = [batch.column(batch.schema.get_all_field_indices(name)[0]) for name in names]
+            columns = [
+                as_text(cells) if column in roles.text else numbers_or_text(cells)
+                for column, cells in zip(roles.used, columns, strict=True)
             ]
-            block = as_block(pa.record_batch(floats + texts, wanted), table)
-            table.add(replace(block, lines=block.lines + row))
-            row += batch.num_rows
-    pa.default_memory_pool().release_unused()
-    return table.finish()
+            parts.append(pa.record_batch(columns, names))
+    return _without_blank_rows(path, roles, pa.Table.from_batches(parts))
+
+
+def _without_blank_rows(path: Path, roles: ColumnRoles, cells: Any) -> RawTable:
+    rows = np.arange(len(cells))
+    if all(column.null_count for column in cells.columns):
+        filled = reduce(np.logical_or, (column.is_valid().to_numpy() for column in cells.columns))
+        cells, rows = cells.filter(filled), rows[filled]
+    return RawTable(path, roles, cells, lambda row: f"{path}, row {rows[row] + 1}")

@@ -6,7 +6,6 @@ from collections.abc import Collection
 import numpy as np
 
 from advcli.data.dataset import NUMBER, Dataset, listed
-from advcli.data.table import LABEL_NAMES
 from advcli.errors import InputError
 
 MOST_CLASSES = 1_000
@@ -15,19 +14,21 @@ ENOUGH_ROWS = 20  # With fewer, values that all differ mean nothing.
 ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid)|index|idx|row|row[ _]?(number|no|id|names?)|no\.?|#|unnamed: 0)|.*[a-z]I[dD]"
 )
-MEASURE = re.compile(r"[+-]?[0-9][0-9.,]* ?([^\W\d_]|[°/²³]){1,8}")
+LABEL_NAMES = ("label", "labels", "target", "class", "y", "outcome")
+LABEL_GUESSES = (*LABEL_NAMES, "diagnosis", "species", "survived", "churn", "default", "fraud", "is_fraud", "spam")
 
 
 def idle_columns(dataset: Dataset, spared: Collection[str] = ()) -> dict[int, str]:
     """The columns of a table that no model should learn from, each with the reason."""
     x = dataset.x_train if len(dataset.x_train) else dataset.x_test
     idle = {int(place): "is empty" for place in np.flatnonzero(np.isnan(x[0])) if np.isnan(x[:, place]).all()}
-    for place, name in enumerate(dataset.columns if len(x) >= ENOUGH_ROWS else ()):
+    if len(x) < ENOUGH_ROWS:
+        return idle
+    for place, name in enumerate(dataset.columns):
         if name in spared or place in idle:
             continue
         values = x[:, place]
         if place in dataset.categories:
-            _check_measures(dataset, place)
             present = values[~np.isnan(values)].astype(np.intp)
             identifies = len(np.unique(present)) >= max(ENOUGH_ROWS, 0.9 * len(present))
         elif dataset.named:
@@ -42,30 +43,37 @@ def idle_columns(dataset: Dataset, spared: Collection[str] = ()) -> dict[int, st
     return idle
 
 
-def _check_measures(dataset: Dataset, place: int) -> None:
-    """Numbers with a unit would be frozen as text, and the model would look more robust than it is."""
-    name, categories = dataset.columns[place], dataset.categories[place][:MOST_CATEGORIES]
-    if len(categories) >= ENOUGH_ROWS and sum(bool(MEASURE.fullmatch(c)) for c in categories) > 0.9 * len(categories):
-        tip = "remove the unit from the cells, or list the column under `dataset.text` or `dataset.drop`"
-        raise InputError(f"`{name}` holds numbers with a unit, such as `{categories[0]}`", dataset.name, tip)
+def has_few_values(dataset: Dataset, place: int) -> bool:
+    """Whether a feature could be a label."""
+    values = np.unique(np.concatenate([dataset.x_train[:, place], dataset.x_test[:, place]]))
+    rows = len(dataset.y_train) + len(dataset.y_test)
+    return 2 <= len(values) <= min(100, max(2, rows / 3)) and bool((values % 1 == 0).all())
+
+
+def check_default_label(dataset: Dataset) -> None:
+    """Refuse to take the last column for the label when another is named like one: it would be learnt from."""
+    if str(dataset.label).lower() in LABEL_GUESSES:
+        return
+    for place, name in enumerate(dataset.columns):
+        if name.lower() in LABEL_NAMES and has_few_values(dataset, place):
+            message = f"the label could be the last column, `{dataset.label}`, or `{name}`"
+            raise InputError(message, dataset.name, f"set `dataset.label: {name}`, or `dataset.label: {dataset.label}`")
 
 
 def check_labels(dataset: Dataset, *, training: bool, chosen: bool) -> None:
     """Refuse a label that is a measurement or an identifier, unless its classes were `chosen` by name."""
     classes, rows = dataset.classes, len(dataset.y_train) + len(dataset.y_test)
     label = f"the label `{dataset.label}`" if dataset.label else "the label"
-    likely = next((name for name in dataset.columns if dataset.label and name.lower() in LABEL_NAMES), None)
-    hint = likely and f"if the label is the column `{likely}`, set `dataset.label: {likely}`"
     fractions = len(classes) > min(10, max(2, rows / 2)) and any("." in c and NUMBER.fullmatch(c) for c in classes)
     scattered = training and len(classes) > ENOUGH_ROWS and rows < 3 * len(classes)
     if len(classes) > MOST_CLASSES or (not chosen and (fractions or scattered)):
         kind = "continuous" if all(map(NUMBER.fullmatch, classes[:100])) else "like an identifier"
         message = f"{label} looks {kind}: it takes {len(classes):,} values in {rows:,} rows ({listed(classes, 3)})"
         tip = f"name another `dataset.label`, or bin this one into classes (at most {MOST_CLASSES:,})"
-        raise InputError(message, dataset.name, hint or tip)
+        raise InputError(message, dataset.name, tip)
     if training and len(classes) < 2:
         message = f"{label} is {listed(classes)} in every row, and training needs two classes"
-        raise InputError(message, dataset.name, hint or "check `dataset.label` and `dataset.classes`")
+        raise InputError(message, dataset.name, "check `dataset.label` and `dataset.classes`")
 
 
 def check_trainable(dataset: Dataset) -> None:

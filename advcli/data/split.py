@@ -10,8 +10,10 @@ from advcli.data.dataset import Dataset, listed
 from advcli.data.threads import in_order
 from advcli.errors import InputError
 
-COPY_BYTES = 192 << 20
+COPY_BYTES = 64 << 20
 PIECE_BYTES = 1 << 20
+FALSE_ALARMS = 1e-3  # The most that a shuffled file risks being taken for a sorted one.
+HARMLESS_DRIFT = 0.1  # In a large file a class's share drifts by more than chance, but by less than this part of it.
 
 
 def stratified_order(y: Ints, seed: int, *, hold_back: bool = False) -> Ints:
@@ -77,6 +79,7 @@ def limited(dataset: Dataset, limit: int | None, seed: int | None) -> Dataset:
     if limit is None or limit >= len(y):
         return dataset
     if seed is None:
+        _check_first_rows(dataset, limit)
         dataset = replace(dataset, x_test=x[:limit], y_test=y[:limit], x_spare=x[limit:])
     else:
         chosen = np.zeros(len(y), bool)
@@ -85,3 +88,21 @@ def limited(dataset: Dataset, limit: int | None, seed: int | None) -> Dataset:
     if absent := [dataset.classes[i] for i in np.setdiff1d(y, dataset.y_test)]:
         return dataset.noting(f"`limit: {limit}` leaves no test row of {listed(absent)}")
     return dataset
+
+
+def _check_first_rows(dataset: Dataset, limit: int) -> None:
+    """Refuse first rows whose classes are unlike those of all the test rows, as in a sorted file."""
+    counts = np.bincount(dataset.y_test)
+    overall = counts / counts.sum()
+    first = np.bincount(dataset.y_test[:limit], minlength=len(counts)) / limit
+    # By Chernoff's bound, a share strays this far by chance with a probability below exp(-limit * divergence).
+    with np.errstate(divide="ignore", invalid="ignore"):
+        divergence = np.nansum([p * np.log(p / q) for p, q in ((first, overall), (1 - first, 1 - overall))], axis=0)
+    divergence[abs(first - overall) <= HARMLESS_DRIFT * np.minimum(overall, 1 - overall)] = 0
+    worst = int(divergence.argmax())
+    if limit * divergence[worst] > math.log(2 * len(counts) / FALSE_ALARMS):
+        message = (
+            f"`limit: {limit}` takes the first test rows, which are unlike the rest: "
+            f"`{dataset.classes[worst]}` is {first[worst]:.1%} of them, and {overall[worst]:.1%} of all"
+        )
+        raise InputError(message, dataset.name, "shuffle the test rows, or remove `dataset.limit`")

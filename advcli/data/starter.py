@@ -9,12 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from advcli.data.columns import MixedColumn
-from advcli.data.dataset import Dataset, find_column
+from advcli.data.dataset import NUMBER, Dataset
 from advcli.data.load import load_dataset, read_file
 from advcli.data.measure import holds_pixels, pixel_scale
-from advcli.data.screen import MOST_CATEGORIES, check_labels, idle_columns
-from advcli.data.table import LABEL_NAMES
+from advcli.data.roles import NeedsKey
+from advcli.data.screen import LABEL_GUESSES, MOST_CATEGORIES, check_labels, has_few_values, idle_columns
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
@@ -27,10 +26,9 @@ epsilon: {stop: 0.2, num: 11}  # the attacker's budgets, here in pixel values fr
 alpha: [1.0, 0.5]              # the weight of the clean loss: 1 is ordinary training, less is adversarial
 train: {epsilon: 0.1}          # the budget that adversarial training defends against
 """
-GUESSES = (*LABEL_NAMES, "diagnosis", "species", "survived", "churn", "default", "fraud", "is_fraud", "spam")
 RESERVED = ("true", "false", "yes", "no", "on", "off", "y", "n", "null", "none", "nan", "inf")
 MOST_LISTED = 30
-CODED_SHARE = 0.1  # A column of numbers in which this many cells are words holds codes, not slips.
+MOST_NUMBERED_CLASSES = 10  # The digits.
 
 
 def starter_spec(data: Path | None) -> str:
@@ -67,38 +65,41 @@ def _fit(path: Path) -> DatasetSpec:
     spec = spec.model_copy(update={"label": _guess_label(dataset), "classes": None})
     dataset, spec = _read(spec)
     crowded = {place for place, categories in dataset.categories.items() if len(categories) > MOST_CATEGORIES}
-    drop = tuple(dataset.columns[place] for place in sorted({*idle_columns(dataset), *crowded}))
+    drop = (*spec.drop, *(dataset.columns[place] for place in sorted({*idle_columns(dataset), *crowded})))
     return spec.model_copy(update={"drop": drop, "text": tuple(name for name in spec.text if name not in drop)})
 
 
 def _read(spec: DatasetSpec) -> tuple[Dataset, DatasetSpec]:
+    """The file's rows, and the spec with the keys that it took to read them."""
     assert spec.path is not None
     while True:
         try:
             return read_file(spec.path, spec)[0], spec
-        except MixedColumn as error:
-            if error.share < CODED_SHARE:
+        except NeedsKey as error:
+            if error.value in getattr(spec, error.key):
                 raise
-            spec = spec.model_copy(update={"text": (*spec.text, error.column)})
+            spec = spec.model_copy(update={error.key: (*getattr(spec, error.key), error.value)})
 
 
 def _guess_label(dataset: Dataset) -> str:
     """A column with a label's name and few values; or else the last, the first, or the last that has few."""
-    columns, last = dataset.file_columns, dataset.file_columns[-1]
+    columns, last = dataset.columns, str(dataset.label)
 
-    def few_values(name: str) -> bool:
-        if name == last:
-            with suppress(InputError):
-                check_labels(dataset, training=True, chosen=False)
-                return "" not in dataset.classes
-            return False
-        values = np.unique(dataset.x_test[:, find_column(dataset.columns, name)])
-        return 2 <= len(values) <= min(100, len(dataset.y_test) / 3) and bool((values % 1 == 0).all())
+    def could_be_label(name: str) -> bool:
+        if name != last:
+            return has_few_values(dataset, columns.index(name))
+        with suppress(InputError):
+            check_labels(dataset, training=True, chosen=False)
+            return "" not in dataset.classes
+        return False
 
-    named = [name for name in reversed(columns) if name.lower() in GUESSES]
+    named = [name for name in (last, *reversed(columns)) if name.lower() in LABEL_GUESSES]
     # `class` and `y` name features as often as labels.
     named.sort(key=lambda name: name != last and name.lower() in ("class", "y"))
-    return next(filter(few_values, (*named, last, columns[0], *columns[:-MOST_LISTED:-1])), last)
+    # A last column of many numbers, after one of words, is a score that was added to the label.
+    is_score = len(dataset.classes) > MOST_NUMBERED_CLASSES and all(map(NUMBER.fullmatch, dataset.classes))
+    before_score = [columns[-1]] if is_score and len(columns) - 1 in dataset.categories else []
+    return next(filter(could_be_label, (*named, *before_score, last, columns[0], *columns[:-MOST_LISTED:-1])), last)
 
 
 def _scale(dataset: Dataset) -> tuple[str, float, str]:
@@ -123,9 +124,11 @@ def _dataset_keys(spec: DatasetSpec, dataset: Dataset) -> Iterable[str]:
     classes = _list(dataset.classes[:MOST_LISTED], named=True)
     yield f"  label: {_column(dataset.label, dataset.named)}  # a guess; its classes are {classes}"
     if spec.drop:
-        yield f"  drop: {_list(map(str, spec.drop), dataset.named)}  # identifiers, free text and empty columns"
+        yield f"  drop: {_list(map(str, spec.drop), dataset.named)}  # identifiers, free text, empty or repeated"
     if spec.text:
         yield f"  text: {_list(map(str, spec.text), dataset.named)}  # numbers mixed with words, read as categories"
+    if spec.missing:
+        yield f"  missing: {_list(spec.missing, named=True)}  # these cells count as missing"
     for title, is_text in (("Columns of numbers", False), ("Columns of text, one-hot encoded and frozen", True)):
         if names := [name for place, name in enumerate(dataset.columns) if (place in dataset.categories) == is_text]:
             more = f" and {len(names) - MOST_LISTED:,} more" if len(names) > MOST_LISTED else ""

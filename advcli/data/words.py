@@ -1,57 +1,61 @@
 """Labels and categories: from their spellings to positions in a sorted list."""
 
 import unicodedata
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from decimal import Decimal
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from advcli.arrays import Floats, Ints
 from advcli.data.dataset import NUMBER, fold, listed
 
 
-def gather(spellings: Sequence[str], counts: Sequence[float] | None = None) -> tuple[tuple[str, ...], Ints]:
+def gather(
+    spellings: Sequence[str], counts: Sequence[int] = (), apart: Callable[[str], bool] = lambda key: False
+) -> tuple[tuple[str, ...], Ints]:
     """The distinct names among `spellings`, sorted, and the position of each spelling among them.
 
-    Spellings that `fold` alike go by the commonest, or else the first. Numbers sort by value, before words.
+    Spellings that `fold` to one key are one name, spelt as the commonest or else the first, unless that key's
+    spellings are to stay `apart`. Numbers sort by value, before words.
     """
-    keys = [fold(spelling) for spelling in spellings]
-    chosen: dict[str, str] = {}
-    for i in range(len(keys)) if counts is None else np.argsort(np.negative(counts), kind="stable").tolist():
-        chosen.setdefault(keys[i], tidy(spellings[i]))
-    order = sorted(chosen, key=lambda key: (0, Decimal(key)) if NUMBER.fullmatch(key) else (1, key))
-    position = {key: i for i, key in enumerate(order)}
-    return tuple(chosen[key] for key in order), np.array([position[key] for key in keys], np.intp)
+    keys = []
+    for spelling in spellings:
+        key = fold(spelling)
+        order = (0, Decimal(key)) if NUMBER.fullmatch(key) else (1, key)
+        keys.append((*order, tidy(spelling) if apart(key) else ""))
+    chosen = {}
+    for i in sorted(range(len(keys)), key=lambda i: -counts[i]) if counts else range(len(keys)):
+        if keys[i] not in chosen:
+            chosen[keys[i]] = tidy(spellings[i])
+    position = {key: i for i, key in enumerate(sorted(chosen))}
+    return tuple(chosen[key] for key in position), np.array([position[key] for key in keys], np.intp)
+
+
+def kept_apart(names: Sequence[str]) -> set[str]:
+    """The keys to which several of the names fold."""
+    return {key for key, count in Counter(map(fold, names)).items() if count > 1}
 
 
 def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).replace("\0", " ").split())
 
 
-def merges(column: str, spellings: Sequence[str], positions: Ints) -> list[str]:
-    """A notice, if spellings that a reader could tell apart were taken for one."""
-    groups: defaultdict[int, set[str]] = defaultdict(set)
-    for spelling, position in zip(spellings, positions.tolist(), strict=True) if _repeats(positions) else ():
+def merged_spellings(column: str, spellings: Sequence[str], positions: Floats | Ints) -> list[str]:
+    """A notice, if spellings that a reader could tell apart were given one position."""
+    if len(np.unique(positions)) == len(positions):
+        return []
+    groups: defaultdict[float, set[str]] = defaultdict(set)
+    for spelling, position in zip(spellings, positions.tolist(), strict=True):
         groups[position].add(tidy(spelling))
-    merged = [" = ".join(sorted(group)) for _, group in sorted(groups.items()) if len(group) > 1]
+    merged = sorted(" = ".join(sorted(group)) for group in groups.values() if len(group) > 1)
     return [f"in `{column}`, these spellings count as one: {listed(merged, 4)}"] if merged else []
 
 
-def _repeats(positions: Ints) -> bool:
-    return len(positions) > int(positions.max(initial=0)) + 1
+def is_null(value: object) -> bool:
+    """Whether a Python value is one of the ways in which numpy, pandas and polars mark a gap."""
+    return value is None or (not isinstance(value, str) and str(value) in ("nan", "<NA>", "NaT"))
 
 
-def as_classes(labels: NDArray[Any]) -> tuple[tuple[str, ...], Ints]:
-    """The classes of an array of numbers or strings, and each row's position among them."""
-    values, codes = np.unique(labels, return_inverse=True)
-    spellings = [value.decode(errors="replace") if isinstance(value, bytes) else str(value) for value in values]
-    classes, positions = gather([fold(each) if NUMBER.fullmatch(each) else each for each in spellings])
-    return classes, positions[codes]
-
-
-def recoded(codes: Floats, values: Floats | Ints) -> Floats:
-    """values[codes], with NaN left as it is."""
-    return np.append(values, np.nan)[np.where(np.isnan(codes), len(values), codes).astype(np.intp)]
+def spelling(value: object) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)

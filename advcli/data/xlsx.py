@@ -3,74 +3,107 @@
 import fnmatch
 import re
 import zipfile
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable
 from functools import reduce
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from advcli.data.cells import is_number
+import pyarrow as pa
+
+from advcli.data.cells import find_decimal, mostly_numbers
 from advcli.data.dataset import Dataset, fold, listed
 from advcli.data.files import check_fits, check_members, reading
-from advcli.data.layout import Row, find_decimal, find_layout, head_size
-from advcli.data.table import Table
+from advcli.data.layout import find_layout, head_size
+from advcli.data.lines import Row
+from advcli.data.roles import assign_roles
+from advcli.data.table import RawTable
 from advcli.errors import InputError, require
 from advcli.spec.schema import DatasetSpec
 
 CELL_BYTES = 64  # The reader holds a sheet as a full grid, and so does Python after it.
 TABLE_ROWS = 10  # A shorter sheet is taken for notes.
+FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})([0-9]{1,7})"[^>/]*>\s*<[^/]')
 
 
-def read_xlsx(path: Path, spec: DatasetSpec, like: Dataset | None) -> Dataset:
-    require("python_calamine", "xlsx")
-    from python_calamine import CalamineError, CalamineWorkbook
+def read_xlsx(path: Path, spec: DatasetSpec, like: Dataset | None) -> RawTable:
+    sheet, sheet_notices = _open_sheet(path, spec)
+    numbered = enumerate(sheet.to_python(preserve_errors=True), (sheet.start or (0, 0))[0] + 1)
+    rows = {line: cells for line, cells in numbered if line > (spec.skip or 0) and not _is_blank(cells)}
+    head = [Row(line, _spelled(cells, ".")) for line, cells in islice(rows.items(), head_size(sheet.width))]
+    layout = find_layout(head, path, spec)
+    roles = assign_roles(layout.names, path, spec, like)
+    lines = [line for line in rows if line >= layout.start]
+    for line in lines:
+        if not _is_blank(rows[line][len(layout.names) :]):
+            raise InputError("this row has a cell to the right of the table", f"{path}:{line}", "move or clear it")
+    columns = {column: [rows[line][column] for line in lines] for column in roles.used}
 
-    with reading(path, CalamineError):
+    # Only numbers that were typed as text have a decimal mark. Beside them, the rest are spelled to match.
+    texts = {column: cells for column, cells in columns.items() if column in roles.text or not _all_numbers(cells)}
+    typed = [
+        [cell for cell in cells if isinstance(cell, str)]
+        for column, cells in texts.items()
+        if column not in roles.text and mostly_numbers(Counter(_spelled(cells, ".")))
+    ]
+    decimal = spec.decimal or find_decimal(typed, str(path), None)
+    arrays = [
+        pa.array(_spelled(cells, decimal)) if column in texts else pa.array(cells, pa.float64())
+        for column, cells in columns.items()
+    ]
+    table = pa.table(arrays, roles.used_names)
+    notices = (*layout.notices, *sheet_notices)
+    return RawTable(path, roles, table, lambda row: f"{path}:{lines[row]}", decimal, notices=notices)
+
+
+def _open_sheet(path: Path, spec: DatasetSpec) -> tuple[Any, list[str]]:
+    calamine = require("python_calamine", "xlsx")
+    with reading(path, calamine.CalamineError):
         _check_size(path)
-        with CalamineWorkbook.from_path(path) as book:
-            names = _candidates(book.sheet_names, path, spec)
-            sheet = _choose([book.get_sheet_by_name(name, load_merged_cells=False) for name in names], path)
-            values = sheet.to_python(preserve_errors=True)
-    lines = enumerate(values, (sheet.start or (0, 0))[0] + 1)
-    filled = [(line, row) for line, row in lines if line > (spec.skip or 0) and any(cell != "" for cell in row)]
-    count = head_size(sheet.width)
-    # Only numbers that were typed as text have a decimal mark. The rest are spelled to match them.
-    typed = [cell for _, row in filled[1:count] for cell in row if isinstance(cell, str) and is_number(cell)]
-    decimal = spec.decimal or find_decimal([typed], path, None)
-    rows = (Row(line, [_spelled(cell, decimal) for cell in row]) for line, row in filled)
-    head = list(islice((row for row in rows if row.filled), count))
-    layout = find_layout(head, path, spec.model_copy(update={"decimal": decimal}))
-    table = Table(layout, spec, like)
-    table.add_rows(row for row in chain(head, rows) if row.line >= layout.start)
-    return table.finish().noting(*[f"{path.name}: the sheet `{sheet.name}` is read"] * (len(names) > 1))
-
-
-def _check_size(path: Path) -> None:
-    with zipfile.ZipFile(path) as archive:
-        check_members(archive, path)
-        for name in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
-            with archive.open(name) as xml:
-                corner = re.search(rb'dimension ref="\w+:([A-Z]{1,3})([0-9]{1,7})"', xml.read(4096))
-            if corner:
-                columns = reduce(lambda total, letter: 26 * total + letter - ord("A") + 1, corner[1], 0)
-                check_fits(CELL_BYTES * columns * int(corner[2]), path)
-
-
-def _candidates(names: Sequence[str], path: Path, spec: DatasetSpec) -> list[str]:
-    found = [name for name in names if spec.sheet is None or fold(name) == fold(spec.sheet)]
-    if not found:
-        raise InputError(f"there is no sheet `{spec.sheet}`", str(path), f"the sheets are {listed(names)}")
-    return found
-
-
-def _choose(sheets: Sequence[Any], path: Path) -> Any:
+        with calamine.CalamineWorkbook.from_path(path) as book:
+            if spec.sheet is None:
+                visible = calamine.SheetVisibleEnum.Visible
+                names = [each.name for each in book.sheets_metadata if each.visible == visible] or book.sheet_names
+            else:
+                names = [name for name in book.sheet_names if fold(name) == fold(spec.sheet)]
+            if not names:
+                tip = f"the sheets are {listed(book.sheet_names)}"
+                raise InputError(f"there is no sheet `{spec.sheet}`", str(path), tip)
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     tables = [sheet.name for sheet in sheets if sheet.width > 1 and sheet.height >= TABLE_ROWS]
     if len(tables) > 1:
         raise InputError(f"several sheets hold a table: {listed(tables)}", str(path), "name one as `dataset.sheet`")
-    return max(sheets, key=lambda sheet: (sheet.width > 1, sheet.height))
+    sheet = max(sheets, key=lambda sheet: (sheet.width > 1, sheet.height))
+    return sheet, [f"{path.name}: the sheet `{sheet.name}` is read"] if len(sheets) > 1 else []
 
 
-def _spelled(cell: Any, decimal: str) -> str:
-    if isinstance(cell, float):
-        return repr(cell).removesuffix(".0").replace(".", decimal)
-    return str(getattr(cell, "value", cell))  # An error, such as #DIV/0!, keeps its text in `value`.
+def _check_size(path: Path) -> None:
+    """Refuse a sheet whose values lie so far apart that its grid would not fit. Styled empty cells do not count."""
+    with zipfile.ZipFile(path) as archive:
+        check_members(archive, path)
+        for name in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
+            letters, height = {b""}, 0
+            for cell in FILLED_CELL.finditer(archive.read(name)):
+                letters.add(cell[1])
+                height = max(height, int(cell[2]))
+            width = max(reduce(lambda total, letter: 26 * total + letter - ord("A") + 1, each, 0) for each in letters)
+            check_fits(CELL_BYTES * width * height, path)
+
+
+def _is_blank(cells: Iterable[Any]) -> bool:
+    return all(isinstance(cell, str) and not cell.strip() for cell in cells)
+
+
+def _all_numbers(cells: Iterable[Any]) -> bool:
+    return all(isinstance(cell, float) for cell in cells)
+
+
+def _spelled(cells: Iterable[Any], decimal: str) -> list[str]:
+    """An error, such as #DIV/0!, keeps its text in `value`."""
+    return [
+        repr(cell).removesuffix(".0").replace(".", decimal)
+        if isinstance(cell, float)
+        else str(getattr(cell, "value", cell))
+        for cell in cells
+    ]

@@ -11,6 +11,7 @@ import numpy as np
 from advcli.arrays import Flags, Floats, Ints
 from advcli.data.dataset import Dataset, listed
 from advcli.data.scalers import ScalerRecord
+from advcli.data.words import kept_apart
 from advcli.errors import InputError
 from advcli.models.limits import MAX_ENCODED_CELLS
 from advcli.models.matching import (
@@ -22,6 +23,7 @@ from advcli.models.matching import (
     match_categories,
     match_classes,
     match_columns,
+    other_spellings,
 )
 from advcli.models.network import Network
 
@@ -39,6 +41,7 @@ class Column:
     flag: bool = False  # An input that is 1 where the cell is missing.
     strict: bool = False  # An unseen category is an error, where otherwise every indicator is 0.
     fussy: bool = False  # The model treats two spellings of one category, such as `Red` and `red`, differently.
+    spellings: tuple[str, ...] = ()  # How else the training file wrote the categories, for an export to know them by.
 
     @cached_property
     def features(self) -> tuple[str, ...]:
@@ -102,7 +105,9 @@ def fit_encoding(dataset: Dataset) -> Encoding:
         cells = dataset.x_train[:, place]
         if place in dataset.categories:
             seen = np.unique(cells[~np.isnan(cells)]).astype(int)
-            columns.append(Column(name, number=False, categories=tuple(dataset.categories[place][i] for i in seen)))
+            categories = tuple(dataset.categories[place][i] for i in seen)
+            fussy, spellings = bool(kept_apart(categories)), other_spellings(categories, dataset, name)
+            columns.append(Column(name, number=False, categories=categories, fussy=fussy, spellings=spellings))
         else:
             columns.append(Column(name, fill=_median(cells) if may_lack else None))
     return Encoding(tuple(columns), dataset.classes, dataset.named)

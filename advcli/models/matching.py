@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from advcli.arrays import Floats, Ints
 from advcli.data.cells import GAPS
 from advcli.data.dataset import NUMBER, Dataset, fold, listed
-from advcli.data.words import tidy
+from advcli.data.words import kept_apart, tidy
 from advcli.errors import InputError
 
 UNSEEN, MISSING, AMBIGUOUS = -1, -2, -3
-PANDAS_GAPS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None")
+PANDAS_GAPS = ("NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NULL", "null", "None")
 
 
 def key(text: str) -> str:
@@ -48,12 +48,23 @@ def match_columns(names: Sequence[str], needed: Sequence[bool], named: bool, dat
 
 def match_labels(classes: Sequence[str], labels: Sequence[str]) -> Ints:
     """The position of each label among a model's classes, or -1."""
-    known = _positions(classes)
-    if alike := [name for name in classes if known[key(name)] == AMBIGUOUS]:
-        if tuple(classes) == tuple(labels):
-            return np.arange(len(labels))
-        raise InputError(f"the model's labels {listed(alike)} differ only in spelling, and advcli reads them as one")
-    return np.array([known.get(key(label), UNSEEN) for label in labels], int)
+    own, known = _positions(labels), _positions(classes)
+    exact = {tidy(name): position for position, name in enumerate(classes)}
+
+    def position(label: str) -> int:
+        if own[key(label)] == AMBIGUOUS:  # The data keep these spellings apart, so they match to the letter.
+            return exact.get(tidy(label), UNSEEN)
+        if known.get(key(label)) != AMBIGUOUS:
+            return known.get(key(label), UNSEEN)
+        if NUMBER.fullmatch(label) and "." in key(label) and label in exact:  # Fractions are never merged.
+            return exact[label]
+        alike = listed([name for name in classes if key(name) == key(label)])
+        raise InputError(
+            f"the model's labels {alike} differ only in spelling, and advcli reads them as one",
+            tip="list the label's column under `dataset.text`, and test rows of each",
+        )
+
+    return np.array([position(label) for label in labels], int)
 
 
 def match_classes(classes: Sequence[str], dataset: Dataset) -> Ints:
@@ -70,14 +81,20 @@ def match_categories(categories: Sequence[str], fussy: bool, dataset: Dataset, p
     loose = {key(name): position for name, position in exact.items()}
     missing = loose.get("", loose.get("nan", MISSING))  # An ONNX graph has only strings for a missing category.
 
+    tidied = {tidy(name): position for name, position in exact.items()}
+    written = dataset.spellings.get(dataset.columns[place], ())
+    merged = kept_apart(list({tidy(spelling) for spelling in written}))
+
     def position(text: str) -> int:
-        if own.get(key(text)) == AMBIGUOUS:  # The data keeps these spellings apart, so they match to the letter.
-            return exact.get(text, UNSEEN)
+        if own.get(key(text)) == AMBIGUOUS:  # The data keep these spellings apart, so they match to the letter.
+            return exact.get(text, tidied.get(text, UNSEEN))
         if fussy and known.get(key(text)) == AMBIGUOUS:
+            if text in exact and written and fold(text) not in merged:
+                return exact[text]
             raise InputError(
                 f"the model tells {listed([name for name in categories if key(name) == key(text)])} apart "
                 f"in `{dataset.columns[place]}`, but advcli reads them as one",
-                tip="spell each category one way, and fit the model again",
+                tip=f"list `{dataset.columns[place]}` under `dataset.text`, which keeps spellings apart",
             )
         # A model that has no category `?` or `NA` was fitted with such cells of a file read as missing.
         return loose.get(key(text), missing if key(text) in GAPS and not dataset.typed else UNSEEN)
@@ -129,6 +146,13 @@ def as_numbers(dataset: Dataset, place: int, cells: Floats) -> Floats:
     return np.take(numbers, np.nan_to_num(cells, nan=-1).astype(int))
 
 
+def other_spellings(categories: Sequence[str], dataset: Dataset, name: str) -> tuple[str, ...]:
+    """How else the data's files spell these categories of a column, and whether they leave any cell empty."""
+    keys = {"", *map(fold, categories)}
+    written = set(dataset.spellings.get(name, ())).difference(categories)
+    return tuple(sorted(spelling for spelling in written if fold(spelling) in keys))
+
+
 def _positions(names: Sequence[str]) -> dict[str, int]:
     positions: dict[str, int] = {}
     for position, each in enumerate(map(key, names)):
@@ -137,7 +161,9 @@ def _positions(names: Sequence[str]) -> dict[str, int]:
 
 
 def typed(names: Sequence[str]) -> NDArray[Any]:
-    """Labels or categories as the integers, reals or truth values that they spell, if all do, and else as text."""
+    """Labels as the integers, reals or truth values that they spell, if all do, and else as text."""
+    if len(set(map(key, names))) < len(names):
+        return np.array(names, object)
     if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names):
         return np.array([int(name) for name in names])
     if all(re.fullmatch(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,15})?", name) for name in names):

@@ -55,7 +55,10 @@ def from_npz(data: bytes) -> Model:
                 Layer(arrays[f"weight_{depth}"], arrays[f"bias_{depth}"], activation)
                 for depth, activation in enumerate(description["activations"])
             )
-        columns = tuple(Column(**each | {"categories": tuple(each["categories"])}) for each in description["columns"])
+        columns = tuple(
+            Column(**each | {key: tuple(each.get(key, ())) for key in ("categories", "spellings")})
+            for each in description["columns"]
+        )
         model = Model(Encoding(columns, tuple(description["classes"]), description["named"]), Network(layers))
         check_model(model)
     return model
@@ -66,7 +69,9 @@ def check_model(model: Model) -> None:
     encoding, layers = model.encoding, model.network.layers
     check_weights(model.network.size)
     widths = [len(encoding.features), *(layer.bias.size for layer in layers)]
-    names = [*encoding.classes, *(name for column in encoding.columns for name in (column.name, *column.categories))]
+    names = [*encoding.classes]
+    for column in encoding.columns:
+        names += [column.name, *column.categories, *column.spellings]
     fitting = all(
         (layer.weight.shape, layer.bias.shape) == ((inputs, outputs), (outputs,))
         and layer.weight.dtype.kind == layer.bias.dtype.kind == "f"

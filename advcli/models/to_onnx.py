@@ -12,6 +12,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from advcli.models.encoding import Column, Model
 from advcli.models.matching import typed
+from advcli.models.spellings import gap_category, known_spellings, parsed_values
 
 OPSETS = {"": 17, "ai.onnx.ml": 1}
 IR_VERSION = 8  # The one that came with opset 17, so that older runtimes read the file.
@@ -48,8 +49,9 @@ def to_onnx(model: Model) -> onnx.ModelProto:
         x = graph.apply("Concat", *filter(None, parts), axis=1)
         while {column.name for column in columns}.intersection(outputs):
             outputs = [f"output_{name}" for name in outputs]
-    for layer in model.network.astype(np.float64).layers:
-        x = graph.apply("Gemm", x, graph.constant(layer.weight), graph.constant(layer.bias))
+    for depth, layer in enumerate(model.network.astype(np.float64).layers):
+        weight = layer.weight if depth else layer.weight[_first_layer_rows(columns)]
+        x = graph.apply("Gemm", x, graph.constant(weight), graph.constant(layer.bias))
         x = graph.apply(layer.activation.capitalize(), x) if layer.activation else x
     graph.apply("Identity", x, output=outputs[1])
     labels = typed(encoding.classes)
@@ -82,5 +84,24 @@ def _indicators(graph: Graph, column: Column) -> str:
     text = graph.input(column.name, TensorProto.STRING, 1)
     if not column.categories:
         return ""
-    flags = graph.apply("OneHotEncoder", text, domain="ai.onnx.ml", cats_strings=column.categories, zeros=1)
+    flags = graph.apply("OneHotEncoder", text, domain="ai.onnx.ml", cats_strings=list(_strings(column)), zeros=1)
     return graph.apply("Cast", graph.apply("Flatten", flags), to=TensorProto.DOUBLE)
+
+
+def _strings(column: Column) -> dict[str, int]:
+    """The category of each string that a cell may arrive as: as written, or as what pandas made of it."""
+    strings = {}
+    for value, position in parsed_values(column).items():
+        strings[str(value)] = strings[str(float(value))] = position
+    if (gap := gap_category(column)) is not None:
+        strings["nan"] = gap
+    return strings | known_spellings(column)
+
+
+def _first_layer_rows(columns: Sequence[Column]) -> list[int]:
+    """The network's input for each of the graph's, which has one for every string of a category."""
+    rows, start = [], 0
+    for column in columns:
+        rows += [start] if column.number else [start + position for position in _strings(column).values()]
+        start += len(column.features)
+    return rows

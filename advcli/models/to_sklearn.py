@@ -7,6 +7,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -15,9 +16,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from advcli.arrays import Floats, Ints
-from advcli.models.encoding import Encoding, Model
+from advcli.models.encoding import Column, Encoding, Model
 from advcli.models.matching import typed
 from advcli.models.network import Network
+from advcli.models.spellings import gap_category, known_spellings, parsed_values
 
 NO_INPUT = -1
 
@@ -41,12 +43,8 @@ def _column_transformer(encoding: Encoding) -> tuple[Any, Ints]:
     row: list[Any] = [column.fill or 0.0 for column in columns]  # The median of one row is that row.
     for place, column in enumerate(columns):
         if column.categories:
-            values = typed(column.categories)
-            inputs = starts[place] + np.argsort(values)
-            values = np.sort(values)
-            if values.dtype == object:
-                # pandas keeps the space after each comma of "a, b, c", which advcli's reader strips.
-                values, inputs = np.array([*" " + values, *values, np.nan], object), np.r_[inputs, inputs, NO_INPUT]
+            values, positions = _encoder_categories(column)
+            inputs = np.where(positions == NO_INPUT, NO_INPUT, starts[place] + positions)
             encoder = OneHotEncoder(categories=[values], handle_unknown="warn", sparse_output=False)
             branches.append((f"text_{place}", encoder, [place]))
             order += list(inputs)
@@ -62,6 +60,19 @@ def _column_transformer(encoding: Encoding) -> tuple[Any, Ints]:
             if not isinstance(part, str):
                 part.feature_names_in_ = transformer.feature_names_in_[places]
     return transformer, np.array(order)
+
+
+def _encoder_categories(column: Column) -> tuple[NDArray[Any], Ints]:
+    """The values that pandas makes of the column's cells, and the category of each."""
+    values = parsed_values(column)
+    gap = gap_category(column)
+    if values:
+        values = dict(sorted(values.items()))
+        if gap is not None:
+            values[np.nan] = gap
+        return np.array(list(values)), np.array(list(values.values()))
+    spellings = known_spellings(column)
+    return np.array([*spellings, np.nan], object), np.array([*spellings.values(), NO_INPUT if gap is None else gap])
 
 
 def _classifier(network: Network, order: Ints, encoding: Encoding) -> Any:

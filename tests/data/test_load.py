@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import zipfile
+from decimal import Decimal
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
@@ -201,7 +202,7 @@ def mirror(tmp_path, monkeypatch):
     server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=served))
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     checksums = tuple(hashlib.md5(data).hexdigest() for data in contents)
-    source = mnist.Source(f"http://127.0.0.1:{server.server_port}/", tuple("0123456789"), checksums)
+    source = mnist.ImageSet(f"http://127.0.0.1:{server.server_port}/", tuple("0123456789"), checksums)
     monkeypatch.setitem(mnist.SOURCES, "mnist", source)
     monkeypatch.setenv("ADVCLI_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -248,3 +249,41 @@ def test_the_real_image_sets_have_their_published_values(name, first, mean):
     dataset = load(name=name, limit=3)
     assert (dataset.x_train.shape, dataset.x_train.dtype, dataset.y_test.tolist()) == ((60_000, 784), np.float32, first)
     assert dataset.x_train.mean() == pytest.approx(mean, abs=1e-4)
+
+
+def test_first_rows_that_are_unlike_the_rest_are_refused(npz):
+    for shares, limit in (((0.4, 0.6), 1000), ((0.4, 0.6), 20), ((0.99, 0.01), 1500), ((0.1,) * 10, 300)):
+        y = np.repeat(np.arange(len(shares)), np.multiply(shares, 2300).astype(int))
+        with pytest.raises(InputError, match="unlike the rest"):
+            load(path=npz(x_test=y[:, None], y_test=y), limit=limit, training=False)
+        for seed in range(20):
+            shuffled = np.random.default_rng(seed).permutation(y)
+            assert len(load(path=npz(x_test=y[:, None], y_test=shuffled), limit=limit, training=False).y_test) == limit
+
+
+@pytest.mark.parametrize("limit", [300, 1000, 2000])
+def test_the_first_rows_of_mnist_are_accepted(limit):
+    if not (Path(os.environ.get("ADVCLI_DATA", "absent")) / "mnist").exists():
+        pytest.skip("$ADVCLI_DATA/mnist is absent")
+    assert len(load(name="mnist", limit=limit).y_test) == limit
+
+
+def test_plain_arrays_do_without_arrow():
+    code = (
+        "import sys; from advcli.data.memory import from_memory; from_memory([[1, 2.5], [3, 4]], ['a', 'b']);"
+        "sys.exit('pyarrow' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_labels_in_memory_stay_as_their_owner_spelt_them():
+    assert from_memory(np.eye(4), ["a", "A", "1.1", "1.10"]).classes == ("1.1", "1.10", "A", "a")
+
+
+def test_objects_that_are_numbers_can_move():
+    cells = {"mixed": [True, 2.5, None], "exact": [Decimal("0.70"), None, Decimal(62)], "text": ["1", 2, ""]}
+    frame = pd.DataFrame(cells).assign(sparse=pd.arrays.SparseArray([0.0, 1, 0]), huge=[2**70, 1, 2], none=None)
+    dataset = from_memory(frame, [0, 1, 0])
+    assert dataset.categories == {2: ("", "1", "2")}
+    expected = [[1, 0.7, 1, 0, 2.0**70, np.nan], [2.5, np.nan, 2, 1, 1, np.nan], [np.nan, 62, 0, 0, 2, np.nan]]
+    np.testing.assert_array_equal(dataset.x_test, expected)

@@ -1,4 +1,4 @@
-"""Tables as people save them. Each test of text runs through both readers: row by row, and Arrow in short stretches."""
+"""Tables as people save them. Each is read whole, and in short stretches."""
 
 import bz2
 import csv
@@ -7,37 +7,25 @@ import io
 import lzma
 import os
 import random
-import sys
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from sample_table import CLEAN, FRAME, assert_is_the_frame, load
 
 from advcli.data import delimited, files
-from advcli.data.cells import number
 from advcli.data.load import load_dataset
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
-RANDOM = np.random.default_rng(0)
-FRAME = pd.DataFrame(
-    {
-        "age": RANDOM.integers(18, 80, 60),
-        "pay": RANDOM.uniform(-3000, 9000, 60).round(2),
-        "town": RANDOM.choice(["New York", "None", "Zürich"], 60),
-        "label": RANDOM.choice(["no", "yes"], 60),
-    }
-)
-CLEAN = FRAME.to_csv(index=False, lineterminator="\n")
 LINES = CLEAN.splitlines()
 
 
-@pytest.fixture(params=["rows", "arrow"])
+@pytest.fixture(params=["whole", "in stretches"])
 def read(request, tmp_path, monkeypatch):
-    if request.param == "arrow":
-        monkeypatch.setattr(delimited, "WORTH_ARROW", 0)
+    if request.param == "in stretches":
         monkeypatch.setattr(delimited, "STRETCH", 300)
         monkeypatch.setattr(delimited, "WIDE_STRETCH", 300)
 
@@ -46,10 +34,6 @@ def read(request, tmp_path, monkeypatch):
         return load(tmp_path / name, **keys)
 
     return read
-
-
-def load(path, test="all", **keys):
-    return load_dataset(DatasetSpec(path=path, test=test, **keys))
 
 
 def saved(frame=FRAME, **options):
@@ -65,14 +49,6 @@ def zipped(text):
         archive.writestr("table.csv", text)
         archive.writestr("__MACOSX/._table.csv", "")
     return buffer.getvalue()
-
-
-def assert_is_the_frame(dataset, columns=("age", "pay", "town")):
-    assert (dataset.columns, dataset.classes) == (columns, ("no", "yes"))
-    assert dataset.categories == {2: ("New York", "None", "Zürich")}
-    np.testing.assert_array_equal(dataset.x_test[:, :2], FRAME[["age", "pay"]])
-    np.testing.assert_array_equal(dataset.x_test[:, 2], pd.factorize(FRAME.town, sort=True)[0])
-    np.testing.assert_array_equal(dataset.y_test, FRAME.label == "yes")
 
 
 SAVED = {
@@ -149,25 +125,6 @@ def test_headers_are_told_from_rows(read, text, columns, rows):
 
 
 @pytest.mark.parametrize(
-    ("cell", "decimal", "value"),
-    [
-        ("1,234.5", ".", 1234.5),
-        ("1.234,5", ",", 1234.5),
-        ("1\u00a0234,5 €", ",", 1234.5),
-        ("(12)", ".", -12),
-        ("12-", ".", -12),
-        ("\u22121E3", ".", -1000),
-        ("7%", ".", 0.07),
-        ("1,5", ".", None),
-        ("1_0", ".", None),
-        ("0x10", ".", None),
-    ],
-)
-def test_spellings_of_numbers(cell, decimal, value):
-    assert number(cell, decimal) == value
-
-
-@pytest.mark.parametrize(
     ("text", "message"),
     [
         (edited(50, "31,1O.5,None,no"), r"csv:50: `1O.5` is not a number.*`pay`"),
@@ -212,9 +169,9 @@ def test_keys_settle_what_is_ambiguous(read):
 
 
 def test_gaps_stay_gaps_and_a_late_column_is_judged_whole(read):
-    text = "a,late,note,flag,y\n" + "1,,,true,NA\n ?,NA,,False,None\n" * 200 + "2,0.5,hello,,NA\n"
+    text = "a,late,note,flag,y\n" + "1,,,true,Some\n ?,NA,,False,None\n" * 200 + "2,0.5,hello,,Some\n"
     dataset = read(text)
-    assert (dataset.classes, dataset.categories) == (("NA", "None"), {2: ("hello",)})
+    assert (dataset.classes, dataset.categories) == (("None", "Some"), {2: ("hello",)})
     assert np.isnan(dataset.x_test).sum(axis=0).tolist() == [200, 400, 400, 1]
     np.testing.assert_array_equal(dataset.x_test[[0, -1]], [[1, np.nan, np.nan, 1], [2, 0.5, 0, np.nan]])
 
@@ -268,36 +225,6 @@ def test_a_file_that_would_not_fit_is_refused_before_it_is_unpacked(tmp_path, mo
         load(tmp_path / "big.csv.gz")
 
 
-def test_parquet_equals_text(tmp_path):
-    FRAME.astype({"town": "category"}).set_axis(RANDOM.permutation(60)).to_parquet(path := tmp_path / "t.parquet")
-    assert_is_the_frame(load(path))
-    pd.DataFrame({"a": [1, None], "b": [None, "x"], "c": [True, None], "y": [1.0, 2.0]}).to_parquet(path)
-    np.testing.assert_array_equal(load(path).x_test, [[1, np.nan, 1], [np.nan, 0, np.nan]])
-    assert load(path).classes == ("1", "2")
-    path.write_bytes(path.read_bytes()[:-9])
-    with pytest.raises(InputError, match="truncated"):
-        load(path)
-
-
-def test_a_workbook_equals_text(tmp_path, monkeypatch):
-    with pd.ExcelWriter(path := tmp_path / "t.xlsx") as book:
-        pd.DataFrame({"notes": ["hello"]}).to_excel(book, sheet_name="notes", index=False)
-        FRAME.to_excel(book, sheet_name="data", index=False, startrow=2, startcol=1)
-    assert_is_the_frame(load(path))
-    with pd.ExcelWriter(path, mode="a") as book:
-        FRAME.assign(pay=[*FRAME.pay[:59], "#DIV/0!"]).to_excel(book, sheet_name="bad", index=False, startrow=2)
-    assert_is_the_frame(load(path, sheet="Data"))
-    for keys, message in (({}, "dataset.sheet"), ({"sheet": "bad"}, "xlsx:63: `#DIV/0!`"), ({"sheet": "x"}, "`notes`")):
-        with pytest.raises(InputError, match=message):
-            load(path, **keys)
-    path.write_text(CLEAN, encoding="utf-8")
-    with pytest.raises(InputError, match=r"not a \.xlsx file"):
-        load(path)
-    monkeypatch.setitem(sys.modules, "python_calamine", None)
-    with pytest.raises(InputError, match=r"\.\[xlsx\]"):
-        load(path)
-
-
 @pytest.mark.parametrize(
     ("name", "test", "options", "classes"),
     [
@@ -316,3 +243,127 @@ def test_uci_tables_equal_pandas_reading(name, test, options, classes):
     for x, file in ((dataset.x_train, name), (dataset.x_test, test or name)):
         numbers = pd.read_csv(folder / file, **options).iloc[:, :-1].select_dtypes("number")
         np.testing.assert_array_equal(np.delete(x, list(dataset.categories), axis=1), numbers)
+
+
+def column(cells, delimiter=","):
+    """A table whose first column has these cells."""
+    rows = [(cell, i % 7, "ab"[i % 2]) for i, cell in enumerate(cells)]
+    return saved(pd.DataFrame(rows, columns=["v", "w", "y"]), sep=delimiter)
+
+
+def outcome(read, text):
+    try:
+        dataset = read(text)
+    except InputError as error:
+        return "asks" if "dataset.decimal" in str(error) else "refuses"
+    return "text" if dataset.categories else sorted(dataset.x_test[:, 0].tolist())
+
+
+@pytest.mark.parametrize(
+    ("late", "delimiter", "expected"),
+    [
+        (["2.744"], ";", "asks"),
+        (["5,706"], ";", "asks"),
+        (["5,706"], ",", "asks"),
+        (["2.744"], ",", [2.744]),
+        (["2.744", "3,5"], ";", [3.5, 2744]),
+        (["2.744", "3.5"], ";", [2.744, 3.5]),
+        (["5,706", "7,25"], "\t", [5.706, 7.25]),
+        (["3,5", "3.5"], ";", "asks"),
+        (["12%", "1,00,000", "$ -"], ",", [0, 0.12, 100_000]),
+        (["3000000000", "1e19"], ",", [3e9, 1e19]),
+        (["3000000000"], ",", [3e9]),
+        (["low", "mid", "high"] * 200, ",", "text"),
+        (["oops"], ",", "refuses"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_the_order_of_the_rows_decides_nothing(read, late, delimiter, expected):
+    early = ["0"] * 400
+    expected = expected if isinstance(expected, str) else [0] * 400 + expected
+    assert outcome(read, column(early + late, delimiter)) == expected
+    assert outcome(read, column(late + early, delimiter)) == expected
+
+
+@pytest.mark.parametrize("form", ["CHF {}", "R$ {}", "${}.2k", "{} months", "{}kg", "Rs. {}", "{} €/h", "{}.5bar"])
+def test_amounts_with_a_unit_are_frozen_only_on_request(read, form):
+    text = column([form.format(12 * (1 + i % 3)) for i in range(12)])
+    with pytest.raises(InputError, match=r"csv:2: `v` holds numbers with a unit"):
+        read(text)
+    assert len(read(text, text=("v",)).categories[0]) == 3
+
+
+@pytest.mark.parametrize("codes", ["A11|A12|A13", "1st|2nd|3rd", "Zone 1|Zone 2", "10-19|20-29", "3G|4G|5G", "2A|2B"])
+def test_codes_are_not_taken_for_amounts(read, codes):
+    assert read(column(codes.split("|") * 6)).categories == {0: tuple(codes.split("|"))}
+
+
+def labelled(*labels):
+    return "x,y\n" + "".join(f"{i}.5,{label}\n" for i, label in enumerate(labels * 4))
+
+
+def test_labels_are_merged_only_with_a_notice(read, tmp_path):
+    assert read(labelled("1.1", "1.10", "2.1")).classes == ("1.1", "1.10", "2.1")
+    for spellings, classes in ((("a", "A", "b"), ("a", "b")), (("1", "01", "2.0"), ("1", "2"))):
+        dataset = read(labelled(*spellings))
+        assert dataset.classes == classes
+        assert "count as one" in dataset.notices[0]
+        assert set(read(labelled(*spellings), text=("y",)).classes) == set(spellings)
+    assert read(labelled("a", "A", "b"), text=("y",), classes=("a", "b")).classes == ("a", "b")
+    (test := tmp_path / "test.csv").write_text(labelled("1.10", "2.10"))
+    dataset = read(labelled("1.1", "1.10", "2.1"), test=test)
+    assert (len(dataset.classes), dataset.y_test[:2].tolist()) == (3, [1, 2])
+
+
+@pytest.mark.parametrize("gap", ["NaN", "NA", "null", "#N/A"])
+def test_a_missing_label_is_no_class(read, gap):
+    with pytest.raises(InputError, match="csv:4: this row has no label"):
+        read(labelled("p", "q", gap))
+    assert gap in read(labelled("p", "q", gap), text=("y",)).classes
+
+
+def test_a_column_named_like_a_label_is_not_learnt_from_by_default(read):
+    text = saved(FRAME[["label", "age", "pay", "town"]])
+    with pytest.raises(InputError, match="could be the last column, `town`, or `label`"):
+        read(text)
+    assert read(text, label="town").columns == ("label", "age", "pay")
+    assert read(saved(FRAME.set_axis(["x", "y", "town", "kind"], axis=1))).label == "kind"
+
+
+def test_the_tips_get_past_a_repeated_name_and_infinity(read, tmp_path):
+    text = "a,b,b,y\n1,2,3,0\nInfinity,4,5,1\n-999,6,7,0\nunknown,8,9,1\n"
+    with pytest.raises(InputError, match=r"dataset.drop: \[2\]"):
+        read(text)
+    with pytest.raises(InputError, match=r"csv:3: (?s:.*)dataset.missing: \[Infinity\]"):
+        read(text, drop=(2,), missing=("unknown",))
+    (test := tmp_path / "test.csv").write_text(text)
+    dataset = read(text, drop=(1,), missing=("Infinity", "-999.0", "Unknown"), test=test)
+    for x in (dataset.x_train, dataset.x_test):
+        np.testing.assert_array_equal(x, [[1, 3], [np.nan, 5], [np.nan, 7], [np.nan, 9]])
+
+
+@pytest.mark.parametrize(
+    ("encoding", "towns"),
+    [
+        ("cp932", ["名古屋", "大阪", "東京"]),
+        ("cp1251", ["Казань", "Москва", "Самара"]),
+        ("gb18030", ["上海", "北京", "广州"]),
+        ("cp949", ["대구", "부산", "서울"]),
+        ("cp1252", ["Genève", "São Paulo", "Århus"]),
+    ],
+)
+def test_windows_code_pages(read, encoding, towns):
+    assert read(column(towns * 10).encode(encoding)).categories == {0: tuple(towns)}
+
+
+def test_random_tables_equal_pandas_reading(read):
+    draw = np.random.default_rng(1)
+    for _ in range(10):
+        values = draw.normal(size=(350, 4)) * 10.0 ** draw.integers(-6, 12, 4)
+        values[: draw.integers(350)] = draw.integers(0, 9)
+        values[draw.random(values.shape) < 0.05] = np.nan
+        frame = pd.DataFrame(values, columns=list("abcd")).assign(y=np.arange(350) % 2)
+        options = {"sep": ";", "decimal": draw.choice([".", ","])}
+        text = saved(frame, float_format="%.12g", na_rep=draw.choice(["", "NA", "NaN"]), **options)
+        expected = pd.read_csv(io.StringIO(text), float_precision="round_trip", **options)
+        np.testing.assert_array_equal(read(text).x_test, expected[list("abcd")])

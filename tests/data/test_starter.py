@@ -70,3 +70,16 @@ def test_a_table_of_pixels_is_given_their_scale(start, top, stop):
     pd.DataFrame(pixels).add_prefix("p").assign(label=ROWS % 2).to_csv("pixels.csv", index=False)
     spec, _, rules = start("pixels.csv")
     assert (set(rules.unit), set(rules.low), set(rules.high), spec.epsilon["linf"][-1]) == ({1}, {0}, {top}, stop)
+
+
+def test_a_score_after_the_label_is_not_taken_for_it(start):
+    cells = {"a": ROWS / 7, "kind": np.array(["normal", "flood", "scan"])[ROWS % 3], "score": ROWS % 15}
+    pd.DataFrame(cells).to_csv("flows.csv", index=False, header=False)
+    assert start("flows.csv")[1].classes == ("flood", "normal", "scan")
+
+
+def test_it_gets_past_a_repeated_name_and_infinity(start):
+    rows = np.column_stack([ROWS % 5, ROWS % 5, np.r_[np.inf, -np.inf, ROWS[2:] / 7], ROWS % 2])
+    pd.DataFrame(rows, columns=["a", "a", "rate", "y"]).to_csv("flows.csv", index=False)
+    spec, dataset, _ = start("flows.csv")
+    assert (dataset.columns, spec.dataset.missing) == (("a", "rate"), ("Infinity", "-Infinity"))

@@ -1,0 +1,113 @@
+"""Text as numbered lines and rows: for judging a layout, and for saying where a fault is."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from advcli.data.cells import is_word
+from advcli.data.files import TextFile
+from advcli.errors import InputError
+
+DELIMITERS = "\t;|, "
+LONGEST_LINE = 16 << 20
+LONGEST_QUOTE = 1_000  # lines
+# The delimiter is judged from this many lines, or from fewer long ones.
+JUDGED_LINES = 300
+JUDGED_CHARACTERS = 200_000
+FEWEST_JUDGED_LINES = 6
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return len(self.cells) - list(map(str.strip, self.cells)).count("")
+
+
+class Stretch(NamedTuple):
+    """Whole rows from `line` on, in UTF-8 with plain line ends."""
+
+    line: int
+    text: bytes
+
+
+def stretches(file: TextFile, line: int, size: int) -> Iterator[Stretch]:
+    """The file from `line` on, about `size` bytes at a time."""
+    with file.open() as decoded:
+        is_ready = file.encoding == "utf-8" and not file.has_returns
+        stream: Any = decoded.buffer if is_ready else decoded
+
+        def utf8(text: Any) -> bytes:
+            return bytes(text) if is_ready else str(text).removeprefix("\ufeff").encode()
+
+        for _ in range(line - 1):
+            if not stream.readline(LONGEST_LINE):
+                return
+        while start := utf8(stream.read(size)):
+            rest = [utf8(stream.readline(LONGEST_LINE))]
+            quotes = occurrences(start, b'"') + rest[0].count(b'"')
+            while quotes % 2 and rest[-1].endswith(b"\n") and len(rest) < LONGEST_QUOTE:
+                rest.append(utf8(stream.readline(LONGEST_LINE)))
+                quotes += rest[-1].count(b'"')
+            if len(rest[-1]) >= LONGEST_LINE:
+                raise InputError(f"a line is longer than {LONGEST_LINE >> 20} MB", str(file.path), "is this a table?")
+            text = b"".join([start, *rest])
+            yield Stretch(line, text)
+            line += occurrences(text, b"\n")
+
+
+def occurrences(text: bytes, byte: bytes) -> int:
+    """`text.count(byte)`, several times faster."""
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(byte))) if byte in text else 0
+
+
+def squeezed(text: str) -> str:
+    """Between cells that are set apart by spaces, any run of spaces and tabs counts as one."""
+    return "\n".join(" ".join(line.split()) for line in text.split("\n"))
+
+
+def rows_of(stretch: Stretch, delimiter: str, path: Path) -> Iterator[Row]:
+    """The rows that are not blank."""
+    text = squeezed(stretch.text.decode()) if delimiter == " " else stretch.text.decode()
+    # Strict, or a quote that is never closed would take in the rows after it. Spaces may follow a closing quote.
+    spaces = re.compile(rf'" +(?={re.escape(delimiter)}|$)')
+    lines = (spaces.sub('"', each[0]) for each in re.finditer(r".*\n|.+", text))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = stretch.line
+    try:
+        for cells in reader:
+            if "".join(cells).strip():
+                yield Row(line, cells)
+            line = stretch.line + reader.line_num
+    except csv.Error as error:
+        tip = 'close each quote at the end of its cell, and write a quote inside one as ""'
+        raise InputError(f"this row's quotes or cells cannot be read ({error})", f"{path}:{line}", tip) from error
+
+
+def find_delimiter(text: str) -> str:
+    count = min(JUDGED_LINES, max(FEWEST_JUDGED_LINES, text.count("\n", 0, JUDGED_CHARACTERS) + 1))
+    lines = list(islice((each[0] for each in re.finditer(r".+", text) if each[0].strip()), count))
+    return max(DELIMITERS, key=lambda delimiter: _fitness(lines, delimiter))
+
+
+def _fitness(lines: list[str], delimiter: str) -> tuple[bool, bool, int, bool, int]:
+    """How well a delimiter cuts the lines: into one number of cells, leaving no other delimiter inside them."""
+    rows: list[list[str]] = []
+    if any(delimiter in line for line in lines):
+        with suppress(csv.Error):
+            for line in map(squeezed, lines) if delimiter == " " else lines:
+                rows += csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+    width, count = widths.most_common(1)[0] if widths else (0, 0)
+    others = re.compile("[" + DELIMITERS.replace(" ", "").replace(delimiter, "") + "]")
+    uncut = sum(any(is_word(cell) for cell in cells if others.search(cell)) for cells in rows)
+    return 2 * count > len(lines), 2 * uncut <= len(rows), count, delimiter != " ", width

@@ -1,0 +1,30 @@
+"""Which reader takes which file."""
+
+from pathlib import Path
+
+from advcli.data.arff import read_arff
+from advcli.data.arrow import system_memory
+from advcli.data.dataset import Dataset
+from advcli.data.delimited import read_delimited
+from advcli.data.files import inspect_text, stem
+from advcli.data.libsvm import is_libsvm, read_libsvm
+from advcli.data.parquet import read_parquet
+from advcli.data.table import to_dataset
+from advcli.data.xlsx import read_xlsx
+from advcli.spec.schema import DatasetSpec
+
+BINARY_READERS = {".parquet": read_parquet, ".pq": read_parquet, ".xlsx": read_xlsx, ".xlsm": read_xlsx}
+
+
+@system_memory()
+def read_table(path: Path, spec: DatasetSpec, like: Dataset | None) -> Dataset:
+    if read_binary := BINARY_READERS.get(path.suffix.lower()):
+        return to_dataset(read_binary(path, spec, like), spec)
+    file = inspect_text(path)
+    if path.name.lower().startswith(".arff", len(stem(path))):
+        read_text = read_arff
+    elif spec.delimiter is None and is_libsvm(file):
+        read_text = read_libsvm
+    else:
+        read_text = read_delimited
+    return to_dataset(read_text(file, spec, like), spec).noting(*file.notices)

@@ -1,0 +1,40 @@
+"""The forms in which an exported model meets its categories, when its file is read with `pandas.read_csv`."""
+
+from advcli.data.dataset import NUMBER, fold
+from advcli.data.words import tidy
+from advcli.models.encoding import Column
+from advcli.models.matching import PANDAS_GAPS
+
+
+def known_spellings(column: Column) -> dict[str, int]:
+    """Each spelling's position among the column's categories."""
+    exact = {category: position for position, category in enumerate(column.categories)}
+    folded = {fold(category): position for category, position in exact.items()}
+    others = {each: exact.get(tidy(each), folded[fold(each)]) for each in column.spellings if fold(each) in folded}
+    spellings = exact | others
+    # pandas keeps the space after each comma of "a, b, c", which advcli's reader may have stripped.
+    return spellings | {f" {each}": position for each, position in spellings.items() if not each.startswith(" ")}
+
+
+def gap_category(column: Column) -> int | None:
+    """The category, such as `None`, that pandas turns into NaN, unless NaN may also be another or an empty cell."""
+    found = {position for each, position in known_spellings(column).items() if each in PANDAS_GAPS}
+    return found.pop() if len(found) == 1 and "" not in column.spellings else None
+
+
+def parsed_values(column: Column) -> dict[float, int]:
+    """The category of each number or truth value that pandas makes of the cells; empty if it leaves them as text."""
+    values: dict[float, int] = {}
+    for spelling, position in known_spellings(column).items():
+        text = spelling.strip()
+        if text in PANDAS_GAPS:
+            continue
+        if text.lower() in ("true", "false"):
+            value: float = text.lower() == "true"
+        elif NUMBER.fullmatch(text):
+            value = int(text) if text.lstrip("+-").isdecimal() and len(text) < 19 else float(text)
+        else:
+            return {}
+        if values.setdefault(value, position) != position:
+            return {}  # As numbers, `1.1` and `1.10` would be one category.
+    return values

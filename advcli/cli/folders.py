@@ -9,8 +9,8 @@ from rich.console import Console
 
 from advcli.cli.output import Output
 from advcli.errors import InputError
-from advcli.report import ci
-from advcli.report.tables import Table, gate_tables, plain_table
+from advcli.report import markdown
+from advcli.report.tables import TextTable, gate_tables, plain_table
 from advcli.report.terminal import show, show_checks, show_tables
 from advcli.results import FORMAT
 from advcli.store.compare import Comparison, compare, figures
@@ -28,8 +28,8 @@ def compare_folders(old: Path, new: Path, max_drop: str, max_class_drop: str, ou
     output.notices(found.notices)
     if output.tables:
         show_tables(tables, Console(), first=True)
-        show_checks(checks, Console())
-    output.step_summary(lambda: ci.tables_summary(tables[::-1], checks))
+        show_checks("Self-check:", checks, Console())
+    output.step_summary([*markdown.list_blocks("Self-checks", checks), *markdown.table_blocks(reversed(tables))])
     return output.conclude(
         [change for curve in found.changes.values() for change in curve],
         {str(new): found.gates},
@@ -48,7 +48,7 @@ def _share(option: str, text: str) -> float:
         raise InputError(f"{option} must be a share such as 0.01 or 1%, not `{text}`") from None
 
 
-def _tables(found: Comparison, title: str) -> list[Table]:
+def _tables(found: Comparison, title: str) -> list[TextTable]:
     changes = [
         (name if position == 0 else "", f"{change['epsilon']:g}", *figures(change))
         for name, curve in found.changes.items()

@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.text import Text
 
 from advcli.errors import Fault, InputError
+from advcli.report import markdown
 from advcli.report.text import plain
 from advcli.results import Gate, Record, SelfCheck
 
@@ -58,8 +59,9 @@ class Output:
         return not (self.as_json or self.quiet)
 
     def notices(self, notices: Iterable[str], label: str = "note:") -> None:
-        for notice in () if self.quiet else notices:
-            say(label, notice)
+        if not self.quiet:
+            for notice in notices:
+                say(label, notice)
 
     def conclude(
         self,
@@ -83,20 +85,21 @@ class Output:
                 for check in own:
                     say("self-check:", f"{folder}: {check.text}", "yellow")
         failed = [(name, gate) for name, gates in suites.items() for gate in gates if not gate.passed]
-        for name, gate in () if self.tables and sys.stdout.isatty() else failed:
-            say("failed:", f"{name}: {gate.name}: {gate.detail}", "bold red")
+        if not (self.tables and sys.stdout.isatty()):
+            for name, gate in failed:
+                say("failed:", f"{name}: {gate.name}: {gate.detail}", "bold red")
         if self.junit:
-            from advcli.report.ci import junit
+            from advcli.report.junit import junit
             from advcli.store.publish import write_file
 
             write_file(self.junit, junit(suites, checks), _is_our_junit)
         return not failed
 
-    def step_summary(self, markdown: Callable[[], str]) -> None:
+    def step_summary(self, blocks: Iterable[str]) -> None:
         if path := os.environ.get("GITHUB_STEP_SUMMARY"):
             try:
                 with Path(path).open("a", encoding="utf-8") as file:
-                    file.write(markdown())
+                    file.write(markdown.step_summary(blocks))
             except OSError as error:
                 self.notices([f"could not add to GITHUB_STEP_SUMMARY: {error.strerror}"])
 
@@ -115,7 +118,7 @@ class Output:
 
 
 def write_junit_error(path: Path, message: str) -> None:
-    from advcli.report.ci import junit_error
+    from advcli.report.junit import junit_error
     from advcli.store.publish import write_file
 
     write_file(path, junit_error(message), _is_our_junit)

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 
 from rich.console import Console
@@ -11,7 +10,9 @@ from rich.console import Console
 from advcli.cli.output import Output
 from advcli.cli.process import native_output_dropped
 from advcli.errors import InputError
-from advcli.report.terminal import show, show_table
+from advcli.report.markdown import result_blocks
+from advcli.report.tables import plain_table
+from advcli.report.terminal import show, show_tables
 from advcli.results import NORM_NAMES, Results, describe
 from advcli.runner.gates import gate_classes, load_plan
 from advcli.runner.options import Options
@@ -51,7 +52,7 @@ def run_specs(
             console.line(bool(done))
             show(results, console)
         output.notices([str(folder)], "wrote")
-        output.step_summary(partial(_summary, results))
+        output.step_summary(result_blocks(results))
         done[str(folder)] = results
     records = (
         as_written(record) | ({"folder": folder} if len(done) > 1 else {})
@@ -87,8 +88,8 @@ def check_specs(sources: Sequence[Path], overrides: Sequence[str], trust_pickle:
             ("seeds", seeds),
             ("gates", str(len(spec.expect))),
         ]
-        console.line(bool(position))
-        show_table(f"{'stdin' if str(source) == '-' else source} is valid", ("plan", spec.name), rows, console)
+        title = f"{'stdin' if str(source) == '-' else source} is valid"
+        show_tables([plain_table(title, ("plan", spec.name), rows)], console, first=position == 0)
 
 
 def _plans(sources: Sequence[Path], overrides: Sequence[str]) -> dict[Path, Plan]:
@@ -109,9 +110,3 @@ def _depends_on_data(plan: Plan) -> bool:
     classes = any(gate.class_ is not None for gate in spec.expect)
     threat = any(value for _, value in spec.threat)
     return bool(data or targets or files or classes or threat or spec.certify == "exact")
-
-
-def _summary(results: Results) -> str:
-    from advcli.report.ci import step_summary
-
-    return step_summary(results)

@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 
-from advcli.report import markdown
-from advcli.report.accuracy_plot import draw_accuracy
-from advcli.report.curves import gather
+from advcli.report.curves import model_curves
+from advcli.report.markdown import result_blocks
 from advcli.report.page import page
+from advcli.report.plots.accuracy import draw_accuracy
 from advcli.results import Results, RowResults
 
 
 def render(results: Results, row_results: Sequence[RowResults] = ()) -> dict[str, bytes]:
-    subjects = gather(results)
-    accuracy = draw_accuracy(subjects, results.unit)
+    models = model_curves(results)
+    accuracy = draw_accuracy(models, results.unit)
     return {
-        "results.md": markdown.document(results, subjects, plot="accuracy.png").encode(),
+        "results.md": ("\n\n".join(result_blocks(results, plot="accuracy.png")) + "\n").encode(),
         "accuracy.png": accuracy.png,
         "accuracy.svg": accuracy.svg,
-        "report.html": page(results, subjects, row_results, accuracy).encode(),
+        "report.html": page(results, models, row_results, accuracy).encode(),
     }

@@ -1,14 +1,15 @@
-"""Results as GitHub's Markdown."""
+"""Results as GitHub's Markdown: results.md, and the summary of a step in a workflow."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from advcli.report import tables
-from advcli.report.answer import answers, other_checks, warnings
-from advcli.report.curves import Subject
-from advcli.report.tables import Table
-from advcli.report.text import keywords, plain
+from advcli.report import headline, tables
+from advcli.report.curves import model_curves
+from advcli.report.tables import TextTable
+from advcli.report.text import plain, shareable_notices, split_code
 from advcli.results import Results
+
+MAX_SUMMARY_BYTES = 50_000  # GitHub drops a step's whole summary above 1 MiB, and one step may run many specs.
 
 _MARKUP = re.compile(
     r"""[\\`*\[\]<>|&~$#@]
@@ -21,57 +22,52 @@ _MARKUP = re.compile(
 _NUMBERED = re.compile(r"^(\d+)([.)](?: |$))")
 
 
-def escape(text: str) -> str:
+def result_blocks(results: Results, plot: str = "") -> Iterator[str]:
+    """The verdicts come before the long tables. `plot` is the path of the figure, if it is at hand."""
+    models = model_curves(results)
+    yield f"# {_text(headline.title(results))}"
+    yield from (f"**Warning:** {_sentence(warning)}" for warning in headline.warnings(results))
+    yield from map(_text, headline.answers(results, models))
+    yield from table_blocks(tables.gate_tables(results.gates))
+    yield from list_blocks("Self-checks", headline.other_checks(results))
+    if plot:
+        yield f"![Accuracy against ε]({plot})"
+    for build in (tables.sweep_tables, tables.summary_tables, tables.feature_tables):
+        yield from table_blocks(build(results, models))
+    yield from list_blocks("Notices", shareable_notices(results))
+
+
+def table_blocks(found: Iterable[TextTable]) -> Iterator[str]:
+    for table in found:
+        lines = [list(map(_text, table.header)), ["--:" if numeric else ":--" for numeric in table.numeric]]
+        for row in table.rows:
+            padding = [""] * (len(table.header) - len(row))
+            lines.append([f"**{_text(row[0])}**", *padding] if padding else list(map(_text, row)))
+        yield f"## {_text(table.title)}"
+        yield "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+        yield from map(_text, table.notes)
+
+
+def list_blocks(title: str, items: Sequence[str]) -> list[str]:
+    return [f"## {title}", "\n".join(f"- {_sentence(item)}" for item in items)] if items else []
+
+
+def step_summary(blocks: Iterable[str]) -> str:
+    """Cut after a whole line if it is too long. It ends in a blank line, so that another summary can follow."""
+    summary = "\n\n".join(blocks).encode()
+    if len(summary) > MAX_SUMMARY_BYTES:
+        summary, _, _ = summary[:MAX_SUMMARY_BYTES].rpartition(b"\n")
+        summary += b"\n\nThe summary is cut short here; the command's output has the rest."
+    return summary.decode() + "\n\n"
+
+
+def _text(text: str) -> str:
     return _escaped(plain(text).strip())
+
+
+def _sentence(text: str) -> str:
+    return "".join(f"`{piece}`" if at % 2 else _escaped(piece) for at, piece in enumerate(split_code(text.strip(" "))))
 
 
 def _escaped(text: str) -> str:
     return _NUMBERED.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", text))
-
-
-def _sentence(text: str) -> str:
-    return "".join(f"`{piece}`" if at % 2 else _escaped(piece) for at, piece in enumerate(keywords(text.strip(" "))))
-
-
-def grid(table: Table) -> str:
-    """The header and rows, without the title and notes."""
-
-    def line(cells: Iterable[str]) -> str:
-        return f"| {' | '.join(cells)} |\n"
-
-    width = len(table.header)
-    lines = [line(map(escape, table.header)), line("--:" if numeric else ":--" for numeric in table.numeric)]
-    for row in table.rows:
-        lines.append(line([f"**{escape(row[0])}**", *[""] * (width - 1)] if len(row) < width else map(escape, row)))
-    return "".join(lines)
-
-
-def document(results: Results, subjects: Sequence[Subject], plot: str = "") -> str:
-    """The verdicts come before the long tables. `plot` is the path of the figure, if it is at hand."""
-    blocks = [f"# {escape(tables.heading(results))}"]
-    blocks += [f"**Warning:** {_sentence(warning)}" for warning in warnings(results)]
-    blocks += map(escape, answers(results, subjects))
-    blocks += sections(tables.gate_tables(results.gates))
-    blocks += bullets("Self-checks", other_checks(results))
-    if plot:
-        blocks.append(f"![Accuracy against ε]({plot})")
-    blocks.append(tables.reading(subjects))
-    for build in (tables.accuracy_tables, tables.hit_tables, tables.summary_tables):
-        blocks += sections(build(results, subjects))
-    if results.overviews:
-        blocks.append(tables.LEGEND)
-    blocks += sections(tables.carrier_tables(results, subjects))
-    blocks += bullets("Notices", tables.shared_notices(results))
-    return "\n\n".join(blocks) + "\n"
-
-
-def sections(found: Sequence[Table]) -> list[str]:
-    return [
-        block
-        for table in found
-        for block in (f"## {escape(table.title)}", grid(table).rstrip(), *map(escape, table.notes))
-    ]
-
-
-def bullets(title: str, items: Sequence[str]) -> list[str]:
-    return [f"## {title}", "\n".join(f"- {_sentence(item)}" for item in items)] if items else []

@@ -1,105 +1,92 @@
 """report.html: one file, with no script and nothing to fetch."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from advcli.report import exhibits, tables
-from advcli.report.answer import answers, other_checks, warnings
-from advcli.report.canvas import Drawing
-from advcli.report.curves import Subject, by_norm, focus
-from advcli.report.plane_plot import draw_planes
-from advcli.report.text import feature, keywords, number, percent, plain, thin
-from advcli.report.tradeoff import draw_tradeoff, heat_maps
+from advcli.report import examples, headline, tables
+from advcli.report.curves import ModelCurves, by_norm, comparison_epsilon
+from advcli.report.plots.boundary import draw_boundaries
+from advcli.report.plots.figure import Plot
+from advcli.report.plots.tradeoff import draw_tradeoff, heat_maps
+from advcli.report.text import evenly_spaced, feature, left_out, number, percent, plain, shareable_notices, split_code
 from advcli.results import Results, RowResults
 
-MAX_EXHIBITS = 6  # Models in each norm that are shown row by row.
-MAX_COLUMNS = 12  # Of ε in a table, which must fit on paper.
-MAX_CARRIERS = 8
+MAX_MODELS = 6  # In each norm, that are shown row by row and class by class.
+MAX_EPSILONS = 12  # In a table, which must fit on paper.
+MAX_FEATURES = 8
+MAX_CLASSES = 12
 
 
-def page(results: Results, subjects: Sequence[Subject], details: Sequence[RowResults], accuracy: Drawing) -> str:
-    def fits(table: tables.Table) -> bool:
-        return len(table.header) <= 1 + MAX_COLUMNS
-
-    maps, maps_left_out = heat_maps(subjects)
-    template = _TEMPLATES.get_template("page.html")
-    return template.render(
+def page(results: Results, models: Sequence[ModelCurves], row_results: Sequence[RowResults], accuracy: Plot) -> str:
+    environment = Environment(
+        loader=PackageLoader("advcli.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {each.__name__: each for each in (plain, feature, split_code, percent, number, inline_svg)}
+    maps, maps_left_out = heat_maps(models)
+    return environment.get_template("page.html").render(
         results=results,
-        heading=tables.heading(results),
-        answers=answers(results, subjects),
-        warnings=warnings(results),
-        checks=other_checks(results),
-        notices=tables.shared_notices(results),
-        reading=tables.reading(subjects),
+        title=headline.title(results),
+        warnings=headline.warnings(results),
+        answers=headline.answers(results, models),
+        checks=headline.other_checks(results),
         gates=tables.gate_tables(results.gates),
         accuracy=accuracy,
-        summaries=tables.summary_tables(results, subjects),
-        sweeps=tables.accuracy_tables(results, subjects, fits),
-        hits=tables.hit_tables(results, subjects, fits),
-        tradeoff=draw_tradeoff(subjects),
+        summaries=tables.summary_tables(results, models),
+        tradeoff=draw_tradeoff(models),
         maps=maps,
         maps_left_out=maps_left_out,
-        spec_lines=results.spec.splitlines(),
-        **_classes(subjects),
-        **_rows(results, subjects, details),
+        sweeps=tables.sweep_tables(results, models, fits=lambda table: len(table.header) <= 1 + MAX_EPSILONS),
+        notices=shareable_notices(results),
+        **_close_ups(results, models, row_results),
     )
 
 
-def _classes(subjects: Sequence[Subject]) -> dict[str, Any]:
-    classes = []
-    for norm, group in by_norm(subject for subject in subjects if subject.classes).items():
-        if (epsilon := focus(group)) is not None:
-            shown = [group[at] for at in thin(len(group), MAX_EXHIBITS)]
-            classes += [(f"{each.label}, {norm}", epsilon, *exhibits.class_bars(each, epsilon)) for each in shown]
-    left_out = f"Showing {len(classes)} of {len(subjects):,} pairs of model and norm; see classes.csv."
-    return {"classes": classes, "classes_left_out": [left_out] if len(classes) < len(subjects) else []}
+def _close_ups(results: Results, models: Sequence[ModelCurves], row_results: Sequence[RowResults]) -> dict[str, Any]:
+    """The sections that look at rows, features and classes, for a few models of each norm."""
+    rows_of = {rows.cell: rows for rows in row_results}
+    sensitive = {summary.cell: summary.carriers for summary in results.overviews}
+    shown = []
+    for norm, group in by_norm(models).items():
+        epsilon = comparison_epsilon(group)
+        shown += [(model, norm, epsilon) for model in evenly_spaced(group, MAX_MODELS)]
 
-
-def _rows(results: Results, subjects: Sequence[Subject], details: Sequence[RowResults]) -> dict[str, Any]:
-    """The sections that look at single rows, for the first seed of a few models."""
-    known = {detail.cell: detail for detail in details}
-    shown, images, changes, carriers = [], [], [], []
-    for group in by_norm(subject for subject in subjects if subject.cell in known).values():
-        epsilon = focus(group)
-        carried = {subject.cell: shares for subject, shares in tables.carriers(results, group)}
-        for subject in (group[at] for at in thin(len(group), MAX_EXHIBITS)):
-            detail, title, shares = known[subject.cell], subject.title, carried.get(subject.cell, ())
-            shown.append((subject, detail, epsilon))
-            if triples := exhibits.triples(detail):
-                images.append((title, triples))
-            elif detail.samples:
-                changes.append(exhibits.changes(subject, detail, [name for name, _ in shares]))
-            elif detail.changes:
-                changes.append(exhibits.mean_changes(subject, detail))
-            if shares:
-                carriers.append((title, shares[:MAX_CARRIERS]))
-    left_out = f"Showing {len(shown)} of {len(subjects):,} pairs of model and norm; rows.csv has them all."
+    sections: dict[str, list[Any]] = defaultdict(list)
+    boundaries = []
+    for model, norm, epsilon in shown:
+        title, shares = model.first_seed_label, sensitive.get(model.cell, ())
+        if shares:
+            sections["features"].append((title, shares[:MAX_FEATURES]))
+        if model.classes and epsilon is not None:
+            classes = sorted(model.classes.items(), key=lambda item: item[1].worst(epsilon))
+            notes = left_out(MAX_CLASSES, len(classes), "classes, weakest first")
+            sections["classes"].append((f"{model.label}, {norm}", epsilon, classes[:MAX_CLASSES], notes))
+        if rows := rows_of.get(model.cell):
+            boundaries.append((title, rows, epsilon))
+            if images := examples.images(rows):
+                sections["images"].append((title, images))
+            elif rows.samples:
+                sections["changes"].append(examples.changed_values(title, rows, [name for name, _ in shares]))
+            elif rows.changes:
+                sections["changes"].append(examples.mean_changes(title, rows))
+    note = f"Showing {len(shown)} of {len(models):,} pairs of model and norm; rows.csv and classes.csv have them all."
     return {
-        "images": images,
-        "changes": changes,
-        "carriers": carriers,
-        "planes": draw_planes(shown),
-        "rows_left_out": [left_out] if len(shown) < len(subjects) else [],
+        "sections": sections,
+        "boundaries": draw_boundaries(boundaries),
+        "models_left_out": [note] if len(shown) < len(models) else [],
     }
 
 
-def _inline(drawing: Drawing, name: str) -> str:
+def inline_svg(plot: Plot, name: str) -> str:
     """The SVG's content, with ids of its own. matplotlib has escaped the text in it."""
-    svg = drawing.svg.decode()
+    svg = plot.svg.decode()
     content = svg[svg.index(">", svg.index("<svg")) + 1 : svg.rindex("</svg>")]
-    return _TAG.sub(lambda tag: _ID.sub(rf"\g<0>{name}-", tag[0]), content)
-
-
-_TAG, _ID = re.compile(r"<[^>]+>"), re.compile(r' id="|href="#|url\(#')
-_TEMPLATES = Environment(
-    loader=PackageLoader("advcli.report", "."),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    keep_trailing_newline=True,
-)
-_TEMPLATES.filters |= {each.__name__.lstrip("_"): each for each in (plain, feature, keywords, percent, number, _inline)}
+    return re.sub(r"<[^>]+>", lambda tag: re.sub(r' id="|href="#|url\(#', rf"\g<0>{name}-", tag[0]), content)

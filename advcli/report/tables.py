@@ -1,25 +1,27 @@
 """The tables as rows of text, which the terminal, Markdown and the page each lay out in their own way."""
 
 import re
+import statistics
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from math import fsum
 
-from advcli.report.curves import CERTIFIED, WORST, Curve, Subject, by_norm
-from advcli.report.text import count, feature, number, numbers, numeric, percent, plain, shorten, thin
-from advcli.results import NORM_NAMES, CellSummary, Gate, Results, grouped
+from advcli.report.curves import Curve, ModelCurves, by_norm
+from advcli.report.text import count, evenly_spaced, feature, left_out, number, numbers, percent, plain, shorten
+from advcli.results import CellSummary, Gate, Results, grouped
 
+# What a reader can still take in. The CSV files hold everything.
 MAX_TABLES = 24
 MAX_ROWS = 250
+MAX_EPSILONS = 21
 MAX_IN_FULL = 24  # With more models than this, a table has one line for each.
-SPREAD = "± sd"
-LEGEND = "Median ε breaks half the rows; area is worst's mean; open is rows undecided."
+
+_NUMERIC = re.compile(r"[-+−±–<>\d.,%e]*")
 
 Row = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """A row of one cell is a heading for the rows below it."""
 
     title: str
@@ -29,183 +31,133 @@ class Table:
 
     @property
     def numeric(self) -> list[bool]:
+        """Which columns hold only numbers. They are set flush right and never wrapped."""
         full = [row for row in self.rows if len(row) == len(self.header)]
-        return [numeric(row[column] for row in full) for column in range(len(self.header))]
+        return [all(_NUMERIC.fullmatch(row[column]) for row in full) for column in range(len(self.header))]
 
 
-def plain_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
-    cells = [tuple("" if cell is None else plain(cell) for cell in row) for row in rows]
-    return Table(plain(title), tuple(map(plain, header)), cells)
+def plain_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> TextTable:
+    return TextTable(plain(title), tuple(map(plain, header)), [tuple(map(plain, row)) for row in rows])
 
 
-def accuracy_tables(
-    results: Results, subjects: Sequence[Subject], fits: Callable[[Table], bool] = lambda table: True
-) -> list[Table]:
-    """A table for each norm and grid, with as many ε as fit."""
-    return list(_sweeps("accuracy (%)", results.unit, subjects, lambda subject: subject.accuracy, fits))
-
-
-def hit_tables(
-    results: Results, subjects: Sequence[Subject], fits: Callable[[Table], bool] = lambda table: True
-) -> list[Table]:
-    targeted = [subject for subject in subjects if subject.hits]
-    return list(_sweeps("targets hit (%)", results.unit, targeted, lambda subject: subject.hits, fits))
-
-
-def _sweeps(
-    what: str,
-    unit: str,
-    subjects: Sequence[Subject],
-    curves: Callable[[Subject], Mapping[str, Curve]],
-    fits: Callable[[Table], bool],
-) -> Iterator[Table]:
-    groups = [
-        (norm, group)
-        for norm, members in by_norm(subjects).items()
-        for group in grouped(members, lambda subject: subject.grid).values()
-    ]
-    for position, (norm, group) in enumerate(groups[:MAX_TABLES], 1):
-        title = f"{norm} {what} against ε, in {plain(unit)}"
-        more = left_out(MAX_TABLES, len(groups), "tables") if position == MAX_TABLES else []
-        for most in range(min(len(group[0].grid), 21), 1, -1):
-            table = _sweep(title, group, curves, most, more)
-            if fits(table):
-                break
-        else:
-            table = _sweep(title, group, curves, 2, more)
-        yield table
-
-
-def _sweep(
-    title: str, group: list[Subject], curves: Callable[[Subject], Mapping[str, Curve]], most: int, more: list[str]
-) -> Table:
-    grid = group[0].grid
-    shown = thin(len(grid), most)
-    is_accuracy = WORST in curves(group[0])
-    brief = is_accuracy and len(group) > MAX_IN_FULL
-
-    def lines(name: str, curve: Curve) -> Iterator[Row]:
-        yield (name, *(percent(curve.mean(at)) for at in shown))
-        if curve.varies:
-            yield (SPREAD, *(f"{100 * curve.deviation(at):.1f}" for at in shown))
-
-    rows: list[Row] = []
-    for subject in group[:MAX_ROWS]:
-        if brief:
-            rows += lines(subject.label, curves(subject)[WORST])
-        else:
-            rows.append((subject.label,))
-            for method, curve in curves(subject).items():
-                rows += lines(shorten(plain(method), 100), curve)
-        if is_accuracy and subject.unequal_classes:
-            rows += lines(f"class {shorten(plain(subject.weakest_class.name), 40)}", subject.weakest_class.worst)
-
-    notes = left_out(MAX_ROWS, len(group), "models") + more
-    unequal = [subject for subject in group if is_accuracy and subject.unequal_classes]
-    if unequal:
-        rows.append(("base rate",))
-        for name, rate in dict.fromkeys((subject.commonest_class.name, subject.base_rate) for subject in unequal):
-            rows.append((f"always {shorten(plain(name), 40)}", *[percent(rate)] * len(shown)))
-        notes.append("The classes are unequal. A class line is worst on the model's weakest class.")
-    if len(shown) < len(grid):
-        notes.append(f"Showing {len(shown)} of {len(grid):,} ε; results.csv has them all.")
-    if brief:
-        notes.append("Showing only worst, the upper curve; results.csv has every method.")
-    if seeds := seeds_note(group):
-        notes.append(f"{seeds}, with the standard deviation below it where they differ.")
-    return Table(title, ("ε", *numbers([grid[at] for at in shown])), rows, notes)
-
-
-def left_out(most: int, total: int, things: str) -> list[str]:
-    return [f"Showing the first {most} of {total:,} {things}."] if total > most else []
-
-
-def seeds_note(subjects: Sequence[Subject]) -> str:
-    counts = {len(subject.cells) for subject in subjects}
-    if max(counts, default=1) == 1:
-        return ""
-    return f"The mean over {'up to ' if len(counts) > 1 else ''}{max(counts)} seeds"
-
-
-def reading(subjects: Sequence[Subject]) -> str:
-    """How the two curves bound the truth."""
-    if any(CERTIFIED in subject.accuracy for subject in subjects):
-        return "The truth lies between worst (what no attack broke) and certified (proved)."
-    return "Nothing was certified: the truth may lie below worst (what no attack broke)."
-
-
-def shared_notices(results: Results) -> list[str]:
-    """The notices for files that get passed on. Those on spellings quote cells of the data, as `a = A`."""
-    if not results.private:
-        return list(results.notices)
-    return [re.sub(r"`[^`]* = [^`]*`", "…", notice) for notice in results.notices]
-
-
-def heading(results: Results) -> str:
-    """The run's name and its data."""
-    data = {(record["dataset"], record["rows"]) for record in results.records}
-    if len(data) != 1:
-        return plain(results.name)
-    dataset, rows = data.pop()
-    return plain(f"{results.name}: {'' if dataset == results.name else f'{dataset}, '}{count(rows, 'test row')}")
-
-
-def summary_tables(results: Results, subjects: Sequence[Subject]) -> list[Table]:
-    """For each norm, a line for each model."""
-    known = {overview.cell: overview for overview in results.overviews}
+def sweep_tables(
+    results: Results, models: Sequence[ModelCurves], fits: Callable[[TextTable], bool] = lambda table: True
+) -> list[TextTable]:
+    """Accuracy against ε, and then the targets hit: a table for each norm and grid, with as many ε as fit."""
+    targeted = [model for model in models if model.target_hits]
     tables = []
-    for norm in by_norm(subject for subject in subjects if subject.cell in known).values():
-        found = [(subject, [known[cell] for cell in subject.cells]) for subject in norm[:MAX_ROWS]]
-        header = ("model", "clean %", "median ε", "area %", "open", "dual norm")
-        rows = [_summary(subject, overviews) for subject, overviews in found]
-        used = [column for column in range(len(header)) if any(row[column] for row in rows)]
-        notes = left_out(MAX_ROWS, len(norm), "models")
-        if seeds := seeds_note(norm):
-            notes.append(f"{seeds}; the range of median ε; the most open rows.")
+    for quantity, own, build in (("accuracy", models, _accuracy_rows), ("targets hit", targeted, _target_rows)):
+        groups = [
+            (norm, group)
+            for norm, members in by_norm(own).items()
+            for group in grouped(members, lambda model: model.grid).values()
+        ]
+        for position, (norm, group) in enumerate(groups[:MAX_TABLES], 1):
+            title = f"{norm} {quantity} (%) against ε, in {plain(results.unit)}"
+            more = left_out(position, len(groups), "tables") if position == MAX_TABLES else []
+            grid = group[0].grid
+            for most in range(max(min(len(grid), MAX_EPSILONS), 2), 1, -1):
+                shown = evenly_spaced(grid, most)
+                rows, notes = build(group[:MAX_ROWS], shown)
+                notes += left_out(MAX_ROWS, len(group), "models") + more
+                notes += _seeds_note(group, ", with the standard deviation below it where they differ")
+                if len(shown) < len(grid):
+                    notes.append(f"Showing {len(shown)} of {len(grid):,} ε; results.csv has them all.")
+                table = TextTable(title, ("ε", *numbers(shown)), rows, notes)
+                if fits(table):
+                    break
+            tables.append(table)
+    return tables
+
+
+def _accuracy_rows(group: list[ModelCurves], epsilons: list[float]) -> tuple[list[Row], list[str]]:
+    """The rows, and notes on them."""
+    rows: list[Row] = []
+    notes = ["Showing only worst, the upper curve; results.csv has every method."] if len(group) > MAX_IN_FULL else []
+    base_rates = {}
+    for model in group:
+        if len(group) > MAX_IN_FULL:
+            rows += _lines({model.label: model.accuracy["worst"]}, epsilons)
+        else:
+            rows += [(model.label,), *_lines(model.accuracy, epsilons)]
+        if model.unequal_classes:
+            weakest = model.weakest_class
+            rows += _lines({f"class {weakest}": model.classes[weakest].accuracy["worst"]}, epsilons)
+            base_rates[model.commonest_class, model.base_rate] = [percent(model.base_rate)] * len(epsilons)
+    if base_rates:
+        rows.append(("base rate",))
+        rows += [(f"always {shorten(plain(name), 100)}", *cells) for (name, _), cells in base_rates.items()]
+        notes.append("The classes are unequal. A class line is worst on the model's weakest class.")
+    if any("certified" in model.accuracy for model in group):
+        notes.append("The truth lies between worst (what no attack broke) and certified (proved).")
+    else:
+        notes.append("Nothing was certified: the truth may lie below worst (what no attack broke).")
+    return rows, notes
+
+
+def _target_rows(group: list[ModelCurves], epsilons: list[float]) -> tuple[list[Row], list[str]]:
+    rows = [row for model in group for row in [(model.label,), *_lines(model.target_hits, epsilons)]]
+    return rows, ["The share predicted as the target, among the rows of other classes."]
+
+
+def _lines(curves: Mapping[str, Curve], epsilons: list[float]) -> Iterator[Row]:
+    for name, curve in curves.items():
+        yield (shorten(plain(name), 200), *(percent(curve.mean(epsilon)) for epsilon in epsilons))
+        if curve.varies:
+            yield ("± sd", *(f"{100 * statistics.stdev(curve.shares[epsilon]):.1f}" for epsilon in epsilons))
+
+
+def _seeds_note(models: Sequence[ModelCurves], detail: str) -> list[str]:
+    counts = {len(model.cells) for model in models}
+    up_to = "up to " if len(counts) > 1 else ""
+    return [f"The mean over {up_to}{max(counts)} seeds{detail}."] if max(counts) > 1 else []
+
+
+def summary_tables(results: Results, models: Sequence[ModelCurves]) -> list[TextTable]:
+    """For each norm, a line for each model."""
+    summaries = {summary.cell: summary for summary in results.overviews}
+    tables = []
+    for norm, group in by_norm(model for model in models if model.cell in summaries).items():
+        lines = [_summary(model, [summaries[cell] for cell in model.cells]) for model in group[:MAX_ROWS]]
+        header = tuple(column for column in lines[0] if any(line[column] for line in lines))
+        rows = [tuple(line[column] for column in header) for line in lines]
+        legend = "Median ε breaks half the rows. Area is the mean of worst over the sweep."
+        if "undecided" in header:
+            legend += " Undecided is the most rows that are neither broken nor certified at any one ε."
+        if "margin/ε" in header:
+            legend += " Margin/ε is the most margin that a linear model loses per unit of ε."
+        notes = _seeds_note(group, "; the range of median ε; the most undecided rows")
         tables.append(
-            Table(
-                f"{NORM_NAMES[norm[0].cell.norm]} summary",
-                tuple(header[column] for column in used),
-                [tuple(row[column] for column in used) for row in rows],
-                notes,
-            )
+            TextTable(f"{norm} summary", header, rows, [legend, *notes, *left_out(MAX_ROWS, len(group), "models")])
         )
     return tables
 
 
-def _summary(subject: Subject, overviews: list[CellSummary]) -> Row:
-    def mean(values: list[float]) -> float:
-        return fsum(values) / len(values)
-
-    medians = [overview.median_epsilon for overview in overviews]
-    reached = [number(median, 3) for median in sorted(median for median in medians if median is not None)]
-    ends = reached + [f">{number(subject.grid[-1], 3)}"] * (None in medians)
-    open_rows = [overview.open_rows for overview in overviews if overview.open_rows is not None]
-    dual_norms = [overview.dual_norm for overview in overviews if overview.dual_norm is not None]
-    return (
-        subject.label,
-        percent(mean([overview.clean for overview in overviews])),
-        "–".join(dict.fromkeys([ends[0], ends[-1]])),
-        percent(mean([overview.area for overview in overviews])),
-        str(max(open_rows, default="")),
-        number(mean(dual_norms), 3) if dual_norms else "",
-    )
+def _summary(model: ModelCurves, seeds: list[CellSummary]) -> dict[str, str]:
+    medians = [seed.median_epsilon for seed in seeds]
+    ends = [number(median, 3) for median in sorted(median for median in medians if median is not None)]
+    if None in medians:
+        ends.append(f">{number(model.grid[-1], 3)}")
+    dual_norms = [seed.dual_norm for seed in seeds if seed.dual_norm is not None]
+    return {
+        "model": model.label,
+        "clean %": percent(model.clean),
+        "median ε": ends[0] if ends[0] == ends[-1] else f"{ends[0]}–{ends[-1]}",
+        "area %": percent(statistics.fmean(seed.area for seed in seeds)),
+        "undecided": str(max((seed.open_rows for seed in seeds if seed.open_rows is not None), default="")),
+        "margin/ε": number(statistics.fmean(dual_norms), 3) if dual_norms else "",
+    }
 
 
-def carriers(results: Results, subjects: Sequence[Subject]) -> list[tuple[Subject, tuple[tuple[str, float], ...]]]:
-    """The subjects whose vulnerability is traced to features, with those of the first seed."""
-    known = {overview.cell: overview.carriers for overview in results.overviews if overview.carriers}
-    return [(subject, known[subject.cell]) for subject in subjects if subject.cell in known]
-
-
-def carrier_tables(results: Results, subjects: Sequence[Subject]) -> list[Table]:
+def feature_tables(results: Results, models: Sequence[ModelCurves]) -> list[TextTable]:
+    """The linear models' most sensitive features, for the first seed."""
+    shares = {summary.cell: summary.carriers for summary in results.overviews}
     tables = []
-    for norm, group in by_norm(subjects).items():
-        found = carriers(results, group)
-        rows = [(subject.label, _largest(shares)) for subject, shares in found[:MAX_IN_FULL]]
-        if rows:
-            notes = left_out(MAX_IN_FULL, len(found), "models")
-            tables.append(Table(f"{norm} carriers", ("model", "features (share of the vulnerability)"), rows, notes))
+    for norm, group in by_norm(model for model in models if shares.get(model.cell)).items():
+        rows = [(model.label, _largest(shares[model.cell])) for model in group[:MAX_IN_FULL]]
+        header = ("model", "features (share of the vulnerability)")
+        notes = left_out(MAX_IN_FULL, len(group), "models")
+        tables.append(TextTable(f"{norm} most sensitive features", header, rows, notes))
     return tables
 
 
@@ -214,17 +166,14 @@ def _largest(shares: Sequence[tuple[str, float]]) -> str:
     return ", ".join(f"{name} ({share:.0%})" if share >= 0.01 else f"{name} ({share:.2%})" for name, share in named)
 
 
-def gate_tables(gates: Sequence[Gate]) -> list[Table]:
-    """The failures come first, so that none is left out for a pass."""
+def gate_tables(gates: Sequence[Gate]) -> list[TextTable]:
+    """One table, or none without gates. The failures come first, so that none is left out for a pass."""
     if not gates:
         return []
     rows = [
         ("pass" if gate.passed else "FAIL", plain(gate.name), plain(gate.detail))
         for gate in sorted(gates, key=lambda gate: gate.passed)[:MAX_ROWS]
     ]
-    return [Table(verdict(gates), ("verdict", "gate", "detail"), rows, left_out(MAX_ROWS, len(gates), "gates"))]
-
-
-def verdict(gates: Sequence[Gate]) -> str:
     failed = sum(not gate.passed for gate in gates)
-    return f"{failed} of {count(len(gates), 'gate')} failed" if failed else f"{count(len(gates), 'gate')} passed"
+    title = f"{failed} of {count(len(gates), 'gate')} failed" if failed else f"{count(len(gates), 'gate')} passed"
+    return [TextTable(title, ("verdict", "gate", "detail"), rows, left_out(MAX_ROWS, len(gates), "gates"))]

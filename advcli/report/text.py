@@ -1,12 +1,14 @@
 """Numbers and users' text, as people read them."""
 
+import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+
+from advcli.results import Item, Results
 
 # Controls, line and direction marks, and the code points that XML or UTF-8 cannot hold.
 _ACTIVE = re.compile(r"[\x00-\x1f\x7f-\x9f\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_KEYWORD = re.compile(r"(?<![^\s(])`([\w:.+-]+)`(?![^\s.,;:)])")
-_NUMERIC = re.compile(r"[-+−±–<>\d.,%e]*")
+_CODE = re.compile(r"(?<![^\s(])`([\w:.+-]+)`(?![^\s.,;:)])")
 
 
 def plain(text: object) -> str:
@@ -14,9 +16,9 @@ def plain(text: object) -> str:
     return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
-def keywords(sentence: str) -> list[str]:
+def split_code(sentence: str) -> list[str]:
     """One of our sentences in pieces, of which every second is a single word that stood between backticks."""
-    return _KEYWORD.split(plain(sentence))
+    return _CODE.split(plain(sentence))
 
 
 def feature(name: str) -> str:
@@ -54,16 +56,21 @@ def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
-def numeric(cells: Iterable[str]) -> bool:
-    """Whether a column holds only numbers, which are set flush right and never wrapped."""
-    return all(_NUMERIC.fullmatch(cell) for cell in cells)
+def left_out(most: int, total: int, things: str) -> list[str]:
+    """A note, if only the first `most` are shown."""
+    return [f"Showing the first {most} of {total:,} {things}."] if total > most else []
 
 
-def thin(length: int, most: int) -> list[int]:
-    """At most `most` evenly spaced positions, with both ends. A stride that divides the grid keeps its round values."""
-    last = length - 1
-    if length <= most:
-        return list(range(length))
-    least = -(-last // (most - 1))
+def evenly_spaced(items: Sequence[Item], most: int) -> list[Item]:
+    """At most `most` of the items, with both ends. A stride that divides a grid keeps its round values."""
+    if len(items) <= most:
+        return list(items)
+    last = len(items) - 1
+    least = math.ceil(last / (most - 1))
     stride = next((step for step in range(least, least * 3 // 2 + 1) if last % step == 0), least)
-    return [*range(0, last, stride), last]
+    return [*items[:last:stride], items[last]]
+
+
+def shareable_notices(results: Results) -> list[str]:
+    """The notices for files that get passed on. Those on spellings quote cells of the data, as `a = A`."""
+    return [re.sub(r"`[^`]* = [^`]*`", "…", notice) if results.private else notice for notice in results.notices]

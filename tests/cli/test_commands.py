@@ -27,7 +27,7 @@ from command import (
 from markdown_it import MarkdownIt
 
 import advcli
-from advcli.report.ci import junit
+from advcli.report.junit import junit
 from advcli.results import Gate
 
 

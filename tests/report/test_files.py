@@ -18,11 +18,11 @@ import pytest
 from made_up import NAMES, made_up, with_plane, with_sample
 from PIL import Image
 
-from advcli.report import exhibits
-from advcli.report.curves import gather
+from advcli.report import examples
+from advcli.report.curves import model_curves
 from advcli.report.files import render
+from advcli.report.plots.tradeoff import heat_maps
 from advcli.report.text import plain
-from advcli.report.tradeoff import heat_maps
 from advcli.results import Gate, SelfCheck
 
 
@@ -64,7 +64,7 @@ def test_the_page_has_every_section_and_fetches_nothing(full):
     assert set(files) == {"results.md", "accuracy.png", "accuracy.svg", "report.html"}
     page = Page(files["report.html"])
     sections = ["1 of 1 gate failed", "a check", "Accuracy against ε", "What α buys", "Adversarial examples"]
-    sections += ["decision boundary", "attacker changed", "carries the", "by class", "Targets hit", "a notice"]
+    sections += ["decision boundary", "attacker changed", "most sensitive", "by class", "targets hit", "a notice"]
     assert [section for section in [*sections, "dataset: digits"] if section not in page.text] == []
     ids = [value for key, value in page.attributes if key == "id"]
     links = [value for key, value in page.attributes if key.endswith(("src", "href")) and value[:5] != "data:"]
@@ -138,11 +138,11 @@ def test_merged_runs_get_curves_of_their_own():
 
 def test_the_heat_map_puts_each_model_in_its_place():
     results, _ = made_up(models=["m"], alphas=[0.25, 0.5, 1.0], train_epsilons=[0.05, 0.1, 0.2])
-    (heat,), _ = heat_maps(gather(results))
+    (heat,), _ = heat_maps(model_curves(results))
     at_focus = [r for r in results.records if (r["method"], r["epsilon"]) == ("worst", 0.1)]
     expected = {(r["alpha"], r["train_epsilon"]): r["accuracy"] for r in at_focus}
     found = {
-        (float(alpha), None if alpha == "1" else float(column.split()[1])): tile.share
+        (alpha, None if alpha == 1 else float(column.split()[1])): tile.worst(heat.epsilon)
         for alpha, tiles in heat.rows
         for column, tile in zip(heat.columns, tiles, strict=False)
     }
@@ -151,10 +151,13 @@ def test_the_heat_map_puts_each_model_in_its_place():
 
 def test_the_classes_add_up_to_the_curves():
     results, _ = made_up(models=["m"], alphas=[1.0])
-    bars, _ = exhibits.class_bars(gather(results)[0], 0.1)
-    correct = {(record["method"], record["epsilon"]): record["correct"] for record in results.records}
-    for field, key in {"clean": ("worst", 0), "worst": ("worst", 0.1), "certified": ("certified", 0.1)}.items():
-        assert sum(getattr(bar, field) * bar.rows for bar in bars) == pytest.approx(correct[key])
+    (model,) = model_curves(results)
+    for record in results.records:
+        if record["method"] in ("worst", "certified"):
+            shares = [
+                (own.accuracy[record["method"]].mean(record["epsilon"]), own.rows) for own in model.classes.values()
+            ]
+            assert sum(share * rows for share, rows in shares) == pytest.approx(record["correct"])
 
 
 @pytest.mark.parametrize("channels", ["none", "first", "last"])
@@ -162,12 +165,12 @@ def test_images_keep_their_pixels(channels):
     picture = np.random.default_rng(0).integers(0, 256, (5, 7) if channels == "none" else (5, 7, 3))
     stored = (np.moveaxis(picture, 2, 0) if channels == "first" else picture) / 255
     detail = with_sample(made_up()[1][0], stored.ravel(), 1 - stored.ravel(), image_shape=stored.shape)
-    (triple,) = exhibits.triples(detail)
-    np.testing.assert_array_equal(pixels(triple.clean), picture)
-    np.testing.assert_array_equal(pixels(triple.adversarial), 255 - picture)
+    (images,) = examples.images(detail)
+    np.testing.assert_array_equal(pixels(images.clean), picture)
+    np.testing.assert_array_equal(pixels(images.adversarial), 255 - picture)
 
 
 def test_a_small_change_in_a_large_column_is_visible():
-    results, (detail,) = made_up(models=["m"], alphas=[1.0])
-    table = exhibits.changes(gather(results)[0], with_sample(detail, [1e6, 3, 5], [1e6 + 0.75, 3, 4]), [])
+    _, (detail,) = made_up(models=["m"], alphas=[1.0])
+    table = examples.changed_values("m", with_sample(detail, [1e6, 3, 5], [1e6 + 0.75, 3, 4]), [])
     assert table.rows[1:] == [("f2", "5", "4", "-1"), ("f0", "1000000", "1000001", "+0.75")]

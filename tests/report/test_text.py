@@ -15,11 +15,12 @@ from markdown_it import MarkdownIt
 from rich.cells import cell_len
 from rich.console import Console
 
-from advcli.report import ci, terminal
-from advcli.report.answer import answers
-from advcli.report.curves import gather
+from advcli.report import markdown, terminal
+from advcli.report.curves import model_curves
+from advcli.report.headline import answers
+from advcli.report.junit import junit
 from advcli.report.tables import plain_table
-from advcli.report.text import numbers, percent, plain, thin
+from advcli.report.text import evenly_spaced, numbers, percent, plain
 from advcli.results import Gate, SelfCheck, describe
 
 LOG_GRID = (0.0, *np.geomspace(1e-4, 1, 1000).tolist())
@@ -31,18 +32,22 @@ def shown(results):
     return console.file.getvalue()
 
 
+def summary_of(results):
+    return markdown.step_summary(markdown.result_blocks(results))
+
+
 def lines_of(name, text):
     return [line.split()[len(name.split()) :] for line in text.splitlines() if re.match(rf"\s*{name}  ", line)]
 
 
 def answer(results):
-    return answers(results, gather(results))[0]
+    return answers(results, model_curves(results))[0]
 
 
 def test_the_quick_start_shows_every_number():
     results, _ = made_up()
     text = shown(results)
-    assert "raw units" in text and "Showing" not in text and len(text.splitlines()) < 48
+    assert "raw units" in text and "Showing" not in text and len(text.splitlines()) < 50
     assert [float(cell) for cell in lines_of("ε", text)[0]] == list(GRID)
     cells = [("logistic", 1), ("logistic", 0.5), ("mlp-64", 1), ("mlp-64", 0.5)]
     for method in ("fgsm", "auto", "worst", "certified"):
@@ -90,19 +95,17 @@ def test_seeds_that_agree_show_no_deviation():
 
 
 def test_a_cell_has_one_name():
-    (subject,) = gather(made_up(models=["m"], norms=["l2"], alphas=[0.5], seeds=[1, 2])[0])
+    (model,) = model_curves(made_up(models=["m"], norms=["l2"], alphas=[0.5], seeds=[1, 2])[0])
     assert (
-        subject.title
-        == describe(subject.cell)
-        == f"{subject.label}, L2, seed 1"
+        model.first_seed_label
+        == describe(model.cell)
+        == f"{model.label}, L2, seed 1"
         == "m, α = 0.5, train ε = 0.1, L2, seed 1"
     )
 
 
 def test_keywords_become_code_in_markdown():
-    summary = ci.step_summary(
-        replace(made_up()[0], self_checks=(SelfCheck("`bim:3` beats `<b>` *here*. Quote `worst`."),))
-    )
+    summary = summary_of(replace(made_up()[0], self_checks=(SelfCheck("`bim:3` beats `<b>` *here*. Quote `worst`."),)))
     html = MarkdownIt("js-default", {"html": True}).render(summary)
     assert "<li><code>bim:3</code> beats `&lt;b&gt;` *here*. Quote <code>worst</code>.</li>" in html
 
@@ -138,7 +141,7 @@ def test_rounding_hides_no_difference_that_matters():
 def test_thinning_keeps_both_ends():
     for length in range(1, 120):
         for most in (2, 3, 11, 21):
-            kept = thin(length, most)
+            kept = evenly_spaced(range(length), most)
             assert (kept[0], kept[-1]) == (0, length - 1) and len(kept) <= most and kept == sorted(set(kept))
 
 
@@ -152,20 +155,21 @@ def test_names_stay_text_in_the_terminal(name):
 
 def test_a_plain_table_wraps_text_and_never_numbers():
     console = Console(file=io.StringIO(), width=80, color_system=None)
-    terminal.show_table("[b]", ["name", "old", "change"], [["word " * 40, 0.123456789012, None]], console)
-    terminal.show_table("", list("abcdefgh"), [[123456789.125] * 8], console)
+    terminal.show_tables([plain_table("[b]", ["name", "old", "change"], [["word " * 40, 0.123456789012, ""]])], console)
+    terminal.show_tables([plain_table("", list("abcdefgh"), [[123456789.125] * 8])], console)
     text = console.file.getvalue()
-    assert "[b]" in text and "0.123456789012" in text and "None" not in text
+    assert "[b]" in text and "0.123456789012" in text
     assert (text.count("word"), text.count("123456789.125")) == (40, 8)
 
 
 def test_names_stay_text_in_markdown():
-    source = ci.tables_summary([plain_table("", ["name", "n"], [[name, -1] for name in NAMES])]).partition("\n")[2]
+    table = plain_table("", ["name", "n"], [[name, -1] for name in NAMES])
+    source = markdown.step_summary(markdown.table_blocks([table])).partition("\n")[2]
     inline = [token for token in MarkdownIt("js-default", {"html": True}).parse(source) if token.type == "inline"]
     assert {child.type for token in inline for child in token.children} == {"text"}
     assert [token.children[0].content for token in inline[2::2]] == [plain(name).strip() for name in NAMES]
 
-    summary = ci.step_summary(replace(made_up()[0], notices=NAMES)).partition("## Notices")[2]
+    summary = summary_of(replace(made_up()[0], notices=NAMES)).partition("## Notices")[2]
     tokens = MarkdownIt("js-default", {"html": True}).parse(summary)
     assert {token.tag for token in tokens} == {"ul", "li", "p", ""}
     assert [token.children[0].content for token in tokens if token.children] == [plain(name).strip() for name in NAMES]
@@ -174,20 +178,20 @@ def test_names_stay_text_in_markdown():
 def test_a_long_step_summary_is_cut_but_keeps_its_failures():
     results, _ = made_up(models=[f"mlp-{at}" for at in range(120)], norms=["l1", "l2", "linf"], rows=20)
     gates = (*[Gate("fine", True, "")] * 500, Gate("the last", False, "too low"))
-    summary = ci.step_summary(replace(results, gates=gates))
-    assert len(summary.encode()) < ci.MAX_SUMMARY_BYTES + 200 and "cut short" in summary
+    summary = summary_of(replace(results, gates=gates))
+    assert len(summary.encode()) < markdown.MAX_SUMMARY_BYTES + 200 and "cut short" in summary
     assert "1 of 501 gates failed" in summary and "| FAIL | the last | too low |" in summary
 
 
 def test_junit_has_a_case_for_each_gate_whatever_its_name():
     gates = [Gate(name, at > 0, name) for at, name in enumerate(NAMES)]
-    root = ElementTree.fromstring(ci.junit({"\x00<suite>": gates, "none": []}, {}))
+    root = ElementTree.fromstring(junit({"\x00<suite>": gates, "none": []}, {}))
     assert (root.get("tests"), root.get("failures"), len(root)) == (str(len(NAMES)), "1", 2)
     assert [case.get("name") for case in root.iter("testcase")] == [plain(name) for name in NAMES]
     assert [failure.get("message") for failure in root.iter("failure")] == [plain(NAMES[0])]
 
 
 def test_showing_results_imports_no_numerics():
-    code = "import sys, advcli.report.terminal, advcli.report.ci; print(*sys.modules)"
+    code = "import sys, advcli.report.terminal, advcli.report.markdown; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"numpy", "matplotlib", "jinja2"} & set(loaded)

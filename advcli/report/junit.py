@@ -1,16 +1,10 @@
-"""What CI systems read: JUnit XML and GitHub's step summary."""
+"""The gates as JUnit XML."""
 
 from collections.abc import Mapping, Sequence
 from xml.etree import ElementTree
 
-from advcli.report import markdown
-from advcli.report.curves import gather
-from advcli.report.tables import Table
 from advcli.report.text import plain
-from advcli.results import Gate, Results, SelfCheck
-
-# GitHub drops a step's whole summary above 1 MiB, and one step may run many specs.
-MAX_SUMMARY_BYTES = 50_000
+from advcli.results import Gate, SelfCheck
 
 
 def junit(suites: Mapping[str, Sequence[Gate]], checks: Mapping[str, Sequence[SelfCheck]]) -> bytes:
@@ -48,23 +42,3 @@ def _document(root: ElementTree.Element) -> bytes:
 def _totals(name: str, gates: Sequence[Gate]) -> dict[str, str]:
     failures = sum(not gate.passed for gate in gates)
     return {"name": plain(name), "tests": str(len(gates)), "failures": str(failures), "errors": "0"}
-
-
-def step_summary(results: Results) -> str:
-    """Markdown that ends in a blank line, so that another summary can follow it."""
-    return _bounded(markdown.document(results, gather(results))) + "\n"
-
-
-def _bounded(summary: str) -> str:
-    """A summary, cut after a whole line if it is too long."""
-    encoded = summary.encode()
-    if len(encoded) <= MAX_SUMMARY_BYTES:
-        return summary
-    kept, _, _ = encoded[:MAX_SUMMARY_BYTES].rpartition(b"\n")
-    return f"{kept.decode()}\n\nThe summary is cut short here; the command's output has the rest.\n"
-
-
-def tables_summary(tables: Sequence[Table], checks: Sequence[str] = ()) -> str:
-    """A step summary of self-checks and tables alone."""
-    blocks = [*markdown.bullets("Self-checks", checks), *markdown.sections(tables)]
-    return _bounded("".join(f"{block}\n\n" for block in blocks))

@@ -1,0 +1,1 @@
+"""The plots. Each module describes its panels, and `figure` draws them."""

@@ -11,7 +11,7 @@ from advcli.cli.output import Output
 from advcli.cli.process import native_output_dropped
 from advcli.errors import InputError
 from advcli.report.markdown import result_blocks
-from advcli.report.tables import plain_table
+from advcli.report.tables import TextTable, plain_table
 from advcli.report.terminal import show, show_tables
 from advcli.results import NORM_NAMES, Results, describe
 from advcli.runner.gates import gate_classes, load_plan
@@ -21,6 +21,8 @@ from advcli.spec.forms import Problems
 from advcli.spec.schema import FileSpec
 from advcli.store.write_csv import as_written
 
+STDIN = Path("-")
+
 
 def run_specs(
     sources: Sequence[Path], overrides: Sequence[str], out: Path | None, options: Options, output: Output
@@ -28,19 +30,14 @@ def run_specs(
     """Whether every gate passed. All specs and folders are checked before the first is run."""
     from advcli.job import Job, perform
 
-    plans, console = _plans(sources, overrides), Console()
-    names = Counter(plan.spec.name.casefold() for plan in plans.values())
-    if out and max(names.values()) > 1:
-        raise InputError(f"two specs are named `{names.most_common()[0][0]}`", str(out), "give each its own `name`")
-    jobs = [
-        Job(
-            plan,
-            None if str(source) == "-" else source,
-            overrides,
-            out / plan.spec.name if out and sources[1:] else out,
-        )
-        for source, plan in plans.items()
-    ]
+    plans = _plans(sources, overrides)
+    [(name, uses)] = Counter(plan.spec.name.casefold() for plan in plans.values()).most_common(1)
+    if out and uses > 1:
+        raise InputError(f"two specs are named `{name}`", str(out), "give each its own `name`")
+    jobs = []
+    for source, plan in plans.items():
+        own_out = out / plan.spec.name if out and len(sources) > 1 else out
+        jobs.append(Job(plan, None if source == STDIN else source, overrides, own_out))
     for job in jobs[1:]:
         job.destination()
     done: dict[str, Results] = {}
@@ -49,8 +46,9 @@ def run_specs(
             results, folder = perform(job, options)
         output.notices(results.notices)
         if output.tables:
-            console.line(bool(done))
-            show(results, console)
+            if done:
+                print()
+            show(results, Console())
         output.notices([str(folder)], "wrote")
         output.step_summary(result_blocks(results))
         done[str(folder)] = results
@@ -65,7 +63,8 @@ def run_specs(
 
 
 def check_specs(sources: Sequence[Path], overrides: Sequence[str], trust_pickle: bool) -> None:
-    plans, problems, console = _plans(sources, overrides), Problems(), Console()
+    plans = _plans(sources, overrides)
+    problems = Problems()
     for plan in filter(_depends_on_data, plans.values()):
         from advcli.runner.inputs import load_inputs
 
@@ -75,25 +74,22 @@ def check_specs(sources: Sequence[Path], overrides: Sequence[str], trust_pickle:
             Output().notices(inputs.notices)
             Output().notices(inputs.misfits, "self-check:")
     problems.raise_any()
-    for position, (source, plan) in enumerate(plans.items()):
-        spec, seeds = plan.spec, ", ".join(map(str, plan.spec.seed))
-        rows = [
-            ("dataset", str(spec.dataset.name or spec.dataset.path)),
-            *(
-                ("ε", f"{NORM_NAMES[norm]}: {len(grid)} values, 0 to {grid[-1]:g}")
-                for norm, grid in spec.epsilon.items()
-            ),
-            ("methods", ", ".join(plan.methods) + (" (exact)" if spec.certify == "exact" else "")),
-            *(("model", describe(cell, seed=False)) for cell in plan.cells if cell.seed == spec.seed[0]),
-            ("seeds", seeds),
-            ("gates", str(len(spec.expect))),
-        ]
-        title = f"{'stdin' if str(source) == '-' else source} is valid"
-        show_tables([plain_table(title, ("plan", spec.name), rows)], console, first=position == 0)
+    show_tables([_plan_table(source, plan) for source, plan in plans.items()], Console(), first=True)
+
+
+def _plan_table(source: Path, plan: Plan) -> TextTable:
+    spec = plan.spec
+    rows = [("dataset", str(spec.dataset.name or spec.dataset.path))]
+    rows += [("ε", f"{NORM_NAMES[norm]}: {len(grid)} values, 0 to {grid[-1]:g}") for norm, grid in spec.epsilon.items()]
+    rows.append(("methods", ", ".join(plan.methods) + (" (exact)" if spec.certify == "exact" else "")))
+    rows += [("model", describe(cell, seed=False)) for cell in plan.cells if cell.seed == spec.seed[0]]
+    rows += [("seeds", ", ".join(map(str, spec.seed))), ("gates", str(len(spec.expect)))]
+    return plain_table(f"{'stdin' if source == STDIN else source} is valid", ("plan", spec.name), rows)
 
 
 def _plans(sources: Sequence[Path], overrides: Sequence[str]) -> dict[Path, Plan]:
-    plans, problems = {}, Problems()
+    plans = {}
+    problems = Problems()
     for source in dict.fromkeys(sources):
         with problems.kept():
             plans[source] = load_plan(source, overrides)

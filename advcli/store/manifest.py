@@ -10,7 +10,7 @@ from typing import Any
 
 from advcli.results import CELL, FORMAT, Results, grouped
 from advcli.store.read_csv import counts_digest
-from advcli.store.swap import RUN_JSON, content_digest, mark_of
+from advcli.store.swap import RUN_JSON, content_digest, digest_when_written
 
 TIMINGS = "timings.json"
 _CLASS_CURVE = (*CELL, "method", "class", "rows")
@@ -32,7 +32,7 @@ def run_summary(results: Results) -> dict[str, Any]:
     }
 
 
-def sealed(files: Mapping[str, bytes], owner: str | None) -> dict[str, bytes]:
+def with_manifest(files: Mapping[str, bytes], owner: str | None) -> dict[str, bytes]:
     """The files, with their digests and their owner added to run.json."""
     for name in files:
         if not _stays_inside(name):
@@ -89,8 +89,8 @@ class Manifest:
         path = self.path / name
         if not self.run or path.resolve() != self.path.resolve() / name or not path.is_file():
             return False
-        # git may have put back an earlier run.json beside files that it ignores. Those still carry their mark.
-        return self.describes(name) or mark_of(path) == content_digest(path.read_bytes())
+        # git may have put back an earlier run.json beside files that it ignores. Those still carry their digest.
+        return self.describes(name) or digest_when_written(path) == content_digest(path.read_bytes())
 
 
 def _own_digest(run: dict[str, Any]) -> str:

@@ -9,19 +9,12 @@ from pathlib import Path
 from advcli.digests import digest
 from advcli.errors import Fault, InputError, Problem
 from advcli.store import swap
-from advcli.store.manifest import TIMINGS, Manifest, sealed
+from advcli.store.manifest import TIMINGS, Manifest, with_manifest
+from advcli.store.swap import RUN_JSON
 
 RESULTS = Path("results")
 SPEC = "spec.yaml"
-REPORT_FILES = (
-    swap.RUN_JSON,
-    "results.csv",
-    "classes.csv",
-    "results.md",
-    "report.html",
-    "accuracy.png",
-    "accuracy.svg",
-)
+REPORT_FILES = (RUN_JSON, "results.csv", "classes.csv", "results.md", "report.html", "accuracy.png", "accuracy.svg")
 RUN_FILES = (*REPORT_FILES, SPEC, TIMINGS, "rows.csv")
 _LONGEST_NAME = 100  # Bytes. File systems allow 143 or more.
 _ELSEWHERE = "choose another folder with --out"
@@ -40,18 +33,21 @@ def default_folder(name: str, overrides: Sequence[str], source: Path | None, tex
     # Order matters only among the overrides of one section.
     overrides = sorted(overrides, key=lambda override: re.split(r"[.=\[]", override)[0].strip().lower())
     owner = _origin(source, text) + (f" --set {digest(*overrides)[:16]}" if overrides else "")
-    full = "_".join([name, *(override for override in overrides if not override.startswith("name="))])
-    safe = name if full == name else name + re.sub(r"[^\w.,=+-]+", "-", full.removeprefix(name))
-    safe = re.sub(r"[/\\]", "-", safe).encode(errors="replace")[:_LONGEST_NAME].decode(errors="ignore")
-    safe = safe.strip(".-") or "run"
-    if safe != full:
-        safe += f"-{digest(full)[:8]}"
+    safe = _folder_name(name, overrides)
     # --out can put another spec's results into any folder, even one that has this owner's suffix.
     names = [safe, *(f"{safe}-{digest(owner)[:digits]}" for digits in (8, 12, 16))]
     free = [manifest for name in names if not _is_taken(manifest := Manifest.read(RESULTS / name), owner)]
     if not free:
         raise InputError("other specs' results are in this spec's folders", str(RESULTS / safe), _ELSEWHERE)
     return next((manifest for manifest in free if manifest.run), free[0]).path, owner
+
+
+def _folder_name(name: str, overrides: Sequence[str]) -> str:
+    """Safe on every system. Where that loses something, a digest keeps different runs apart."""
+    full = "_".join([name, *(override for override in overrides if not override.startswith("name="))])
+    safe = re.sub(r"[/\\]", "-", name) + re.sub(r"[^\w.,=+-]+", "-", full.removeprefix(name))
+    safe = safe.encode(errors="replace")[:_LONGEST_NAME].decode(errors="ignore").strip(".-") or "run"
+    return safe if safe == full else f"{safe}-{digest(full)[:8]}"
 
 
 def _origin(source: Path | None, text: str) -> str:
@@ -89,7 +85,7 @@ def check_writable(folder: Path, inputs: Sequence[Path] = (), names: Sequence[st
 
 def publish(folder: Path, files: Mapping[str, bytes], owner: str | None = None, *, take_over: bool = False) -> None:
     """Make `files` the folder's results. With an `owner`, another's results are replaced only with `take_over`."""
-    files = sealed(files, owner)
+    files = with_manifest(files, owner)
     with _writing(folder):
         _check_folder(folder)
         if swap.create(folder.resolve(), files):

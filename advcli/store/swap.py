@@ -25,7 +25,7 @@ from advcli.digests import digest
 SWITCH = ".advcli-switch"
 RUN_JSON = "run.json"  # The first file to go and the last to arrive, so that it never stands beside half of a set.
 _SCRATCH = ".advcli-scratch"
-_MARK = "user.advcli.digest"
+_DIGEST_ATTRIBUTE = "user.advcli.digest"
 
 
 @contextmanager
@@ -54,11 +54,11 @@ def content_digest(data: bytes) -> str:
     return digest(data.replace(b"\r\n", b"\n"))[:32]
 
 
-def mark_of(path: Path) -> str | None:
+def digest_when_written(path: Path) -> str | None:
     """The `content_digest` that a file had when we wrote it, where the file system keeps such a note."""
     if sys.platform == "linux":
         with suppress(OSError):
-            return os.getxattr(path, _MARK).decode(errors="replace")
+            return os.getxattr(path, _DIGEST_ATTRIBUTE).decode(errors="replace")
     return None
 
 
@@ -70,7 +70,7 @@ def write_new(path: Path, data: bytes) -> None:
         file.flush()
         if sys.platform == "linux":
             with suppress(OSError):
-                os.setxattr(path, _MARK, content_digest(data).encode())
+                os.setxattr(path, _DIGEST_ATTRIBUTE, content_digest(data).encode())
         os.fsync(file.fileno())
 
 

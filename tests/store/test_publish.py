@@ -231,7 +231,7 @@ def test_a_partial_checkout_with_crlf_is_still_ours(tmp_path):
 def test_ignored_files_are_still_ours_after_git_restores_the_committed_ones(tmp_path):
     committed = published(tmp_path, run("old"))
     publish(tmp_path, run("new"))
-    if swap.mark_of(tmp_path / "spec.yaml") is None:
+    if swap.digest_when_written(tmp_path / "spec.yaml") is None:
         pytest.skip("this file system has no extended attributes")
     write(tmp_path, {name: committed[name] for name in ("run.json", "results.csv")})
     publish(tmp_path, run("new"))

@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from advcli.models.files import model_files
+from advcli.models.onnx.files import model_files
 from advcli.results import Cell, CellSummary, ColumnUnit, Gate, Results, SelfCheck
 from advcli.runner.cache import file_digest
 from advcli.runner.options import Options

@@ -11,7 +11,7 @@ from scipy.optimize import linprog
 from scipy.special import expit
 
 import advcli
-from advcli.models.encoding import Column, Encoding, Model
+from advcli.models.encoding import ColumnEncoding, Encoding, Model
 from advcli.models.network import Layer, Network
 from advcli.models.npz import to_npz
 from advcli.threat.norms import NORMS
@@ -189,7 +189,7 @@ def without_plots(call):
 
 
 def save(network, path):
-    columns = tuple(Column(str(i)) for i in range(network.inputs))
+    columns = tuple(ColumnEncoding(str(i)) for i in range(network.inputs))
     path.write_bytes(to_npz(Model(Encoding(columns, tuple(map(str, range(network.outputs)))), network)))
     return path
 

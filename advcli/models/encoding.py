@@ -1,6 +1,6 @@
 """The one place where a data set's columns and labels become a network's numbers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -31,7 +31,7 @@ Part = Literal["train", "test"]
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnEncoding:
     """A column that a model reads. Its inputs are, in order: its number, an indicator for each category, its flag."""
 
     name: str
@@ -40,18 +40,21 @@ class Column:
     categories: tuple[str, ...] = ()
     flag: bool = False  # An input that is 1 where the cell is missing.
     strict: bool = False  # An unseen category is an error, where otherwise every indicator is 0.
-    fussy: bool = False  # The model treats two spellings of one category, such as `Red` and `red`, differently.
+    case_sensitive: bool = False  # The model treats two spellings of one category, such as `Red` and `red`, apart.
     spellings: tuple[str, ...] = ()  # How else the training file wrote the categories, for an export to know them by.
 
     @cached_property
     def features(self) -> tuple[str, ...]:
-        indicators = (f"{self.name}={category}" for category in self.categories)
-        return (*[self.name] * self.number, *indicators, *[f"{self.name} is missing"] * self.flag)
+        names = [self.name] if self.number else []
+        names += [f"{self.name}={category}" for category in self.categories]
+        if self.flag:
+            names.append(f"{self.name} is missing")
+        return tuple(names)
 
 
 @dataclass(frozen=True)
 class Encoding:
-    columns: tuple[Column, ...]
+    columns: tuple[ColumnEncoding, ...]
     classes: tuple[str, ...]  # The label of each output.
     named: bool = False
 
@@ -62,7 +65,7 @@ class Encoding:
     @cached_property
     def starts(self) -> tuple[int, ...]:
         """The position of each column's first input."""
-        return tuple(accumulate((len(column.features) for column in self.columns[:-1]), initial=0))
+        return _starts(self.columns)
 
     @property
     def missing_flags(self) -> Ints:
@@ -106,10 +109,16 @@ def fit_encoding(dataset: Dataset) -> Encoding:
         if place in dataset.categories:
             seen = np.unique(cells[~np.isnan(cells)]).astype(int)
             categories = tuple(dataset.categories[place][i] for i in seen)
-            fussy, spellings = bool(kept_apart(categories)), other_spellings(categories, dataset, name)
-            columns.append(Column(name, number=False, categories=categories, fussy=fussy, spellings=spellings))
+            column = ColumnEncoding(
+                name,
+                number=False,
+                categories=categories,
+                case_sensitive=bool(kept_apart(categories)),
+                spellings=other_spellings(categories, dataset, name),
+            )
         else:
-            columns.append(Column(name, fill=_median(cells) if may_lack else None))
+            column = ColumnEncoding(name, fill=_median(cells) if may_lack else None)
+        columns.append(column)
     return Encoding(tuple(columns), dataset.classes, dataset.named)
 
 
@@ -119,7 +128,7 @@ def place_columns(encoding: Encoding, dataset: Dataset) -> list[int | None]:
     return match_columns(names, [bool(column.features) for column in encoding.columns], encoding.named, dataset)
 
 
-def fill_value(column: Column, dataset: Dataset, place: int) -> float:
+def fill_value(column: ColumnEncoding, dataset: Dataset, place: int) -> float:
     """The model's own value for a missing number, or else the data's median."""
     if column.fill is not None:
         return column.fill
@@ -128,7 +137,30 @@ def fill_value(column: Column, dataset: Dataset, place: int) -> float:
 
 
 def encode(encoding: Encoding, dataset: Dataset, part: Part) -> Encoded:
-    rows, labels = (dataset.x_train, dataset.y_train) if part == "train" else (dataset.x_test, dataset.y_test)
+    rows = dataset.x_train if part == "train" else dataset.x_test
+    y = _labels(encoding, dataset, part)
+    places = zip(encoding.columns, place_columns(encoding, dataset), strict=True)
+    used = [(column, place) for column, place in places if place is not None and column.features]
+    source = np.full(len(encoding.features), -1)
+    for (column, place), start in zip(used, _starts(column for column, _ in used), strict=True):
+        if column.number and not column.categories and place not in dataset.categories:
+            source[start] = place
+    notices = []
+    read = {place for _, place in used}
+    if ignored := [name for place, name in enumerate(dataset.columns) if place not in read]:
+        notices.append(f"the model ignores {listed(ignored)}")
+    if np.array_equal(source, range(rows.shape[1])) and not has_gaps(rows).any():
+        return Encoded(rows, y, encoding.features, source, tuple(notices))
+    x, changes = _build(used, source, dataset, rows, part)
+    return Encoded(x, y, encoding.features, source, (*notices, *changes))
+
+
+def _starts(columns: Iterable[ColumnEncoding]) -> tuple[int, ...]:
+    return tuple(accumulate((len(column.features) for column in columns), initial=0))[:-1]
+
+
+def _labels(encoding: Encoding, dataset: Dataset, part: Part) -> Ints:
+    labels = dataset.y_train if part == "train" else dataset.y_test
     y = match_classes(encoding.classes, dataset)[labels]
     if part == "test" and (y < 0).any():
         lacking = [dataset.classes[label] for label in np.unique(labels[y < 0])]
@@ -137,26 +169,15 @@ def encode(encoding: Encoding, dataset: Dataset, part: Part) -> Encoded:
         if dataset.label and (y < 0).all():
             tip = f"if `{dataset.label}` is not the label's column, set `dataset.label`; or else {tip}"
         raise InputError(message, tip=tip)
-    places = zip(encoding.columns, place_columns(encoding, dataset), strict=True)
-    used = [(column, place) for column, place in places if place is not None and column.features]
-    source: list[int] = []
-    for column, place in used:
-        moves = column.number and not column.categories and place not in dataset.categories
-        source += [place if moves else -1] + [-1] * (len(column.features) - 1)
-    notices = list(_column_notices(used, dataset))
-    if source == list(range(rows.shape[1])) and not has_gaps(rows).any():
-        x = rows
-    else:
-        x = _build(used, np.array(source, int), dataset, rows, part, notices)
-    return Encoded(x, y, encoding.features, np.array(source, int), tuple(notices))
+    return y
 
 
 def _build(
-    used: Sequence[tuple[Column, int]], source: Ints, dataset: Dataset, rows: Floats, part: Part, notices: list[str]
-) -> Floats:
-    """The inputs as a new array. What had to be done to the cells is added to `notices`."""
+    used: Sequence[tuple[ColumnEncoding, int]], source: Ints, dataset: Dataset, rows: Floats, part: Part
+) -> tuple[Floats, list[str]]:
+    """The inputs as a new array, and notices of what had to be done to the cells."""
     if (source < 0).any() and len(rows) * len(source) > MAX_ENCODED_CELLS:
-        widest = max(used, key=lambda each: len(each[0].categories))[0]
+        widest = max((column for column, _ in used), key=lambda column: len(column.categories))
         raise InputError(
             f"one-hot encoding gives {len(rows):,} rows of {len(source):,} inputs; "
             f"advcli takes up to {MAX_ENCODED_CELLS:,} cells",
@@ -164,38 +185,44 @@ def _build(
         )
     gaps = has_gaps(rows)
     fills = {place: fill_value(column, dataset, place) for column, place in used if column.number and gaps[place]}
-    x = np.take(rows, source, axis=1)
+    x = np.take(rows, source, axis=1)  # Right for the plain numbers. The loop writes all other inputs.
     if any(float(x.dtype.type(fill)) != fill for fill in fills.values()):
         x = x.astype(np.float64)
-    start, filled = 0, 0
-    for column, place in used:
-        cells, inputs = rows[:, place], x[:, start : start + len(column.features)]
-        start += inputs.shape[1]
-        if column.number and (gaps[place] or column.categories or place in dataset.categories):
-            inputs[:, 0] = np.where(np.isnan(cells), np.float64(fills.get(place, 0)), as_numbers(dataset, place, cells))
-            filled += int(np.isnan(cells).sum())
+    notices: list[str] = []
+    for (column, place), start in zip(used, _starts(column for column, _ in used), strict=True):
+        cells = rows[:, place]
+        if column.number and (gaps[place] or source[start] < 0):
+            x[:, start] = np.where(np.isnan(cells), np.float64(fills.get(place, 0)), as_numbers(dataset, place, cells))
         if column.categories or column.flag:
-            found = match_categories(column.categories, column.fussy, dataset, place, cells)
-            inputs[:, int(column.number) :] = found[:, None] == np.r_[: len(column.categories), [MISSING] * column.flag]
+            found = match_categories(column.categories, column.case_sensitive, dataset, place, cells)
             check_read_as_text(column.categories, dataset, place, found)
-            if loose := liberties(column.categories, dataset, place, cells, found):
-                notices.append(
-                    f"in `{column.name}`, spellings that the model does not know are read as {listed(loose, 4)}; "
-                    "its accuracy on the cells as they stand may differ"
-                )
-            notices += _category_notices(column, found, part)
-    if filled:
+            indicated = list(range(len(column.categories)))
+            if column.flag:
+                indicated.append(MISSING)
+            stop = start + len(column.features)
+            x[:, stop - len(indicated) : stop] = found[:, None] == indicated
+            notices += _category_notices(
+                column, found, part, liberties(column.categories, dataset, place, cells, found)
+            )
+    if filled := sum(int(np.isnan(rows[:, place]).sum()) for place in fills):
         borrowed = any(column.fill is None and place in fills for column, place in used)
         value = "the data's medians, where the model has no fill value," if borrowed else "the model's fill values"
         notices.append(f"{value} stood in for missing numbers in the {part} rows: {filled:,}")
-    return x
+    return x, notices
 
 
-def _category_notices(column: Column, found: Ints, part: Part) -> Iterator[str]:
+def _category_notices(column: ColumnEncoding, found: Ints, part: Part, loose: Sequence[str]) -> Iterator[str]:
+    if loose:
+        yield (
+            f"in `{column.name}`, spellings that the model does not know are read as {listed(loose, 4)}; "
+            "its accuracy on the cells as they stand may differ"
+        )
     if not column.categories:
         return
-    unseen, missing = int((found == UNSEEN).sum()), int((found == MISSING).sum())
-    if column.strict and part == "test" and (rejected := unseen + (0 if column.flag else missing)):
+    unseen = np.count_nonzero(found == UNSEEN)
+    missing = np.count_nonzero(found == MISSING)
+    rejected = unseen if column.flag else unseen + missing
+    if column.strict and part == "test" and rejected:
         raise InputError(
             f"{rejected:,} test rows have a missing or unseen category in `{column.name}`, "
             f"which the model rejects; it knows {listed(column.categories)}",
@@ -206,12 +233,6 @@ def _category_notices(column: Column, found: Ints, part: Part) -> Iterator[str]:
     if missing:
         treatment = "is left to the model's own rule" if column.flag else "counts as none of its categories"
         yield f"{part} rows with no value in `{column.name}`, which {treatment}: {missing:,}"
-
-
-def _column_notices(used: Sequence[tuple[Column, int]], dataset: Dataset) -> Iterator[str]:
-    read = {place for _, place in used}
-    if ignored := [name for place, name in enumerate(dataset.columns) if place not in read]:
-        yield f"the model ignores {listed(ignored)}"
 
 
 def has_gaps(rows: Floats) -> Flags:

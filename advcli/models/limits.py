@@ -1,4 +1,4 @@
-"""The largest model that advcli takes, and the reading of files that may be damaged or too large."""
+"""What advcli takes as a model, and the errors for one that is too large, damaged or of another kind."""
 
 import zipfile
 from collections.abc import Iterator
@@ -29,6 +29,10 @@ def check_archive(file: IO[bytes]) -> None:
     with zipfile.ZipFile(file) as archive:
         check_bytes(sum(member.file_size for member in archive.infolist()))
     file.seek(0)
+
+
+def unsupported(message: str) -> InputError:
+    return InputError(message, tip="advcli takes chains of affine steps and relu, tanh or sigmoid; see docs/models.md")
 
 
 @contextmanager

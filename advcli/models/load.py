@@ -1,7 +1,7 @@
 """Bringing in a model that was trained elsewhere."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,47 +9,55 @@ import numpy as np
 
 from advcli.data.dataset import Dataset, listed
 from advcli.errors import InputError, require
-from advcli.models.encoding import Model, encode
+from advcli.models.encoding import Encoded, Model, encode
 from advcli.models.limits import check_bytes, explained, located
 from advcli.models.matching import key, match_classes
 from advcli.models.normalize import Normalization
 from advcli.models.npz import check_model, from_npz
-from advcli.models.saved import open_pickle, open_skops
-from advcli.models.verify import Source, verify
+from advcli.models.sklearn.files import open_pickle, open_skops
+from advcli.models.verify import ImportedModel, verify
 from advcli.spec.schema import FileSpec, NormalizeSpec
 
 
-def load_model(spec: FileSpec, dataset: Dataset, *, trust_pickle: bool) -> Model:
+@dataclass(frozen=True)
+class LoadedModel:
+    """A model that is known to fit the data, and the test rows as it takes them."""
+
+    model: Model
+    test: Encoded
+
+
+def load_model(spec: FileSpec, dataset: Dataset, *, trust_pickle: bool) -> LoadedModel:
     """The name's ending chooses the reader. Only `open_pickle` ever unpickles, so no name gets a pickle run."""
     path = spec.path
     with located(str(path)):
+        _check_file(path)
         match path.suffix.lower():
             case ".npz":
-                model = _relabelled(read_npz(path), spec.classes)
+                model = _relabelled(from_npz(path.read_bytes()), spec.classes, labelled=True)
                 if spec.normalize:
                     count = len(model.encoding.columns)
                     model = Normalization.of(spec.normalize, count, dataset.image_shape).fold_into(model)
-                encode(model.encoding, dataset, "test")  # For its errors, which belong under this file's name.
-                return model
+                return LoadedModel(model, encode(model.encoding, dataset, "test"))
             case ".onnx":
-                _check_file(path)
                 require("onnx", "onnx")
-                from advcli.models.from_onnx import read_onnx
+                from advcli.models.onnx.read import read_onnx
 
-                return _checked(read_onnx(path, dataset), dataset, spec.classes, spec.normalize)
-            case ending:
-                _check_file(path)
-                opener = open_skops if ending == ".skops" else open_pickle
-                return adopt(opener(path, trust_pickle), dataset, spec.classes, spec.normalize)
+                return _verified(read_onnx(path, dataset), dataset, spec.classes, spec.normalize)
+            case ".skops":
+                estimator = open_skops(path, trust_pickle)
+            case _:
+                estimator = open_pickle(path, trust_pickle)
+        return load_estimator(estimator, dataset, spec.classes, spec.normalize)
 
 
-def adopt(
+def load_estimator(
     estimator: Any, dataset: Dataset, classes: Sequence[object] | None = None, normalize: NormalizeSpec | None = None
-) -> Model:
+) -> LoadedModel:
     """Read a fitted scikit-learn estimator. `classes` renames its labels, in the order of its `classes_`."""
-    from advcli.models.from_sklearn import read_estimator
+    from advcli.models.sklearn.read import read_estimator
 
-    return _checked(read_estimator(estimator), dataset, classes, normalize)
+    return _verified(read_estimator(estimator), dataset, classes, normalize)
 
 
 def read_npz(path: Path) -> Model:
@@ -64,39 +72,40 @@ def _check_file(path: Path) -> None:
         check_bytes(path.stat().st_size)
 
 
-def _checked(
-    source: Source, dataset: Dataset, classes: Sequence[object] | None, normalize: NormalizeSpec | None
-) -> Model:
+def _verified(
+    imported: ImportedModel, dataset: Dataset, classes: Sequence[object] | None, normalize: NormalizeSpec | None
+) -> LoadedModel:
     if normalize:
-        source = _normalised(source, normalize, dataset)
-    model = _relabelled(source.model, classes, source.labelled)
+        imported = _normalised(imported, normalize, dataset)
+    model = _relabelled(imported.model, classes, labelled=imported.labelled)
     check_model(model)
     # Every label counts, not only the test rows': among 1 and 2, output 1 of two is surely not class 1.
-    if classes is None and not source.labelled and np.any(match_classes(model.encoding.classes, dataset) < 0):
+    if classes is None and not imported.labelled and np.any(match_classes(model.encoding.classes, dataset) < 0):
         raise InputError(
             f"the model does not say which of the labels {listed(dataset.classes)} "
             f"each of its {model.network.outputs} classes is",
             tip="list the labels in the order of its outputs: `model: {path: ..., classes: [...]}`",
         )
-    verify(replace(source, model=model), dataset)
-    return model
+    test = encode(model.encoding, dataset, "test")
+    verify(imported, dataset, test.x)
+    return LoadedModel(model, test)
 
 
-def _normalised(source: Source, spec: NormalizeSpec, dataset: Dataset) -> Source:
-    """Our reading takes the rows as they are, and the model itself is given normalised ones."""
-    normalization = Normalization.of(spec, len(source.model.encoding.columns), dataset.image_shape or source.shape)
+def _normalised(imported: ImportedModel, spec: NormalizeSpec, dataset: Dataset) -> ImportedModel:
+    """Our reading takes the rows as they are, and the original is given normalised ones."""
+    normalization = Normalization.of(spec, len(imported.model.encoding.columns), dataset.image_shape or imported.shape)
     return replace(
-        source,
-        model=normalization.fold_into(source.model),
-        predict=lambda table: source.predict(replace(table, numbers=normalization.apply(table.numbers))),
+        imported,
+        model=normalization.fold_into(imported.model),
+        predict=lambda rows: imported.predict(replace(rows, numbers=normalization.apply(rows.numbers))),
     )
 
 
-def _relabelled(model: Model, classes: Sequence[object] | None, labelled: bool = True) -> Model:
+def _relabelled(model: Model, classes: Sequence[object] | None, *, labelled: bool) -> Model:
     if classes is None:
         return model
     own, given = model.encoding.classes, tuple(map(str, classes))
-    own_keys, keys = [key(name) for name in own], [key(name) for name in given]
+    own_keys, keys = list(map(key, own)), list(map(key, given))
     if len(given) != len(own) or len(set(keys)) != len(own):
         raise InputError(f"`classes` must give {len(own)} different labels, one for each of the model's classes")
     if labelled and keys != own_keys and set(keys) == set(own_keys):

@@ -5,6 +5,7 @@ import json
 import zipfile
 from collections.abc import Mapping
 from dataclasses import asdict
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,17 +13,23 @@ from numpy.typing import NDArray
 
 from advcli.errors import InputError
 from advcli.models.activations import ACTIVATIONS
-from advcli.models.encoding import Column, Encoding, Model
+from advcli.models.encoding import ColumnEncoding, Encoding, Model
 from advcli.models.limits import check_archive, check_weights, explained
 from advcli.models.network import Layer, Network
 
 FORMAT = 1
+STORED_NAMES = {"case_sensitive": "fussy"}  # The fields of a column that this format calls otherwise.
 
 
 def to_npz(model: Model) -> bytes:
     """The same model always gives the same bytes."""
     layers = model.network.layers
-    description = asdict(model.encoding) | {"activations": [layer.activation for layer in layers]}
+    description = {
+        "columns": [_stored(column) for column in model.encoding.columns],
+        "classes": model.encoding.classes,
+        "named": model.encoding.named,
+        "activations": [layer.activation for layer in layers],
+    }
     arrays = {"format": np.array(FORMAT), "description": np.frombuffer(json.dumps(description).encode(), np.uint8)}
     for depth, layer in enumerate(layers):
         arrays[f"weight_{depth}"] = np.ascontiguousarray(layer.weight)
@@ -55,13 +62,25 @@ def from_npz(data: bytes) -> Model:
                 Layer(arrays[f"weight_{depth}"], arrays[f"bias_{depth}"], activation)
                 for depth, activation in enumerate(description["activations"])
             )
-        columns = tuple(
-            Column(**each | {key: tuple(each.get(key, ())) for key in ("categories", "spellings")})
-            for each in description["columns"]
-        )
+        columns = tuple(map(_restored, description["columns"]))
         model = Model(Encoding(columns, tuple(description["classes"]), description["named"]), Network(layers))
         check_model(model)
     return model
+
+
+def _stored(column: ColumnEncoding) -> dict[str, Any]:
+    fields = asdict(column)
+    if not column.spellings:  # So that a model has the bytes, and the fingerprint, that 0.1.0 gives it.
+        del fields["spellings"]
+    return {STORED_NAMES.get(name, name): value for name, value in fields.items()}
+
+
+def _restored(stored: Mapping[str, Any]) -> ColumnEncoding:
+    own_names = {other: own for own, other in STORED_NAMES.items()}
+    fields = {own_names.get(name, name): value for name, value in stored.items()}
+    fields["categories"] = tuple(fields["categories"])
+    fields["spellings"] = tuple(fields.get("spellings", ()))
+    return ColumnEncoding(**fields)
 
 
 def check_model(model: Model) -> None:
@@ -72,13 +91,15 @@ def check_model(model: Model) -> None:
     names = [*encoding.classes]
     for column in encoding.columns:
         names += [column.name, *column.categories, *column.spellings]
-    fitting = all(
-        (layer.weight.shape, layer.bias.shape) == ((inputs, outputs), (outputs,))
-        and layer.weight.dtype.kind == layer.bias.dtype.kind == "f"
-        and (layer.activation in ACTIVATIONS or (layer.activation is None and layer is layers[-1]))
-        for layer, inputs, outputs in zip(layers, widths, widths[1:], strict=False)
+    shapes_fit = all(
+        layer.weight.shape == (inputs, outputs) and layer.bias.shape == (outputs,)
+        for layer, (inputs, outputs) in zip(layers, pairwise(widths), strict=True)
     )
-    if not (fitting and widths[-1] == len(encoding.classes) >= 2 and all(isinstance(name, str) for name in names)):
+    types_fit = all(layer.weight.dtype.kind == layer.bias.dtype.kind == "f" for layer in layers)
+    *hidden, last = (layer.activation for layer in layers)
+    activations_fit = all(each in ACTIVATIONS for each in hidden) and (last is None or last in ACTIVATIONS)
+    labels_fit = widths[-1] == len(encoding.classes) >= 2 and all(isinstance(name, str) for name in names)
+    if not (shapes_fit and types_fit and activations_fit and labels_fit):
         raise InputError("the model's layers, columns and labels do not fit together")
     fills = [column.fill for column in encoding.columns if column.fill is not None]
     if not all(np.isfinite(array).all() for layer in layers for array in (layer.weight, layer.bias, fills)):

@@ -2,11 +2,11 @@
 
 from advcli.data.dataset import NUMBER, fold
 from advcli.data.words import tidy
-from advcli.models.encoding import Column
+from advcli.models.encoding import ColumnEncoding
 from advcli.models.matching import PANDAS_GAPS
 
 
-def known_spellings(column: Column) -> dict[str, int]:
+def known_spellings(column: ColumnEncoding) -> dict[str, int]:
     """Each spelling's position among the column's categories."""
     exact = {category: position for position, category in enumerate(column.categories)}
     folded = {fold(category): position for category, position in exact.items()}
@@ -16,13 +16,13 @@ def known_spellings(column: Column) -> dict[str, int]:
     return spellings | {f" {each}": position for each, position in spellings.items() if not each.startswith(" ")}
 
 
-def gap_category(column: Column) -> int | None:
+def gap_category(column: ColumnEncoding) -> int | None:
     """The category, such as `None`, that pandas turns into NaN, unless NaN may also be another or an empty cell."""
     found = {position for each, position in known_spellings(column).items() if each in PANDAS_GAPS}
     return found.pop() if len(found) == 1 and "" not in column.spellings else None
 
 
-def parsed_values(column: Column) -> dict[float, int]:
+def parsed_values(column: ColumnEncoding) -> dict[float, int]:
     """The category of each number or truth value that pandas makes of the cells; empty if it leaves them as text."""
     values: dict[float, int] = {}
     for spelling, position in known_spellings(column).items():

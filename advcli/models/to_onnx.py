@@ -10,7 +10,7 @@ import onnx
 from numpy.typing import ArrayLike
 from onnx import TensorProto, helper, numpy_helper
 
-from advcli.models.encoding import Column, Model
+from advcli.models.encoding import ColumnEncoding, Model
 from advcli.models.matching import typed
 from advcli.models.spellings import gap_category, known_spellings, parsed_values
 
@@ -73,14 +73,14 @@ def to_onnx(model: Model) -> onnx.ModelProto:
     return proto
 
 
-def _numbers(graph: Graph, name: str, columns: Sequence[Column]) -> str:
+def _numbers(graph: Graph, name: str, columns: Sequence[ColumnEncoding]) -> str:
     x = graph.input(name, TensorProto.DOUBLE, len(columns))
     if any(column.fill is None for column in columns):
         return x
     return graph.apply("Where", graph.apply("IsNaN", x), graph.constant(np.array([c.fill for c in columns], float)), x)
 
 
-def _indicators(graph: Graph, column: Column) -> str:
+def _indicators(graph: Graph, column: ColumnEncoding) -> str:
     text = graph.input(column.name, TensorProto.STRING, 1)
     if not column.categories:
         return ""
@@ -88,7 +88,7 @@ def _indicators(graph: Graph, column: Column) -> str:
     return graph.apply("Cast", graph.apply("Flatten", flags), to=TensorProto.DOUBLE)
 
 
-def _strings(column: Column) -> dict[str, int]:
+def _strings(column: ColumnEncoding) -> dict[str, int]:
     """The category of each string that a cell may arrive as: as written, or as what pandas made of it."""
     strings = {}
     for value, position in parsed_values(column).items():
@@ -98,7 +98,7 @@ def _strings(column: Column) -> dict[str, int]:
     return strings | known_spellings(column)
 
 
-def _first_layer_rows(columns: Sequence[Column]) -> list[int]:
+def _first_layer_rows(columns: Sequence[ColumnEncoding]) -> list[int]:
     """The network's input for each of the graph's, which has one for every string of a category."""
     rows, start = [], 0
     for column in columns:

@@ -16,7 +16,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from advcli.arrays import Floats, Ints
-from advcli.models.encoding import Column, Encoding, Model
+from advcli.models.encoding import ColumnEncoding, Encoding, Model
 from advcli.models.matching import typed
 from advcli.models.network import Network
 from advcli.models.spellings import gap_category, known_spellings, parsed_values
@@ -62,7 +62,7 @@ def _column_transformer(encoding: Encoding) -> tuple[Any, Ints]:
     return transformer, np.array(order)
 
 
-def _encoder_categories(column: Column) -> tuple[NDArray[Any], Ints]:
+def _encoder_categories(column: ColumnEncoding) -> tuple[NDArray[Any], Ints]:
     """The values that pandas makes of the column's cells, and the category of each."""
     values = parsed_values(column)
     gap = gap_category(column)

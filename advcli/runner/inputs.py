@@ -16,7 +16,7 @@ from advcli.data.rules import ResolvedThreat, resolve_threat
 from advcli.errors import InputError
 from advcli.models.encoding import Encoded, Encoding, Model, encode, fit_encoding
 from advcli.models.limits import check_weights, located
-from advcli.models.load import adopt, load_model
+from advcli.models.load import load_estimator, load_model
 from advcli.models.matching import match_classes, match_labels
 from advcli.models.usage import column_use, misfits
 from advcli.runner.fingerprints import array_digest
@@ -73,19 +73,23 @@ def load_inputs(plan: Plan, trust_pickle: bool, dataset: Dataset | None = None, 
     trained = [name for name in models if name not in files]
     dataset = dataset or load_dataset(spec.dataset, needs_training=bool(trained), loaded_model=bool(files))
     if estimator is FROM_FILE:
-        loaded = {name: load_model(file, dataset, trust_pickle=trust_pickle) for name, file in files.items()}
+        opened = {name: load_model(file, dataset, trust_pickle=trust_pickle) for name, file in files.items()}
     else:
-        loaded = {name: adopt(estimator, dataset, file.classes, file.normalize) for name, file in files.items()}
+        opened = {
+            name: load_estimator(estimator, dataset, file.classes, file.normalize) for name, file in files.items()
+        }
+    loaded = {name: each.model for name, each in opened.items()}
     threat = resolve_threat(spec.threat, dataset, column_use(dataset, loaded.values(), trains=bool(trained)))
     rules, frames = threat.rules, {}
     for name, model in loaded.items():
         with located(name):
-            frames[name] = frame = _frame(plan, model.encoding, dataset, rules)
+            frames[name] = frame = _frame(plan, model.encoding, opened[name].test, dataset, rules)
             _check_proofs(
                 plan, frame, [layer.activation or "" for layer in model.network.without_last_activation().layers[:-1]]
             )
     if trained:
-        frame = _frame(plan, fit_encoding(dataset), dataset, rules)
+        encoding = fit_encoding(dataset)
+        frame = _frame(plan, encoding, encode(encoding, dataset, "test"), dataset, rules)
         frames |= dict.fromkeys(trained, frame)
         for name in trained:
             hidden = each.hidden if isinstance(each := models[name], MlpSpec) else ()
@@ -96,8 +100,7 @@ def load_inputs(plan: Plan, trust_pickle: bool, dataset: Dataset | None = None, 
     return Inputs(dataset, threat, loaded, frames, sentences)
 
 
-def _frame(plan: Plan, encoding: Encoding, dataset: Dataset, rules: ColumnRules) -> Frame:
-    test = encode(encoding, dataset, "test")
+def _frame(plan: Plan, encoding: Encoding, test: Encoded, dataset: Dataset, rules: ColumnRules) -> Frame:
     movable = np.flatnonzero((test.source >= 0) & rules.moves[test.source])
     if not len(movable):
         raise InputError("nothing can move: the model reads only frozen or one-hot columns", tip="free one of them")

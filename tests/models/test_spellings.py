@@ -48,6 +48,6 @@ def test_every_spelling_in_the_file_is_known(tmp_path, ending, cells, text):
     export_model(tmp_path / "m.npz", out := tmp_path / f"m{ending}")
     expected = np.diff(encode(encoding, dataset, "test").x @ weight)[:, 0]
     np.testing.assert_allclose(margins(out, pd.read_csv(path)), expected, atol=1e-9)
-    again = load_model(FileSpec(path=out), dataset, trust_pickle=True)
+    again = load_model(FileSpec(path=out), dataset, trust_pickle=True).model
     scores = again.network.scores(encode(again.encoding, dataset, "test").x)
     np.testing.assert_allclose(np.diff(scores)[:, 0], expected, atol=1e-9)

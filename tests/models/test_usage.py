@@ -16,7 +16,7 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, RobustScaler, Sta
 import advcli
 from advcli.data.memory import from_memory
 from advcli.errors import InputError
-from advcli.models.load import adopt
+from advcli.models.load import load_estimator
 from advcli.models.usage import misfits
 
 DRAW = np.random.default_rng(0)
@@ -90,8 +90,8 @@ def test_swapped_columns_are_a_misfit(scaler):
     x = X.to_numpy(float)
     estimator = make_pipeline(scaler(), LogisticRegression()).fit(x, Y)
     same, swapped = from_memory(x, Y), from_memory(x[:, ::-1], Y)
-    assert not list(misfits("m", adopt(estimator, same), same))
-    (sentence,) = misfits("m", adopt(estimator, swapped), swapped)
+    assert not list(misfits("m", load_estimator(estimator, same).model, same))
+    (sentence,) = misfits("m", load_estimator(estimator, swapped).model, swapped)
     assert "`0`, `1` are far" in sentence
 
 

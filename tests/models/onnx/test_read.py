@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from model_samples import dataset_of, numbers, people, predictions_of, scores_of
 from onnx import TensorProto, helper, numpy_helper
 from skl2onnx import to_onnx
 from sklearn import linear_model as linear
@@ -18,12 +19,11 @@ from sklearn.impute import SimpleImputer
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
-from test_models_samples import dataset_of, numbers, people, predictions_of, scores_of
 
 from advcli.errors import InputError
 from advcli.models.encoding import encode
-from advcli.models.files import model_files
 from advcli.models.load import load_model
+from advcli.models.onnx.files import model_files
 from advcli.spec.schema import FileSpec
 
 pytestmark = pytest.mark.filterwarnings("ignore:::sklearn")
@@ -37,7 +37,7 @@ def load(tmp_path):
     def load(proto, dataset=None, classes=None, **saving):
         onnx.save(proto, tmp_path / "m.onnx", **saving)
         spec = FileSpec(path=tmp_path / "m.onnx", classes=classes)
-        return load_model(spec, dataset or dataset_of(X, np.arange(41) % 2), trust_pickle=False)
+        return load_model(spec, dataset or dataset_of(X, np.arange(41) % 2), trust_pickle=False).model
 
     return load
 
@@ -234,7 +234,7 @@ def test_published_networks(name, correct):
         pytest.skip("needs mnist/ and networks/ in $ADVCLI_DATA")
     x, y = (np.frombuffer(gzip.decompress(file.read_bytes()), np.uint8) for file in files)
     dataset = dataset_of(x[16:784_016].reshape(1000, 784) / 255, y[8:1008], image_shape=(28, 28))
-    model = load_model(FileSpec(path=folder / "networks" / f"{name}.onnx"), dataset, trust_pickle=False)
+    model = load_model(FileSpec(path=folder / "networks" / f"{name}.onnx"), dataset, trust_pickle=False).model
     encoded = encode(model.encoding, dataset, "test")
     scores = model.network.scores(encoded.x)
     assert encoded.x is dataset.x_test

@@ -7,32 +7,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from advcli.arrays import Ints
-from advcli.models.affine import Mix, Stage
+from advcli.models.affine import AffineMap, TracedLayer
 
 
 @dataclass(frozen=True)
 class Tensor:
-    """`mix`, laid out as `shape`, applied to the output of `stages`."""
+    """`affine`, laid out as `shape`, applied to the output of `layers`."""
 
-    mix: Mix
+    affine: AffineMap
     shape: tuple[int, ...]
-    stages: tuple[Stage, ...] = ()
+    layers: tuple[TracedLayer, ...] = ()
     name: str = ""
-    activated: str = ""  # The name of the last activation's input.
-    fresh: bool = False  # Nothing but reshaping has followed that activation.
-    rounded: bool = False  # Cast to integers, which only a one-hot encoder may read.
+    preactivation: str = ""  # The name of the last activation's input.
+    just_activated: bool = False  # Nothing but reshaping has followed that activation.
+    cast_to_integers: bool = False  # Only a one-hot encoder may read it then.
 
     @property
     def positions(self) -> Ints:
-        return np.arange(self.mix.width).reshape(self.shape)
+        return np.arange(self.affine.width).reshape(self.shape)
 
-    def mixed(self, mix: Mix, shape: tuple[int, ...] | None = None) -> "Tensor":
-        return replace(self, mix=mix, shape=self.shape if shape is None else shape, fresh=False)
+    def holding(self, affine: AffineMap, shape: tuple[int, ...] | None = None) -> "Tensor":
+        """The tensor that another map of the same layers' output gives."""
+        return replace(self, affine=affine, shape=self.shape if shape is None else shape, just_activated=False)
 
     def rearranged(self, positions: Ints) -> "Tensor":
         if np.array_equal(positions.ravel(), self.positions.ravel()):
             return replace(self, shape=positions.shape)
-        return self.mixed(self.mix.take(positions.ravel()), positions.shape)
+        return self.holding(self.affine.take(positions.ravel()), positions.shape)
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Match:
+class IsMarker:
     """True where a tensor equals `marker`: the condition of an imputer."""
 
     tensor: Tensor

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
+from model_samples import dataset_of, numbers, people, predictions_of, scores_of
 from scipy.special import softmax
 from sklearn import feature_selection as selection
 from sklearn import linear_model as linear
@@ -22,14 +23,13 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
-from test_models_samples import dataset_of, numbers, people, predictions_of, scores_of
 
 from advcli.errors import InputError
 from advcli.models import limits
 from advcli.models.encoding import encode
-from advcli.models.from_sklearn import read_estimator
-from advcli.models.load import adopt, load_model
+from advcli.models.load import load_estimator, load_model
 from advcli.models.network import Network
+from advcli.models.sklearn.read import read_estimator
 from advcli.models.verify import verify
 from advcli.spec.schema import FileSpec
 
@@ -78,12 +78,12 @@ def test_estimators_agree_far_from_the_test_rows(estimator, tmp_path):
     for classes in (2, 3):
         x, y = numbers(classes)
         fitted = clone(estimator).fit(x.copy(), y)
-        model = adopt(fitted, dataset_of(x, y))
+        model = load_estimator(fitted, dataset_of(x, y)).model
         if "copy=False" in repr(fitted):
             fitted.set_params(minmaxscaler__copy=True)
         assert_same(model, fitted, numbers(seed=1, spread=20)[0])
     skops.io.dump(fitted, path := tmp_path / "model.skops")
-    assert load_model(FileSpec(path=path), dataset_of(x, y), trust_pickle=False).encoding == model.encoding
+    assert load_model(FileSpec(path=path), dataset_of(x, y), trust_pickle=False).model.encoding == model.encoding
 
 
 ENCODERS = [
@@ -110,7 +110,7 @@ def test_column_transformers_agree_on_new_rows(encoder, tmp_path):
     estimator = logistic(columns).fit(frame, y)
     skops.io.dump(estimator, path := tmp_path / "model.skops")
     new = people(seed=1, spread=20)[0].replace({"color": {"aqua": "unheard of"}})
-    model = load_model(FileSpec(path=path), dataset_of(new[new.columns[::-1]], y), trust_pickle=False)
+    model = load_model(FileSpec(path=path), dataset_of(new[new.columns[::-1]], y), trust_pickle=False).model
     assert_same(model, estimator, new)
 
 
@@ -124,10 +124,10 @@ def test_what_the_attacker_can_move():
     )
     estimator = logistic(columns, SimpleImputer(strategy="constant", fill_value=1)).fit(frame, y)
     with pytest.raises(InputError, match="`age` is imputed in two different ways"):
-        adopt(estimator, dataset_of(frame, y))
+        load_estimator(estimator, dataset_of(frame, y))
     columns.transformers[1][2][0] = "debt"
     dataset = dataset_of(frame.drop(columns="color"), y)
-    model = adopt(estimator.fit(frame, y), dataset)
+    model = load_estimator(estimator.fit(frame, y), dataset).model
     encoded = encode(model.encoding, dataset, "test")
     moves = {name: place for name, place in zip(encoded.features, encoded.source, strict=True) if place >= 0}
     assert moves == {"age": 0, "debt": 3}
@@ -142,16 +142,16 @@ def test_a_file_read_raw_by_pandas():
     encoder = make_pipeline(SimpleImputer(strategy="most_frequent"), pre.OneHotEncoder())
     estimator = logistic(make_column_transformer((encoder, ["color"]), remainder="passthrough")).fit(raw, y)
     marked = frame.fillna({"color": "?"})
-    model = adopt(estimator, dataset_of(marked, y))
+    model = load_estimator(estimator, dataset_of(marked, y)).model
     np.testing.assert_allclose(scores_of(model, marked)[:, 1], estimator.decision_function(raw))
-    model = adopt(estimator.fit(frame, y), dataset_of(marked, y))  # As after read_csv(na_values="?").
+    model = load_estimator(estimator.fit(frame, y), dataset_of(marked, y)).model  # As after read_csv(na_values="?").
     np.testing.assert_allclose(scores_of(model, marked)[:, 1], estimator.decision_function(frame))
     with pytest.raises(InputError, match="unseen category in `color`, which the model rejects"):
-        adopt(estimator, dataset_of(frame.assign(color="pink"), y))
+        load_estimator(estimator, dataset_of(frame.assign(color="pink"), y))
     untidy = frame.replace({"color": {"teal": "Red"}})
-    assert_same(adopt(estimator.fit(untidy, y), dataset_of(untidy, y)), estimator, untidy)
+    assert_same(load_estimator(estimator.fit(untidy, y), dataset_of(untidy, y)).model, estimator, untidy)
     with pytest.raises(InputError, match="tells `Red`, `red` apart"):
-        adopt(estimator, dataset_of(frame.assign(color="red"), y))
+        load_estimator(estimator, dataset_of(frame.assign(color="red"), y))
 
 
 @pytest.mark.parametrize(("mean", "deviation", "x", "logit"), [(-100, 1, -101, -1), (10, 2, 9, -0.5)])
@@ -159,14 +159,16 @@ def test_inputs_are_in_the_files_own_units(mean, deviation, x, logit):
     rows = np.array([[mean - deviation], [mean + deviation]], float)
     estimator = logistic(pre.StandardScaler()).fit(rows, [0, 1])
     estimator[-1].coef_[:], estimator[-1].intercept_[:] = 1, 0
-    assert adopt(estimator, dataset_of(rows, [0, 1])).network.scores(np.array([[x]])).tolist() == [[0, logit]]
+    assert load_estimator(estimator, dataset_of(rows, [0, 1])).model.network.scores(np.array([[x]])).tolist() == [
+        [0, logit]
+    ]
 
 
 @pytest.mark.parametrize("labels", [(1, 2), (-1, 1), ("yes", "no"), (True, False), (2.0, 10.0)])
 def test_any_labels(labels):
     x, y = numbers(2)
     estimator, dataset = logistic().fit(x, np.array(labels)[y]), dataset_of(x, np.array(labels)[y])
-    model = adopt(estimator, dataset)
+    model = load_estimator(estimator, dataset).model
     right = model.network.scores(x).argmax(axis=1) == encode(model.encoding, dataset, "test").y
     assert right.mean() == estimator.score(x, np.array(labels)[y]) > 0.8
 
@@ -174,10 +176,10 @@ def test_any_labels(labels):
 def test_classes_rename_but_never_contradict():
     x, y = numbers(2)
     estimator = logistic().fit(x, y)
-    assert adopt(estimator, dataset_of(x, y + 1), [1, 2]).encoding.classes == ("1", "2")
+    assert load_estimator(estimator, dataset_of(x, y + 1), [1, 2]).model.encoding.classes == ("1", "2")
     for classes, message in [([1, 0], "contradicts"), ([0, 1, 2], "2 different labels"), (["a", "A"], "different")]:
         with pytest.raises(InputError, match=message):
-            adopt(estimator, dataset_of(x, y), classes)
+            load_estimator(estimator, dataset_of(x, y), classes)
 
 
 class StandardScaler(pre.StandardScaler):
@@ -194,7 +196,7 @@ class Cautious(LogisticRegression):
     ("estimator", "name"),
     [
         (logistic(pre.MinMaxScaler(clip=True)), r"MinMaxScaler\(clip=True\)"),
-        (logistic(StandardScaler()), r"test_models_sklearn\.StandardScaler"),
+        (logistic(StandardScaler()), r"test_read\.StandardScaler"),
         (Cautious(), "Cautious"),
         (logistic(SimpleImputer(missing_values=-999)), "replaces the value -999"),
         (logistic(pre.FunctionTransformer(np.abs)), "FunctionTransformer"),
@@ -207,7 +209,7 @@ class Cautious(LogisticRegression):
 def test_what_is_not_affine_is_named(estimator, name):
     x, y = numbers()
     with pytest.raises(InputError, match=name):
-        adopt(estimator.fit(x, y), dataset_of(x, y))
+        load_estimator(estimator.fit(x, y), dataset_of(x, y))
 
 
 def test_unfitted_patched_and_foreign_objects():
@@ -216,19 +218,19 @@ def test_unfitted_patched_and_foreign_objects():
     patched.predict = patched.predict
     for estimator, message in [(logistic(), "not fitted"), (patched, "has been replaced"), ({"model": 1}, "dict")]:
         with pytest.raises(InputError, match=message):
-            adopt(estimator, dataset_of(x, y))
+            load_estimator(estimator, dataset_of(x, y))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("classifier", [LogisticRegression(), mlp()])
 def test_the_check_allows_rounding_and_nothing_more(classifier, dtype):
     x, y = numbers()
-    source = read_estimator(make_pipeline(PCA(whiten=True), classifier).fit(x.astype(dtype), y))
-    verify(source, dataset_of(x, y))
-    *hidden, last = source.model.network.layers
+    imported = read_estimator(make_pipeline(PCA(whiten=True), classifier).fit(x.astype(dtype), y))
+    verify(imported, dataset_of(x, y), x)
+    *hidden, last = imported.model.network.layers
     network = Network((*hidden, replace(last, bias=last.bias + np.array([0.003, 0, 0]))))
     with pytest.raises(InputError, match="gives other scores"):
-        verify(replace(source, model=replace(source.model, network=network)), dataset_of(x, y))
+        verify(replace(imported, model=replace(imported.model, network=network)), dataset_of(x, y), x)
 
 
 def test_ten_thousand_columns_need_no_square_matrix():
@@ -236,7 +238,7 @@ def test_ten_thousand_columns_need_no_square_matrix():
     estimator = logistic(SimpleImputer(), pre.StandardScaler(), pre.MinMaxScaler()).fit(x, y)
     dataset = replace(dataset_of(x[:, :1], y), columns=tuple(map(str, range(10_000))), x_train=x, x_test=x)
     tracemalloc.start()
-    model = adopt(estimator, dataset)
+    model = load_estimator(estimator, dataset).model
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert model.network.inputs == 10_000
@@ -265,7 +267,7 @@ def test_skops_with_unknown_types_needs_trust(tmp_path):
     skops.io.dump(logistic(selection.SelectKBest(selection.f_regression, k=2)).fit(x, y), path := tmp_path / "m.skops")
     with pytest.raises(InputError, match=r"(?s)f_regression.*--trust-pickle"):
         load_model(FileSpec(path=path), dataset_of(x, y), trust_pickle=False)
-    assert load_model(FileSpec(path=path), dataset_of(x, y), trust_pickle=True).network.inputs == 2
+    assert load_model(FileSpec(path=path), dataset_of(x, y), trust_pickle=True).model.network.inputs == 2
 
 
 @pytest.mark.parametrize("name", ["m.skops", "m.joblib", "m.z", "m.gz", "m.bz2", "m.xz", "m.lzma"])
@@ -274,7 +276,7 @@ def test_whole_truncated_and_oversized_files(name, tmp_path, monkeypatch):
     estimator, spec = LinearSVC().fit(pd.DataFrame(x), y), FileSpec(path=tmp_path / name)
     estimator.padding_ = np.zeros(20_000)
     skops.io.dump(estimator, spec.path, compression=8) if name == "m.skops" else joblib.dump(estimator, spec.path)
-    assert_same(load_model(spec, dataset_of(x, y), trust_pickle=True), estimator, x)
+    assert_same(load_model(spec, dataset_of(x, y), trust_pickle=True).model, estimator, x)
     monkeypatch.setattr(limits, "MAX_BYTES", 100_000)
     with pytest.raises(InputError, match="bytes unpacked"):
         load_model(spec, dataset_of(x, y), trust_pickle=True)

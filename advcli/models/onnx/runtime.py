@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,28 +11,14 @@ from onnx import helper, numpy_helper
 
 from advcli.errors import require
 from advcli.models.limits import check_weights, explained
-from advcli.models.verify import Table
+from advcli.models.onnx.inputs import GraphInput
+from advcli.models.verify import NativeRows
 
 # Exporters work out shapes and a few weights in the graph itself.
 ON_CONSTANTS = {
     *("Constant", "Identity", "Cast", "Reshape", "Transpose", "Squeeze", "Unsqueeze", "Concat", "Gather", "Slice"),
     *("Add", "Sub", "Mul", "Div", "Neg", "Sqrt", "Reciprocal", "Shape", "LabelEncoder"),
 }
-
-
-@dataclass(frozen=True)
-class Port:
-    """One of a graph's inputs. It takes the model's columns from `start` on, `batch` rows at a time (0 for any)."""
-
-    name: str
-    type: int
-    batch: int
-    sizes: tuple[int, ...]
-    start: int
-
-    @property
-    def stop(self) -> int:
-        return self.start + math.prod(self.sizes)
 
 
 def evaluate_constant(proto: onnx.ModelProto, node: onnx.NodeProto, inputs: list[Any]) -> NDArray[Any] | None:
@@ -52,13 +37,13 @@ def evaluate_constant(proto: onnx.ModelProto, node: onnx.NodeProto, inputs: list
 
 
 def runner(
-    proto: onnx.ModelProto, nodes: Sequence[onnx.NodeProto], ports: Sequence[Port], outputs: Sequence[str]
-) -> Callable[[Table], list[NDArray[Any]]]:
-    """A function that gives the named tensors, one row for each of a table's."""
+    proto: onnx.ModelProto, nodes: Sequence[onnx.NodeProto], inputs: Sequence[GraphInput], outputs: Sequence[str]
+) -> Callable[[NativeRows], list[NDArray[Any]]]:
+    """A function that gives the named tensors, with one row for each that it is given."""
     runtime = require("onnxruntime", "onnx")
     read = {name for node in nodes for name in node.input}
-    ports = [port for port in ports if port.name in read]
-    fed = {port.name for port in ports}
+    inputs = [each for each in inputs if each.name in read]
+    fed = {each.name for each in inputs}
     graph = helper.make_graph(
         nodes,
         "checked",
@@ -72,23 +57,24 @@ def runner(
     # Before version 4, every constant also had to be listed as an input.
     pruned = helper.make_model(graph, ir_version=max(proto.ir_version, 4), opset_imports=proto.opset_import)
     options = runtime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4  # Its errors come as exceptions too.
     options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
     with explained("onnxruntime cannot run this model"):
         session = runtime.InferenceSession(pruned.SerializeToString(), options, ["CPUExecutionProvider"])
 
-    def run(table: Table) -> list[NDArray[Any]]:
-        count = len(table.numbers)
-        batch = max(port.batch for port in ports) or count
-        check_weights(batch * ports[-1].stop if batch > count else 0)
-        rows = np.arange(-(-count // batch) * batch).reshape(-1, batch) % count  # A fixed batch is filled with repeats.
-        feeds = {
-            port.name: table.columns(port.start, port.stop)
-            .astype(helper.tensor_dtype_to_np_dtype(port.type))
-            .reshape(count, *port.sizes)
-            for port in ports
-        }
-        results = [session.run(outputs, {name: cells[each] for name, cells in feeds.items()}) for each in rows]
-        return [np.reshape(parts, (rows.size, -1))[:count] for parts in zip(*results, strict=True)]
+    def run(rows: NativeRows) -> list[NDArray[Any]]:
+        count = len(rows.numbers)
+        batch = max(each.batch for each in inputs) or count
+        if batch > count:
+            check_weights(batch * inputs[-1].stop)
+        feeds = {}
+        for each in inputs:
+            cells = rows.columns(each.start, each.stop).astype(helper.tensor_dtype_to_np_dtype(each.type))
+            feeds[each.name] = cells.reshape(count, *each.shape)
+        # A batch of fixed size is filled up with repeats.
+        batches = np.arange(math.ceil(count / batch) * batch).reshape(-1, batch) % count
+        results = [session.run(outputs, {name: cells[each] for name, cells in feeds.items()}) for each in batches]
+        return [np.reshape(parts, (batches.size, -1))[:count] for parts in zip(*results, strict=True)]
 
     return run

@@ -7,7 +7,7 @@ import onnx
 import onnxruntime
 import pytest
 import skops.io
-from test_models_samples import dataset_of, numbers, people, predictions_of, scores_of
+from model_samples import dataset_of, numbers, people, predictions_of, scores_of
 
 from advcli.errors import Fault, InputError
 from advcli.models.encoding import Model, encode, fit_encoding
@@ -71,7 +71,7 @@ def test_exports_predict_the_same_and_load_again(tmp_path, ending, data, activat
     assert list(map(str, predicted)) == predictions_of(model, new)
     assert set(predicted) == set(labels)
     for path in (out, tmp_path / "m.npz"):
-        again = load_model(FileSpec(path=path), dataset, trust_pickle=ending == ".joblib")
+        again = load_model(FileSpec(path=path), dataset, trust_pickle=ending == ".joblib").model
         order = [again.encoding.classes.index(label) for label in model.encoding.classes]
         np.testing.assert_allclose(np.diff(scores_of(again, new)[:, order]), np.diff(scores_of(model, new)), atol=1e-9)
 
@@ -85,7 +85,9 @@ def test_text_columns_as_pandas_reads_them(tmp_path):
     assert predict(tmp_path / "out.joblib", frame.assign(color=" " + frame.color)).tolist() == predictions_of(
         model, frame
     )
-    assert load_model(FileSpec(path=tmp_path / "out.joblib"), dataset_of(frame, y), trust_pickle=True).network.linear
+    assert load_model(
+        FileSpec(path=tmp_path / "out.joblib"), dataset_of(frame, y), trust_pickle=True
+    ).model.network.linear
 
 
 @pytest.mark.parametrize("links", [True, False])

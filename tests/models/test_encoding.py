@@ -1,17 +1,13 @@
-import io
-import zipfile
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from test_models_samples import dataset_of, numbers
+from model_samples import dataset_of, numbers
 
 from advcli.errors import InputError
-from advcli.models import limits
-from advcli.models.encoding import Column, Encoding, Model, encode, fit_encoding
+from advcli.models.encoding import ColumnEncoding, Encoding, Model, encode, fit_encoding
 from advcli.models.network import Layer, Network
-from advcli.models.npz import from_npz, to_npz
 
 TRAIN = pd.DataFrame({"size": [1, 2, 9, np.nan], "color": ["red", "blue", "red", None]})
 ENCODING = fit_encoding(dataset_of(TRAIN, list("abab")))
@@ -39,12 +35,12 @@ def test_columns_categories_and_labels_match_however_they_are_spelt():
 def test_test_rows_do_not_reach_the_encoding():
     whole = dataset_of(TRAIN, list("abab"))
     encoding = fit_encoding(replace(whole, x_train=whole.x_train[:1]))
-    assert encoding.columns == (Column("size", fill=1), Column("color", False, categories=("red",)))
+    assert encoding.columns == (ColumnEncoding("size", fill=1), ColumnEncoding("color", False, categories=("red",)))
 
 
 def test_a_fill_value_keeps_its_digits():
     dataset = dataset_of(np.zeros((1, 1)), [0], x_test=np.array([[np.nan]], np.float32))
-    assert encode(Encoding((Column("0", fill=1e6 + 0.01),), ("0", "1")), dataset, "test").x.item() == 1e6 + 0.01
+    assert encode(Encoding((ColumnEncoding("0", fill=1e6 + 0.01),), ("0", "1")), dataset, "test").x.item() == 1e6 + 0.01
 
 
 @pytest.mark.parametrize(
@@ -62,43 +58,8 @@ def test_data_that_does_not_fit(x, y, message):
 
 
 def test_categories_that_only_the_model_tells_apart():
-    encoding = Encoding((Column("color", False, categories=("Red", "red"), fussy=True),), ("a", "b"), named=True)
+    encoding = Encoding(
+        (ColumnEncoding("color", False, categories=("Red", "red"), case_sensitive=True),), ("a", "b"), named=True
+    )
     with pytest.raises(InputError, match="tells `Red`, `red` apart"):
         encode(encoding, dataset_of(TRAIN, list("abab")), "test")
-
-
-def test_npz_round_trip_holds_no_time():
-    data = to_npz(MODEL)
-    loaded = from_npz(data)
-    assert loaded.encoding == ENCODING
-    assert to_npz(loaded) == data
-    assert {member.date_time[0] for member in zipfile.ZipFile(io.BytesIO(data)).infolist()} == {1980}
-
-
-def test_every_truncation_is_an_input_error():
-    data = to_npz(MODEL)
-    for length in range(0, len(data), 23):
-        with pytest.raises(InputError, match="not a whole"):
-            from_npz(data[:length])
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"format": 2}, "format 2"),
-        ({"weight_0": np.ones((4, 2))}, "do not fit"),
-        ({"bias_0": np.array([0, np.nan])}, "NaN"),
-        ({"bias_0": np.array([0, None])}, "not a whole"),
-    ],
-)
-def test_altered_npz(change, message):
-    np.savez(file := io.BytesIO(), **dict(np.load(io.BytesIO(to_npz(MODEL)))) | change)
-    with pytest.raises(InputError, match=message):
-        from_npz(file.getvalue())
-
-
-@pytest.mark.parametrize(("limit", "message"), [("MAX_BYTES", "bytes unpacked"), ("MAX_WEIGHTS", "6 weights")])
-def test_npz_limits(monkeypatch, limit, message):
-    monkeypatch.setattr(limits, limit, 5)
-    with pytest.raises(InputError, match=message):
-        from_npz(to_npz(MODEL))

@@ -1,0 +1,71 @@
+"""A graph's inputs, and the model's columns that they take."""
+
+import json
+import math
+import re
+from dataclasses import dataclass
+
+import onnx
+
+from advcli.data.dataset import Dataset, fold
+from advcli.errors import InputError
+from advcli.models.limits import unsupported
+
+
+@dataclass(frozen=True)
+class GraphInput:
+    """It takes the model's columns from `start` on, in rows of this `shape`, `batch` rows at a time (0 for any)."""
+
+    name: str
+    type: int
+    batch: int
+    shape: tuple[int, ...]
+    start: int
+
+    @property
+    def stop(self) -> int:
+        return self.start + math.prod(self.shape)
+
+
+def graph_inputs(graph: onnx.GraphProto, dataset: Dataset) -> list[GraphInput]:
+    constants = {tensor.name for tensor in graph.initializer}
+    inputs: list[GraphInput] = []
+    for each in graph.input:
+        if each.name in constants:
+            continue
+        stated = each.type.tensor_type
+        batch, *shape = [size.dim_value for size in stated.shape.dim] or [0, 0]
+        if shape == [0]:
+            shape = [len(dataset.columns)]
+        if min(shape, default=1) < 1:
+            raise InputError(f"the input `{each.name}` has no fixed size", tip="only its first axis may vary")
+        start = inputs[-1].stop if inputs else 0
+        inputs.append(GraphInput(each.name, stated.elem_type, max(batch, 0), tuple(shape), start))
+    model_axes = [size for size in inputs[0].shape if size > 1]
+    data_axes = [size for size in dataset.image_shape or () if size > 1]
+    if len(model_axes) > 1 and len(data_axes) > 1 and model_axes != data_axes:
+        raise InputError(
+            f"the model takes images of shape {inputs[0].shape}, but the data's have shape {dataset.image_shape}",
+            tip="save the data with its axes in the model's order",
+        )
+    return inputs
+
+
+def column_names(proto: onnx.ModelProto, inputs: list[GraphInput], dataset: Dataset) -> list[str] | None:
+    """The names of the model's columns, if the file says them."""
+    for entry in proto.metadata_props:
+        if entry.key == "advcli.columns":
+            stated: list[str] | None = json.loads(entry.value)
+            return stated
+    if len(inputs) == 1:
+        return None
+    if inputs[-1].stop != len(inputs):
+        raise unsupported("the model has several inputs, and they are not one for each column")
+    # skl2onnx turns a column's name into an identifier.
+    plain = {fold(name) for name in dataset.columns}
+    spelt = {_identifier(name): name for name in dataset.columns}
+    return [each.name if fold(each.name) in plain else spelt.get(_identifier(each.name), each.name) for each in inputs]
+
+
+def _identifier(name: str) -> str:
+    return re.sub(r"\W", "_", name.strip()).strip("_").casefold()

@@ -1,10 +1,10 @@
 """advcli from Python, for notebooks and test suites."""
 
 import io
-import time
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,16 @@ from typing import Any
 from rich.console import Console
 
 from advcli.errors import InputError
-from advcli.job import Job, perform, timings_file
 from advcli.report.terminal import show
-from advcli.results import CELL, Results
-from advcli.runner.gates import checked_plan, load_plan
-from advcli.runner.options import Options
+from advcli.results import CELL, Cell, Record, Results, RunOutput
+from advcli.runner.cache import load_value
+from advcli.runner.job import Job, run_job
+from advcli.runner.options import Options, Stopwatch
+from advcli.runner.plan import load_plan, make_plan
 from advcli.spec.loader import parse_evaluation, parse_normalize, parse_spec
 from advcli.spec.scalars import rounded
 from advcli.spec.schema import FileSpec, ThreatSpec
+from advcli.store.manifest import TIMINGS
 from advcli.store.publish import RUN_FILES, SPEC, check_writable, publish
 
 
@@ -28,6 +30,31 @@ class Run(Results):
     """`records` are the rows of results.csv, ready for `pandas.DataFrame`. Printed, it is the command's table."""
 
     folder: Path | None = None
+    _rows: bytes = field(default=b"", compare=False)
+    _examples: Mapping[Cell, bytes] = field(default_factory=dict, compare=False)
+
+    @cached_property
+    def rows(self) -> tuple[Record, ...]:
+        """The rows of rows.csv: one for each test row under each model and norm."""
+        records = []
+        for each in load_value(self._rows):
+            columns = zip(each.labels.tolist(), _or_none(each.broken_at), _or_none(each.certified_to), strict=True)
+            for row, (label, broken_at, certified_to) in enumerate(columns):
+                radii = {"broken_at": broken_at, "certified_to": certified_to}
+                records.append(vars(each.cell) | {"row": row, "label": each.classes[label]} | radii)
+        return tuple(records)
+
+    @cached_property
+    def examples(self) -> tuple[Record, ...] | None:
+        """Each broken row's example `x`, found at `epsilon`. None unless the run had `save_examples=True`."""
+        import numpy as np
+
+        records = []
+        for cell, data in self._examples.items():
+            with np.load(io.BytesIO(data)) as saved:
+                for row, epsilon, x in zip(saved["row"].tolist(), saved["epsilon"].tolist(), saved["x"], strict=True):
+                    records.append(vars(cell) | {"row": row, "epsilon": epsilon, "x": x})
+        return tuple(records) if self._examples else None
 
     def accuracy(self, epsilon: float, method: str = "worst", **cell: Any) -> float:
         """The lowest accuracy at this ε among the curves that match, such as `model="logistic", alpha=0.5`."""
@@ -45,6 +72,14 @@ class Run(Results):
         return text.getvalue() + "".join(f"note: {notice}\n" for notice in self.notices)
 
 
+def _or_none(radii: Any) -> list[float | None]:
+    return [None if math.isnan(radius) else radius for radius in radii.tolist()]
+
+
+def _as_run(output: RunOutput, folder: Path | None) -> Run:
+    return Run(**vars(output.results), folder=folder, _rows=output.rows, _examples=output.examples)
+
+
 def run(
     spec: str | PathLike[str] | Mapping[str, Any],
     *,
@@ -57,16 +92,13 @@ def run(
     scheduler: str | None = None,
 ) -> Run:
     """`advcli run`, for a spec file or a mapping of the same keys. A failed gate shows in `passed`."""
-    source = None if isinstance(spec, Mapping) else Path(spec)
     overrides = [overrides] if isinstance(overrides, str) else overrides
-    plan = (
-        checked_plan(parse_spec(spec, overrides=overrides))
-        if isinstance(spec, Mapping)
-        else load_plan(Path(spec), overrides)
-    )
-    job = Job(plan, source, overrides, None if out is None else Path(out))
-    results, folder = perform(job, Options(jobs, cache, save_examples, trust_pickle, scheduler))
-    return Run(**vars(results), folder=folder)
+    folder = None if out is None else Path(out)
+    if isinstance(spec, Mapping):
+        job = Job(make_plan(parse_spec(spec, overrides=overrides)), None, overrides, folder)
+    else:
+        job = Job(load_plan(Path(spec), overrides), Path(spec), overrides, folder)
+    return _as_run(*run_job(job, Options(jobs, cache, save_examples, trust_pickle, scheduler)))
 
 
 def evaluate(
@@ -89,22 +121,28 @@ def evaluate(
     such as `units`, `bounds` and `frozen`, may also be given directly. Nothing is written unless `out` names a folder.
     """
     from advcli.data.memory import from_memory
-    from advcli.experiment import produce
+    from advcli.runner import pipeline
     from advcli.runner.inputs import FROM_FILE, load_inputs
 
-    start, is_file = time.perf_counter(), isinstance(model, str | PathLike)
+    stopwatch = Stopwatch()
+    options = Options(jobs, cache=False, save_examples=save_examples, trust_pickle=trust_pickle)
     if unused := keys.keys() & {"dataset", "alpha", "train"}:
         raise TypeError(f"evaluate() trains nothing, so it takes no `{min(unused)}`; use advcli.run")
     if threat := {key: keys.pop(key) for key in ThreatSpec.model_fields if key in keys}:
         keys["threat"] = {**(keys.get("threat") or {}), **threat}
-    path, labels = Path(model if is_file else "model"), None if classes is None else tuple(map(str, classes))
-    file = FileSpec(path=path, classes=labels, normalize=None if normalize is None else parse_normalize(normalize))
-    plan = checked_plan(parse_evaluation({"epsilon": epsilon, **keys}, file))
+    is_file = isinstance(model, str | PathLike)
+    file = FileSpec(
+        path=Path(model if is_file else "model"),
+        classes=None if classes is None else tuple(map(str, classes)),
+        normalize=None if normalize is None else parse_normalize(normalize),
+    )
+    plan = make_plan(parse_evaluation({"epsilon": epsilon, **keys}, file))
     folder = None if out is None else Path(out)
     if folder:
-        check_writable(folder, [path] if is_file else [], [name for name in RUN_FILES if name != SPEC])
-    load = partial(load_inputs, dataset=from_memory(x, y), estimator=FROM_FILE if is_file else model)
-    results, files, seconds = produce(plan, Options(jobs, False, save_examples, trust_pickle), folder, load)
+        check_writable(folder, [file.path] if is_file else [], [name for name in RUN_FILES if name != SPEC])
+    with stopwatch.timing("load"):
+        inputs = load_inputs(plan, options, from_memory(x, y), FROM_FILE if is_file else model)
+    output = pipeline.run(plan, inputs, options, stopwatch, folder)
     if folder:
-        publish(folder, files | timings_file(seconds, start))
-    return Run(**vars(results), folder=folder)
+        publish(folder, output.files | {TIMINGS: stopwatch.as_json()})
+    return _as_run(output, folder)

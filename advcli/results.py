@@ -40,6 +40,15 @@ def accuracy_columns(correct: int, rows: int) -> Record:
 
 
 @dataclass(frozen=True)
+class Training:
+    """Adversarial training: α is the weight of the clean loss, and the rest is that of an attack within ε."""
+
+    alpha: float
+    norm: str
+    epsilon: float
+
+
+@dataclass(frozen=True)
 class Cell:
     """One model under one norm. `train_norm` and `train_epsilon` are None at α = 1 and for a loaded model."""
 
@@ -50,6 +59,13 @@ class Cell:
     train_epsilon: float | None
     seed: int
 
+    @property
+    def training(self) -> Training | None:
+        """None for ordinary training, and for a loaded model."""
+        if self.train_norm is None or self.train_epsilon is None:
+            return None
+        return Training(self.alpha, self.train_norm, self.train_epsilon)
+
 
 def cell_of(record: Record) -> Cell:
     return Cell(*(record[column] for column in CELL))
@@ -57,10 +73,10 @@ def cell_of(record: Record) -> Cell:
 
 def describe_training(cell: Cell, ordinary: bool = False) -> tuple[str, ...]:
     """α and the training threat. Ordinary training goes unsaid, unless `ordinary` asks for its α = 1."""
-    if cell.train_norm is None:
+    if (training := cell.training) is None:
         return ("α = 1",) if ordinary else ()
-    norm = "" if cell.train_norm == cell.norm else f"{NORM_NAMES[cell.train_norm]} "
-    return f"α = {cell.alpha:g}", f"train {norm}ε = {cell.train_epsilon:.5g}"
+    norm = "" if training.norm == cell.norm else f"{NORM_NAMES[training.norm]} "
+    return f"α = {training.alpha:g}", f"train {norm}ε = {training.epsilon:.5g}"
 
 
 def describe(cell: Cell, seed: bool | None = None, parts: Sequence[str] | None = None) -> str:
@@ -196,3 +212,13 @@ class RowResults:
     samples: tuple[Example, ...] = ()
     plane: DecisionBoundary | None = None
     changes: tuple[FeatureChange, ...] = ()  # In place of `samples` and `plane`, where the rows are private.
+
+
+@dataclass(frozen=True)
+class RunOutput:
+    """All that a run gives. Arrays stay packed, so that a cached run can be published without importing numpy."""
+
+    results: Results
+    files: dict[str, bytes]
+    rows: bytes  # Each cell's RowResults, pickled.
+    examples: dict[Cell, bytes]  # Each cell's .npz file, if examples are saved.

@@ -4,7 +4,6 @@ import tempfile
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 from scipy.optimize import linprog
@@ -14,6 +13,11 @@ import advcli
 from advcli.models.encoding import ColumnEncoding, Encoding, Model
 from advcli.models.network import Layer, Network
 from advcli.models.npz import to_npz
+from advcli.runner import pipeline
+from advcli.runner.inputs import load_inputs
+from advcli.runner.options import Options, Stopwatch
+from advcli.runner.plan import make_plan
+from advcli.spec.loader import parse_spec
 from advcli.threat.norms import NORMS
 from advcli.threat.rules import ColumnRules
 from advcli.threat.threat import Threat
@@ -182,10 +186,10 @@ class Seen:
         return np.array(self.curve("worst", "epsilon"))
 
 
-def without_plots(call):
-    """The run and its cells row by row. Drawing would take most of the time, and has its own tests."""
-    with mock.patch("advcli.report.files.render", return_value={}) as render:
-        return call(), render.call_args.args[1]
+def run_without_files(spec):
+    """advcli.run without its folder. Drawing would take most of the time, and has its own tests."""
+    plan, options = make_plan(parse_spec(spec)), Options(jobs=1, cache=False)
+    return advcli.Run(**vars(pipeline.run(plan, load_inputs(plan, options), options, Stopwatch()).results))
 
 
 def save(network, path):
@@ -197,16 +201,12 @@ def save(network, path):
 def observe(model, x, y, epsilon, **keys):
     """advcli.evaluate on a Network, an estimator or a file, for one cell."""
     with tempfile.TemporaryDirectory() as name:
-        model, out = save(model, Path(name, "net.npz")) if isinstance(model, Network) else model, Path(name, "out")
-        run, (detail,) = without_plots(
-            lambda: advcli.evaluate(model, x, y, epsilon=epsilon, out=out, save_examples=True, jobs=1, **keys)
-        )
-        broken_at, certified_to = np.nan_to_num(detail.broken_at, nan=np.inf), detail.certified_to
-        (path,) = out.glob("examples/*.npz")
-        with np.load(path) as saved:
-            assert saved["epsilon"].tolist() == broken_at[saved["row"]].tolist()
-            examples = dict(zip(saved["row"].tolist(), saved["x"], strict=True))
-    return Seen(run, broken_at, np.nan_to_num(certified_to, nan=-np.inf), examples)
+        model = save(model, Path(name, "net.npz")) if isinstance(model, Network) else model
+        run = advcli.evaluate(model, x, y, epsilon=epsilon, save_examples=True, jobs=1, **keys)
+    broken_at = np.array([np.inf if row["broken_at"] is None else row["broken_at"] for row in run.rows])
+    certified_to = np.array([-np.inf if row["certified_to"] is None else row["certified_to"] for row in run.rows])
+    assert all(example["epsilon"] == broken_at[example["row"]] for example in run.examples)
+    return Seen(run, broken_at, certified_to, {example["row"]: example["x"] for example in run.examples})
 
 
 def measure(network, x, y, epsilon, norm="linf", rules=None, **keys):

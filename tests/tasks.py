@@ -1,10 +1,38 @@
-"""Tasks for the executors' tests, in a module that Dask workers can import."""
+"""Calls for the executors' tests, in a module that other processes can import."""
 
 import os
 import signal
 import time
+from functools import partial
 
+import numpy as np
+
+MATRIX = np.random.default_rng(0).normal(size=(300, 500)).astype(np.float32)
 arrivals = 0
+
+
+def in_order(executor, calls, small=False):
+    return [result for _, result in sorted(executor.run(dict(enumerate(calls)), small))]
+
+
+def products(executor):
+    return in_order(executor, [partial(product, MATRIX, column, scale=3) for column in range(8)])
+
+
+def only_elsewhere(pid, marker, call):
+    """In the process `pid`, wait until another has come here."""
+    if os.getpid() != pid:
+        marker.touch()
+        return call()
+    deadline = time.monotonic() + 60
+    while not marker.exists() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return None
+
+
+def in_large_array(value):
+    """Only large arrays are shared among the tasks of a cluster."""
+    return np.array([value, *[None] * 10_000], object)
 
 
 def blas_threads():

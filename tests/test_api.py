@@ -15,9 +15,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import advcli
-from advcli.job import Job, perform
-from advcli.runner.gates import load_plan
-from advcli.runner.options import Options, no_meter
+from advcli.runner.job import Job, run_job
+from advcli.runner.options import Options, no_progress_bar
+from advcli.runner.plan import load_plan
 
 X = np.random.default_rng(0).normal(size=(60, 2))
 Y = (X[:, 0] > 0).astype(int)
@@ -26,8 +26,8 @@ Y = (X[:, 0] > 0).astype(int)
 def stages(*overrides):
     """The stages in which the cache left something to do."""
     titles = []
-    options = Options(meter=lambda title: titles.append(title) or no_meter(title))
-    perform(Job(load_plan(Path("tiny.yaml"), overrides), out=Path("out")), options)
+    options = Options(progress_bar=lambda title: titles.append(title) or no_progress_bar(title))
+    run_job(Job(load_plan(Path("tiny.yaml"), overrides), out=Path("out")), options)
     return titles
 
 
@@ -104,6 +104,28 @@ def test_saved_examples_fool_the_model_within_their_epsilon():
     broken = {int(row["row"]): float(row["broken_at"]) for row in table("out/rows.csv") if row["broken_at"]}
     assert dict(zip(rows.tolist(), epsilons.tolist(), strict=True)) == broken and len(broken) > 10
     assert (model.predict(x) != Y[rows]).all() and (np.linalg.norm(x - X[rows], axis=1) <= epsilons + 1e-12).all()
+
+
+def test_rows_and_examples_are_those_of_the_files_even_from_the_cache():
+    pandas = pytest.importorskip("pandas")
+    spec = TINY | {"alpha": [1, 0.5], "train": {"epochs": 5, "epsilon": 0.2}}
+    fresh, cached = (advcli.run(spec, save_examples=True) for _ in range(2))
+    written = pandas.read_csv(fresh.folder / "rows.csv")
+    assert written.broken_at.isna().any() and written.certified_to.isna().any()
+    assert fresh.rows == cached.rows == tuple(written.astype(object).replace({np.nan: None}).to_dict("records"))
+    hardened = [example for example in cached.examples if example["alpha"] == 0.5]
+    with np.load(cached.folder / "examples/mlp-8_alpha0.5_linf-0.2_linf.npz") as saved:
+        for key in ("row", "epsilon", "x"):
+            assert np.array_equal([example[key] for example in hardened], saved[key])
+
+
+def test_evaluate_gives_rows_without_a_folder():
+    model = LogisticRegression().fit([[-1], [1]], ["=no", "yes"])
+    model.coef_[:], model.intercept_[:] = 1, 0
+    run = advcli.evaluate(model, [[0.3], [-2], [1]], ["yes", "=no", "=no"], epsilon=[0.2, 0.5], units="raw")
+    found = [(row["row"], row["label"], row["broken_at"], row["certified_to"]) for row in run.rows]
+    assert found == [(0, "yes", 0.5, 0.2), (1, "=no", None, 0.5), (2, "=no", 0, None)]
+    assert run.examples is None and not list(Path().iterdir())
 
 
 def test_only_what_changed_runs_again():

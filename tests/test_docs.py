@@ -16,7 +16,7 @@ import yaml
 from command import command, in_own_folder, posix_only  # noqa: F401
 from sklearn.linear_model import LogisticRegression
 
-from advcli.runner.gates import load_plan
+from advcli.runner.plan import load_plan
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -18,6 +18,7 @@ class Proof:
     """
 
     run: Callable[[Referee, Floats], Floats]
+    title: str = "certifying"  # Of its progress bar.
     rows_per_task: int | None = None  # None takes the blocks that the attacks take.
     float64: bool = False
     obstacle: Callable[[list[str], Threat], str | None] = lambda activations, threat: None
@@ -25,6 +26,6 @@ class Proof:
 
 STAGES = {
     "bounds": Proof(crown.certify),
-    "mixed-integer": Proof(milp.certify, rows_per_task=1, float64=True, obstacle=milp.obstacle),
+    "mixed-integer": Proof(milp.certify, "deciding open rows", rows_per_task=1, float64=True, obstacle=milp.obstacle),
 }
 PROOFS: dict[str, tuple[str, ...]] = {"none": (), "bounds": ("bounds",), "exact": ("bounds", "mixed-integer")}

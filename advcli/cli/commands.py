@@ -82,7 +82,7 @@ def run(
     from advcli.runner.options import Options
 
     output = Output(as_json, quiet, junit)
-    options = Options(jobs, not no_cache, save_examples, trust_pickle, scheduler, output.meter)
+    options = Options(jobs, not no_cache, save_examples, trust_pickle, scheduler, output.progress_bar)
     raise typer.Exit(0 if run_specs(specs, overrides or [], out, options, output) else GATE_FAILED)
 
 
@@ -166,9 +166,10 @@ def schema() -> None:
 def cache(clear: Annotated[bool, typer.Option("--clear", help="Delete all entries. Downloads stay.")] = False) -> None:
     """Say where the cache is and how large, or clear it."""
     from advcli.cli.output import say
-    from advcli.runner.options import Options
+    from advcli.places import cache_folder
+    from advcli.runner.cache import Cache
 
-    entries = Options().open_cache()
+    entries = Cache(cache_folder())
     if clear:
         entries.clear()
     print(f"{entries.folder}\n{entries.size() / 1e6:,.1f} MB of at most {entries.limit / 1e6:,.0f} MB")

@@ -104,7 +104,7 @@ class Output:
                 self.notices([f"could not add to GITHUB_STEP_SUMMARY: {error.strerror}"])
 
     @contextmanager
-    def meter(self, title: str) -> Iterator[Callable[[float], None]]:
+    def progress_bar(self, title: str) -> Iterator[Callable[[float], None]]:
         if self.quiet or not sys.stderr.isatty():
             yield lambda share: None
             return

@@ -14,9 +14,8 @@ from advcli.report.markdown import result_blocks
 from advcli.report.tables import TextTable, plain_table
 from advcli.report.terminal import show, show_tables
 from advcli.results import NORM_NAMES, Results, describe
-from advcli.runner.gates import gate_classes, load_plan
 from advcli.runner.options import Options
-from advcli.runner.plan import Plan
+from advcli.runner.plan import Plan, load_plan
 from advcli.spec.forms import Problems
 from advcli.spec.schema import FileSpec
 from advcli.store.write_csv import as_written
@@ -28,7 +27,7 @@ def run_specs(
     sources: Sequence[Path], overrides: Sequence[str], out: Path | None, options: Options, output: Output
 ) -> bool:
     """Whether every gate passed. All specs and folders are checked before the first is run."""
-    from advcli.job import Job, perform
+    from advcli.runner.job import Job, run_job
 
     plans = _plans(sources, overrides)
     [(name, uses)] = Counter(plan.spec.name.casefold() for plan in plans.values()).most_common(1)
@@ -43,7 +42,8 @@ def run_specs(
     done: dict[str, Results] = {}
     for job in jobs:
         with native_output_dropped() if job.plan.spec.certify == "exact" else nullcontext():
-            results, folder = perform(job, options)
+            finished, folder = run_job(job, options)
+        results = finished.results
         output.notices(results.notices)
         if output.tables:
             if done:
@@ -69,8 +69,7 @@ def check_specs(sources: Sequence[Path], overrides: Sequence[str], trust_pickle:
         from advcli.runner.inputs import load_inputs
 
         with problems.kept():
-            inputs = load_inputs(plan, trust_pickle)
-            gate_classes(plan, inputs.dataset)
+            inputs = load_inputs(plan, Options(trust_pickle=trust_pickle))
             Output().notices(inputs.notices)
             Output().notices(inputs.misfits, "self-check:")
     problems.raise_any()

@@ -64,8 +64,8 @@ def _ranking(group: list[ModelCurves], epsilon: float) -> str:
             f" On its weakest class, {plain(weakest)}, it is at most {percent(best.classes[weakest].worst(epsilon))}%."
         )
         text += f" Always answering {plain(best.commonest_class)} scores {percent(best.base_rate)}%."
-    ordinary = [model for model in ranked if model.cell.alpha == 1 and model.family == best.family]
-    if ordinary and best.cell.alpha < 1:
+    ordinary = [model for model in ranked if model.cell.training is None and model.family == best.family]
+    if ordinary and best.cell.training:
         text += f" With ordinary training the accuracy is {_accuracy(ordinary[0], epsilon)}."
     if len(unranked) == 1:
         text += f" {_name(unranked[0])} is not ranked, since it has given up class {plain(unranked[0].given_up)}."

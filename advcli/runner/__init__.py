@@ -1,1 +1,1 @@
-"""From a spec to results: plan, execution, cache and gates."""
+"""From a spec to its results. Start reading at `job.run_job` and `pipeline.run`."""

@@ -1,13 +1,16 @@
 """Finished work, kept on disk under a key made from everything that shaped it."""
 
 import hashlib
+import io
 import os
+import pickle
 import re
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import advcli
 from advcli.digests import digest
@@ -19,6 +22,9 @@ _OTHER_LIBRARIES = (
     *("chardet", "pyarrow", "python-calamine", "pandas", "joblib", "skops", "onnx", "onnxruntime"),
     *("jinja2", "pillow", "pyyaml"),
 )
+
+_NUMPY_BUILDERS = {("numpy", "ndarray"), ("numpy", "dtype"), ("numpy._core.multiarray", "_reconstruct")}
+_VALUE_MODULES = ("advcli.results", "advcli.models.network", "advcli.runner.measure")
 
 _ENTRY_NAME = re.compile(r"[0-9a-f]{64}\.(entry|[0-9a-f]{16}\.part)")
 _CHECKSUM_BYTES = 64
@@ -76,39 +82,58 @@ def _environment() -> str:
     return digest(code_fingerprint(), sys.version, sys.platform, *versions().values(), *others)
 
 
+def cache_key(*parts: str | bytes) -> str:
+    return digest(_environment(), *parts)
+
+
+class _ValueUnpickler(pickle.Unpickler):
+    """Builds only arrays and our own plain values, so that a cache restored from elsewhere cannot name code to run."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) in _NUMPY_BUILDERS:
+            return super().find_class(module, name)
+        if module in _VALUE_MODULES and "." not in name and is_dataclass(found := super().find_class(module, name)):
+            return found
+        raise pickle.UnpicklingError(f"{module}.{name} is not a plain value")
+
+
+def load_value(data: bytes) -> Any:
+    return _ValueUnpickler(io.BytesIO(data)).load()
+
+
 @dataclass(frozen=True)
 class Cache:
-    """Entries under `folder`, which many processes may use at once. With no folder, nothing is kept.
+    """Values under `folder`, which many processes may use at once.
 
     There are no locks: an entry appears by a rename and carries a checksum, so a reader gets all of it or a miss.
     """
 
-    folder: Path | None
+    folder: Path
     limit: int = SIZE_LIMIT
 
-    def key(self, *parts: str | bytes) -> str:
-        return digest(_environment(), *parts)
-
-    def get(self, key: str) -> bytes | None:
-        if self.folder is None:
-            return None
-        path = _entry(self.folder, key)
+    def get(self, key: str) -> Any:
+        """The value, or None."""
+        path = self._path(key)
         try:
             with path.open("rb", buffering=0) as file:
-                checksum, data = file.read(_CHECKSUM_BYTES), file.readall()
+                checksum = file.read(_CHECKSUM_BYTES)
+                data = file.readall()
         except OSError:
             return None
         if checksum != digest(key, data).encode():
             return None
         with suppress(OSError):
             os.utime(path)  # The time of modification records the last use.
-        return data
+        with suppress(pickle.UnpicklingError):
+            return load_value(data)
+        return None
 
-    def put(self, key: str, data: bytes) -> None:
-        """Keep `data` if that is possible. A full or read-only cache only makes the next run slower."""
-        if self.folder is None or len(data) > self.limit // 2:
+    def put(self, key: str, value: object) -> None:
+        """Keep the value if that is possible. A full or read-only cache only makes the next run slower."""
+        data = pickle.dumps(value, protocol=4)
+        if len(data) > self.limit // 2:
             return
-        path = _entry(self.folder, key)
+        path = self._path(key)
         part = path.with_suffix(f".{os.urandom(8).hex()}.part")
         with suppress(OSError):
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # Entries hold rows of the user's data.
@@ -145,16 +170,15 @@ class Cache:
     def _entries(self) -> list[tuple[int, int, Path]]:
         """The last use, size and path of each entry, and of each part that a killed process left."""
         found = []
-        for path in self.folder.glob("entries/*") if self.folder else ():
+        for path in self.folder.glob("entries/*"):
             if _ENTRY_NAME.fullmatch(path.name):
                 with suppress(FileNotFoundError):
                     status = path.stat()
                     found.append((status.st_mtime_ns, status.st_size, path))
         return found
 
-
-def _entry(folder: Path, key: str) -> Path:
-    return folder / "entries" / f"{digest(key)}.entry"
+    def _path(self, key: str) -> Path:
+        return self.folder / "entries" / f"{digest(key)}.entry"
 
 
 def _blocks(size: int) -> int:

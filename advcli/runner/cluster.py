@@ -5,63 +5,59 @@ an argument, and whatever dies with a worker is rebuilt from the scheduler's cop
 """
 
 import asyncio
-import concurrent.futures
+import io
 import logging
 import operator
 import pickle
 import threading
 import time
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
-from queue import Empty, SimpleQueue
-from typing import Any, TypeVar, cast
+from typing import Any
 
 from advcli.errors import Fault, InputError, require
+from advcli.runner.blas import one_blas_thread
 from advcli.runner.cache import code_fingerprint, versions
-from advcli.runner.execution import Executor, Task, one_blas_thread
-
-T = TypeVar("T")
+from advcli.runner.fingerprints import pickle_by_reference
 
 CONNECT_SECONDS = 4.0  # For the scheduler to answer.
 JOIN_SECONDS = 5.0  # For a first worker, which a script may have started a moment ago.
 ABANDON_SECONDS = 60.0  # For a worker to come back, once a run has lost them all.
+_RESUME = "run again to carry on from the finished work"
 _SAME_INSTALL = "install the same advcli, numpy, scipy and Dask on every worker, and restart the workers"
 
 
 @contextmanager
-def cluster_executor(address: str) -> Iterator[Executor]:
-    """The cluster at `address`. BLAS is limited here too, so that work done between tasks matches a local run's."""
+def connected(address: str) -> Iterator["Cluster"]:
     distributed = require("distributed", "dask")
-    with one_blas_thread(), _quiet(), closing(_connect(distributed, address)) as client:
-        yield _Cluster(client, address)
+    with _quiet(), closing(_connect(distributed, address)) as client:
+        yield Cluster(client, address)
 
 
 def _connect(distributed: Any, address: str) -> Any:
     tip = "give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786"
     if not address.strip():  # Dask would start a cluster of its own.
         raise InputError("--scheduler is empty", tip=tip)
-    outcomes: SimpleQueue[Any] = SimpleQueue()
+    client: Future[Any] = Future()
 
     def attempt() -> None:
         try:
             asyncio.run(_check_scheduler(distributed, address))
-            outcomes.put(distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False))
-        except Exception as error:  # Dask has no one type for a bad address, a refusal and a failed handshake.
-            outcomes.put(error)
+            client.set_result(distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False))
+        except Exception as error:
+            client.set_exception(error)
 
     # Dask's own timeout does not cover a port that accepts and then says nothing, as a web server's does.
     threading.Thread(target=attempt, daemon=True).start()
     try:
-        outcome = outcomes.get(timeout=CONNECT_SECONDS + 1)
-    except Empty:
-        outcome = TimeoutError("no answer")
-    if isinstance(outcome, InputError):
-        raise outcome
-    if isinstance(outcome, Exception):
-        raise InputError(f"cannot reach a Dask scheduler: {outcome}", address, tip)
-    return outcome
+        return client.result(timeout=CONNECT_SECONDS + 1)
+    except InputError:
+        raise
+    except Exception as error:  # Dask has no one type for a bad address, a refusal and a failed handshake.
+        raise InputError(f"cannot reach a Dask scheduler: {str(error) or 'no answer'}", address, tip) from None
 
 
 async def _check_scheduler(distributed: Any, address: str) -> None:
@@ -88,87 +84,83 @@ def _quiet() -> Iterator[None]:
         yield
 
 
-class _Cluster:
+class Cluster:
+    cores = 1  # No task on a worker can borrow a core of this machine.
+
     def __init__(self, client: Any, address: str) -> None:
         self._client = client
         self._address = address
-        self._pins: list[Any] = []
+        self._shared: dict[int, tuple[Any, ...]] = {}
         deadline = time.monotonic() + JOIN_SECONDS
         while not (workers := self._workers()):
             if time.monotonic() > deadline:
                 raise InputError("the scheduler has no workers", address, f"start some with `dask worker {address}`")
             time.sleep(0.1)
-        self.jobs = sum(workers.values())
-        self._run = self.share(partial(_run, _build()))
+        self._run_on_worker = partial(_run_on_worker, _build())
         try:
-            list(self._finish([self._submit(partial(int), worker) for worker in workers]))
+            list(self._results({self._submit(int, worker): worker for worker in workers}))
         except (ImportError, AttributeError) as error:
             raise InputError(f"a worker cannot load this advcli: {error}", address, _SAME_INSTALL) from None
 
-    def share(self, value: T) -> T:
-        client = self._client
-        future = client.submit(pickle.loads, pickle.dumps(value, pickle.HIGHEST_PROTOCOL), pure=False)
-        for worker in self._workers():
-            # The first task fetches a copy. The second can never run: Dask drops copies that no task is waiting for.
-            self._pins.append(client.submit(id, future, pure=False, workers=[worker], allow_other_workers=True))
-            self._pins.append(client.submit(id, future, pure=False, resources={"advcli-never": 1}))
-        return cast(T, future)
+    def run(self, calls: Mapping[str, Callable[[], Any]], small: bool = False) -> Iterator[tuple[str, Any]]:
+        """Yield each call's key and result as it finishes. An exception cancels the rest."""
+        return self._results({self._submit(call): key for key, call in calls.items()})
 
-    def map(self, tasks: Sequence[Task], light: bool = False) -> Iterator[tuple[int, Any]]:
-        yield from self._finish([self._submit(task) for task in tasks])
+    def _submit(self, call: Callable[[], Any], worker: str | None = None) -> Future[bytes]:
+        arrays = []
 
-    def _submit(self, task: Task, worker: str | None = None) -> concurrent.futures.Future[bytes]:
-        from distributed import Future
+        def reference(array: object) -> int:
+            arrays.append(self._share(array))
+            return len(arrays) - 1
 
-        shared = {position: value for position, value in enumerate(task.args) if isinstance(value, Future)}
-        arguments = [None if position in shared else value for position, value in enumerate(task.args)]
-        call = pickle.dumps((task.func, arguments, task.keywords, list(shared)), pickle.HIGHEST_PROTOCOL)
+        pickled = pickle_by_reference(call, reference)
         placement = {"workers": [worker], "allow_other_workers": True} if worker else {}
-        executor = self._client.get_executor(pure=False, **placement)
-        return cast(concurrent.futures.Future[bytes], executor.submit(operator.call, self._run, call, *shared.values()))
+        executor: Executor = self._client.get_executor(pure=False, **placement)
+        return executor.submit(operator.call, self._share(self._run_on_worker), pickled, *arrays)
 
-    def _finish(self, futures: list[concurrent.futures.Future[bytes]]) -> Iterator[tuple[int, Any]]:
+    def _share(self, value: object) -> Any:
+        """Dask's future for a value, which is sent to each worker once."""
+        if id(value) not in self._shared:
+            submit = partial(self._client.submit, pure=False)
+            future = submit(pickle.loads, pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+            pins = []
+            for worker in self._workers():
+                # The first task fetches a copy. The second can never run: Dask drops copies that no task waits for.
+                pins.append(submit(id, future, workers=[worker], allow_other_workers=True))
+                pins.append(submit(id, future, resources={"advcli-never": 1}))
+            self._shared[id(value)] = future, pins, value  # With the value, so that its id is not reused.
+        return self._shared[id(value)][0]
+
+    def _results(self, running: dict[Future[bytes], str]) -> Iterator[tuple[str, Any]]:
         from distributed import KilledWorker
 
-        running = {future: position for position, future in enumerate(futures)}
-        finished: SimpleQueue[concurrent.futures.Future[bytes]] = SimpleQueue()
-        while futures:  # Emptied, so that each result is freed once it has been handed over.
-            futures.pop().add_done_callback(finished.put)
+        last_alive = time.monotonic()
         try:
             while running:
-                future = self._next(finished)
-                yield running.pop(future), pickle.loads(future.result())
+                finished, _ = wait(running, timeout=1, return_when=FIRST_COMPLETED)
+                for future in finished:
+                    yield running.pop(future), pickle.loads(future.result())
+                if finished or self._workers():
+                    last_alive = time.monotonic()
+                elif time.monotonic() - last_alive > ABANDON_SECONDS:  # Dask would wait for ever.
+                    raise Fault(f"every worker of {self._address} is gone; {_RESUME}")
         except KilledWorker:
             raise Fault(f"a task killed each worker of {self._address} that ran it; they may lack memory") from None
-        except concurrent.futures.CancelledError:
+        except CancelledError:
             raise self._lost() from None
         finally:
             if self._client.status == "running":
                 for future in running:
                     future.cancel()
 
-    def _next(self, finished: SimpleQueue[T]) -> T:
-        """Dask would wait for ever on a cluster that has lost its last worker."""
-        manned = time.monotonic()
-        while time.monotonic() - manned < ABANDON_SECONDS:
-            try:
-                return finished.get(timeout=1)
-            except Empty:
-                if self._workers():
-                    manned = time.monotonic()
-        raise Fault(f"every worker of {self._address} is gone; run again to carry on from the finished work")
-
-    def _workers(self) -> dict[str, int]:
-        """Each worker's address and number of threads."""
-        if self._client.status != "running":
-            raise self._lost()
-        try:
-            return dict(self._client.nthreads())
-        except OSError:
-            raise self._lost() from None
+    def _workers(self) -> list[str]:
+        if self._client.status == "running":
+            with suppress(OSError):
+                return list(self._client.nthreads())
+        raise self._lost()
 
     def _lost(self) -> Fault:
-        return Fault(f"lost the scheduler at {self._address}; run again to carry on from the finished work")
+        return Fault(f"lost the scheduler at {self._address}; {_RESUME}")
 
 
 def _build() -> dict[str, str]:
@@ -182,13 +174,15 @@ def _build() -> dict[str, str]:
     }
 
 
-def _run(expected: dict[str, str], call: bytes, *shared: Any) -> bytes:
-    """Run one task on a worker. Each checks the build, since a worker may join at any time."""
+def _run_on_worker(expected: dict[str, str], call: bytes, *arrays: Any) -> bytes:
+    """Each call checks the build, since a worker may join at any time."""
     for name, found in _build().items():
         if found != expected[name]:
             raise InputError(f"a worker has {name} {found}, but this machine has {expected[name]}", tip=_SAME_INSTALL)
-    function, arguments, keywords, positions = pickle.loads(call)
-    for position, value in zip(positions, shared, strict=True):
-        arguments[position] = value
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, position: int) -> Any:
+            return arrays[position]
+
     with one_blas_thread():
-        return pickle.dumps(function(*arguments, **keywords), pickle.HIGHEST_PROTOCOL)
+        return pickle.dumps(Unpickler(io.BytesIO(call)).load()(), pickle.HIGHEST_PROTOCOL)

@@ -1,6 +1,9 @@
-"""Digests of arrays: exact ones for the cache, and ones for run.json that hold from machine to machine."""
+"""Digests: exact ones for the cache, and ones for run.json that hold from machine to machine."""
 
 import hashlib
+import io
+import pickle
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,18 +14,33 @@ from advcli.data.dataset import Dataset, fold
 from advcli.digests import digest
 from advcli.threat.rules import ColumnRules
 
+LARGE_BYTES = 1 << 16
 
-def array_digest(*arrays: NDArray[Any]) -> str:
-    total = hashlib.sha256()
-    for array in arrays:
-        total.update(f"{array.dtype.str}{array.shape}".encode())
-        total.update(np.ascontiguousarray(array).data)
+
+def array_digest(array: NDArray[Any]) -> str:
+    total = hashlib.sha256(f"{array.dtype.str}{array.shape}".encode())
+    total.update(np.ascontiguousarray(array).data)
     return total.hexdigest()
+
+
+def pickle_by_reference(value: object, reference: Callable[[NDArray[Any]], object]) -> bytes:
+    """A pickle in which each large array is only its `reference`. Equal values give equal bytes."""
+
+    class Pickler(pickle.Pickler):
+        def persistent_id(self, part: object) -> object:
+            return reference(part) if isinstance(part, np.ndarray) and part.nbytes > LARGE_BYTES else None
+
+    file = io.BytesIO()
+    pickler = Pickler(file, protocol=4)  # Protocol 5 records whether an array is a view, or read-only.
+    pickler.fast = True  # Or it would record which equal parts are one object.
+    pickler.dump(value)
+    return file.getvalue()
 
 
 def rows_fingerprint(dataset: Dataset) -> str:
     """Of the test rows' values to float32, and their labels. How the file spells or orders its columns is left out."""
-    order, parts = _column_order(dataset), []
+    order = _column_order(dataset)
+    parts = []
     for part in slices(len(dataset.x_test), 4096):
         x = dataset.x_test[part].astype(np.float32) + np.float32(0)  # Adding zero turns −0 into 0.
         for place, categories in dataset.categories.items():

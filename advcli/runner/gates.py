@@ -1,77 +1,42 @@
 """The spec's `expect` entries."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict
 from fractions import Fraction
-from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from advcli.classes import clean_counts, one_class_only
 from advcli.errors import InputError, Problem
 from advcli.results import Cell, Gate, Record, cell_of, describe
-from advcli.runner.plan import Plan, make_plan
-from advcli.spec.loader import load_draft
 from advcli.spec.schema import GateSpec, Spec
-
-if TYPE_CHECKING:
-    from advcli.data.dataset import Dataset
 
 NARROWING = ("model", "norm", "alpha", "train_epsilon", "seed", "method")
 
 
-def load_plan(source: Path, overrides: Sequence[str] = ()) -> Plan:
-    draft = load_draft(source, overrides)
-    return checked_plan(draft.spec, partial(draft.where, "expect"))
-
-
-def checked_plan(spec: Spec, place: Callable[[GateSpec], str | None] = lambda gate: None) -> Plan:
-    """The spec's plan. A gate that could pass without having judged all that it names is refused, before any work."""
-    plan = make_plan(spec)
-    if problems := [problem for gate in spec.expect for problem in _problems(gate, plan, place(gate))]:
+def check_gates(spec: Spec, curves: Sequence[Record], place_of: Callable[[GateSpec], str | None]) -> None:
+    """Refuse, before any work, a gate that could pass without having judged all that it names."""
+    if problems := [problem for gate in spec.expect for problem in _problems(gate, spec, curves, place_of(gate))]:
         raise InputError.of(problems)
-    return plan
-
-
-def gate_classes(plan: Plan, dataset: "Dataset") -> dict[str, str]:
-    """The data's own name for each class that a gate names. A class with no test row to judge is refused."""
-    from advcli.data.dataset import find_class, listed
-
-    names = {}
-    for gate in plan.spec.expect:
-        if gate.class_ is None:
-            continue
-        label = find_class(dataset, gate.class_)
-        if label is None:
-            tip = f"the classes are {listed(dataset.classes, 12)}"
-            raise InputError(f"a gate is on the class `{gate.class_}`, which the data lack", "expect", tip)
-        if not (dataset.y_test == label).any():
-            tip = "test on rows that include it, or raise `dataset.limit`"
-            raise InputError(f"a gate is on the class `{gate.class_}`, which has no test row", "expect", tip)
-        names[gate.class_] = dataset.classes[label]
-    return names
 
 
 def judge(
-    plan: Plan, records: Sequence[Record], class_records: Sequence[Record], class_names: Mapping[str, str]
+    gates: Sequence[GateSpec], records: Sequence[Record], class_records: Sequence[Record], classes: Mapping[str, str]
 ) -> tuple[Gate, ...]:
-    """`class_names` is from `gate_classes`."""
+    """`classes` has the data's own name for each class that a gate names."""
     useless = {cell: fault for cell, counts in clean_counts(class_records).items() if (fault := one_class_only(counts))}
     verdicts = []
-    for gate in plan.spec.expect:
+    for gate in gates:
         judged = records
         if gate.class_ is not None:
-            judged = [record for record in class_records if record["class"] == class_names[gate.class_]]
+            judged = [record for record in class_records if record["class"] == classes[gate.class_]]
         verdicts.append(_verdict(gate, judged, useless))
     return tuple(verdicts)
 
 
-def _problems(gate: GateSpec, plan: Plan, where: str | None) -> Iterator[Problem]:
+def _problems(gate: GateSpec, spec: Spec, curves: Sequence[Record], where: str | None) -> Iterator[Problem]:
     if gate.class_ is not None and gate.method not in ("worst", "certified"):
         tip = "classes are counted for `worst` and `certified`; set `method` to one of them"
         yield Problem(f"a gate on a class cannot judge `{gate.method}`", where, tip)
         return
-    curves = _curves(plan)
     matched = [curve for curve in curves if _matches(gate, curve)]
     if not matched:
         tip = "no curve has all of these together"
@@ -80,18 +45,14 @@ def _problems(gate: GateSpec, plan: Plan, where: str | None) -> Iterator[Problem
                 known = list(dict.fromkeys(str(curve[key]) for curve in curves if curve[key] is not None))
                 tip = f"in this run `{key}` is {', '.join(known[:12]) or 'not set'}"
         yield Problem(f"the gate `{_name(gate)}` matches nothing", where, tip)
-    for norm in plan.spec.norm:
-        grid = plan.spec.epsilon[norm]
+    for norm in spec.norm:
+        grid = spec.epsilon[norm]
         if gate.epsilon not in grid and any(curve["norm"] == norm for curve in matched):
             nearest = min(grid, key=lambda epsilon: abs(epsilon - gate.epsilon))
-            tip = f"add it to `epsilon`, or gate at {nearest:.12g}" + (
-                ", or name a `norm`" if plan.spec.norm[1:] else ""
-            )
+            tip = f"add it to `epsilon`, or gate at {nearest:.12g}"
+            if len(spec.norm) > 1:
+                tip += ", or name a `norm`"
             yield Problem(f"a gate is at ε = {gate.epsilon:.12g}, which is not in the sweep under {norm}", where, tip)
-
-
-def _curves(plan: Plan) -> list[Record]:
-    return [asdict(cell) | {"method": method} for cell in plan.cells for method in plan.methods]
 
 
 def _agree(wanted: Any, found: Any) -> bool:

@@ -1,11 +1,19 @@
 """What a spec asks for, worked out without touching the data."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
+from pathlib import Path
 
 from advcli.results import Cell
+from advcli.runner.gates import check_gates
+from advcli.spec.loader import load_draft
 from advcli.spec.names import attack_names, model_names
-from advcli.spec.schema import AttackSpec, FileSpec, ModelSpec, Spec
+from advcli.spec.schema import AttackSpec, FileSpec, GateSpec, ModelSpec, Spec
+
+STRONGEST_ATTACK = "auto"
+"""The attack without which `worst` cannot be trusted. On a linear model it is exact."""
 
 
 @dataclass(frozen=True)
@@ -15,22 +23,43 @@ class Plan:
     attacks: dict[str, AttackSpec]
 
     @property
+    def certifies(self) -> bool:
+        return self.spec.certify != "none"
+
+    @property
     def methods(self) -> tuple[str, ...]:
-        return (*self.attacks, "worst", *(("certified",) if self.spec.certify != "none" else ()))
+        return (*self.attacks, "worst", "certified") if self.certifies else (*self.attacks, "worst")
+
+    @property
+    def builtin_data(self) -> bool:
+        return self.spec.dataset.name is not None and not isinstance(self.spec.dataset.test, Path)
 
 
-def make_plan(spec: Spec) -> Plan:
-    cells = {}
-    for name, model in zip(model_names(spec), spec.model, strict=True):
-        for norm, alpha, seed in product(spec.norm, (1.0,) if isinstance(model, FileSpec) else spec.alpha, spec.seed):
-            train_norm = None if alpha == 1 else spec.train.norm or norm
-            for budget in spec.train.epsilon[train_norm] if train_norm else (None,):
-                cells[Cell(name, norm, alpha, train_norm, budget, seed)] = model
+def load_plan(source: Path, overrides: Sequence[str] = ()) -> Plan:
+    draft = load_draft(source, overrides)
+    return make_plan(draft.spec, partial(draft.where, "expect"))
+
+
+def make_plan(spec: Spec, place_of: Callable[[GateSpec], str | None] = lambda gate: None) -> Plan:
+    models = zip(model_names(spec), spec.model, strict=True)
+    cells = {cell: model for name, model in models for cell in _cells(spec, name, model)}
     attacks = dict(zip(attack_names(spec), spec.attack, strict=True))
     # A gate on `worst` must not pass only because the attacks were weak.
-    if any(gate.method == "worst" for gate in spec.expect) and all(each.kind != "auto" for each in spec.attack):
-        attacks["auto"] = AttackSpec.model_construct(kind="auto")
-    return Plan(spec, dict(sorted(cells.items(), key=lambda item: _order(item[0]))), attacks)
+    if any(gate.method == "worst" for gate in spec.expect) and all(a.kind != STRONGEST_ATTACK for a in spec.attack):
+        attacks[STRONGEST_ATTACK] = AttackSpec.model_construct(kind=STRONGEST_ATTACK)
+    plan = Plan(spec, {cell: cells[cell] for cell in sorted(cells, key=_order)}, attacks)
+    curves = [vars(cell) | {"method": method} for cell in plan.cells for method in plan.methods]
+    check_gates(spec, curves, place_of)
+    return plan
+
+
+def _cells(spec: Spec, name: str, model: ModelSpec) -> Iterator[Cell]:
+    for norm, alpha, seed in product(spec.norm, spec.alpha, spec.seed):
+        if alpha == 1 or isinstance(model, FileSpec):
+            yield Cell(name, norm, 1.0, None, None, seed)
+        else:
+            train_norm = spec.train.norm or norm
+            yield from (Cell(name, norm, alpha, train_norm, each, seed) for each in spec.train.epsilon[train_norm])
 
 
 def _order(cell: Cell) -> tuple[str, str, float, str, float, int]:

@@ -1,89 +1,131 @@
-"""Attacks and proofs on one block of test rows. These are what a worker runs."""
+"""A stage of a run is a batch of independent tasks, each cached under a digest of its function and arguments."""
 
-import io
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import Any, Generic, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from advcli.arrays import Flags, Floats, Ints
-from advcli.attacks import ATTACKS
-from advcli.attacks.settings import Attack
-from advcli.certify import STAGES
-from advcli.models.network import Network
-from advcli.robustness.problem import RobustnessProblem, search_dtype
-from advcli.robustness.referee import Referee
-from advcli.runner.stage import Hooks
-from advcli.threat.threat import Threat
+from advcli.models.limits import located
+from advcli.places import cache_folder
+from advcli.runner.cache import Cache, cache_key
+from advcli.runner.cluster import Cluster, connected
+from advcli.runner.fingerprints import array_digest, pickle_by_reference
+from advcli.runner.local import ThisMachine
+from advcli.runner.options import Options
 
-NONE = np.zeros(0, np.int64)
-SHOWN_ROWS = 100
-"""Without --save-examples, only this many first rows keep their examples, for the report."""
+Name = TypeVar("Name")
+Result = TypeVar("Result")
 
 
-class Outcome(NamedTuple):
-    """What a task found."""
+@dataclass
+class Stage:
+    """What the tasks of a stage share, when they run in this process."""
 
-    broken_at: Floats = np.zeros(0)
-    certified_to: Floats = np.zeros(0)
-    correct: Ints = NONE  # At each ε.
-    hits: Ints = NONE  # At each ε, and then the number of rows that had a target.
-    kept: Ints = NONE  # Which of the task's rows have an example.
-    examples: Floats = np.zeros((0, 0))
+    cores: int = 1
+    unfinished: int = 1
+    advance: Callable[[float], None] = lambda share: None
+    cancelled: bool = False
 
-    def dump(self) -> bytes:
-        buffer = io.BytesIO()
-        for array in self:
-            np.save(buffer, array)
-        return buffer.getvalue()
 
-    @staticmethod
-    def load(data: bytes) -> "Outcome":
-        buffer = io.BytesIO(data)
-        return Outcome(*(np.load(buffer) for _ in Outcome._fields))
+class TaskContext:
+    """Where a task reports its progress, learns that it is cancelled, and borrows a core."""
+
+    def __init__(self, stage: Stage | None = None, share_of_stage: float = 0.0) -> None:
+        self._stage = stage or Stage()
+        self._share_of_stage = share_of_stage
+        self.done = 0.0
+
+    def __reduce__(self) -> tuple[type["TaskContext"], tuple[()]]:
+        return TaskContext, ()  # The stage does not reach into another process.
+
+    def progress(self, share: float = 0.0) -> None:
+        if self._stage.cancelled:
+            raise CancelledError
+        if share:
+            self.done += share
+            self._stage.advance(share * self._share_of_stage)
+
+    def run_jobs(self, jobs: list[Callable[[], None]]) -> None:
+        """Two jobs run at once if no other task needs the core. The results are the same either way."""
+        if len(jobs) == 2 and self._stage.unfinished < self._stage.cores:
+            jobs = [jobs[0], self._second_core.submit(jobs[1]).result]
+        for job in jobs:
+            job()
+
+    @cached_property
+    def _second_core(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(1, initializer=partial(np.seterr, all="ignore"))
 
 
 @dataclass(frozen=True)
-class Block:
-    """Which test rows, and under what."""
+class Task(Generic[Result]):
+    """`function(*arguments, context)`, whose result depends on the arguments alone."""
 
-    rows: Ints
-    threat: Threat
-    grid: Floats
+    function: Callable[..., Result]
+    arguments: tuple[Any, ...]
+    cost: float = 1.0  # A guess, so that the longest task can start first.
+    small: bool = False  # Its arrays are small: it is cheap to send to a process, and mostly holds the GIL.
+    where: str = ""  # The place that its errors name.
 
-    def problem(self, network: Network, test: tuple[Floats, Ints], hooks: Hooks) -> RobustnessProblem:
-        x, labels = test[0][self.rows], test[1][self.rows]
-        return RobustnessProblem(network, self.threat, x, labels, self.grid, search_dtype(self.grid), hooks.progress)
+    def key(self, name_array: Callable[[NDArray[Any]], str]) -> str:
+        return cache_key(pickle_by_reference((self.function, self.arguments), name_array))
 
-
-def run_attack(
-    network: Network, test: tuple[Floats, Ints], block: Block, attack: Attack, seed: int, save: bool, hooks: Hooks
-) -> Outcome:
-    problem = block.problem(network.without_saturating_end(), test, hooks)
-    result = ATTACKS[attack.kind].run(attack, problem, np.random.default_rng([seed, block.rows[0]]))
-    return _breaks(result.referee, np.isfinite(result.referee.broken_at), block, save)._replace(
-        certified_to=np.zeros(0) if result.certified_to is None else result.certified_to,
-        correct=result.correct,
-        hits=NONE if result.hits is None else np.r_[result.hits, result.aimed],
-    )
+    def run(self, context: TaskContext) -> Result:
+        # Once it has freed a block this large, glibc keeps temporary arrays' memory instead of faulting it in anew.
+        np.empty(24 << 20, np.uint8)
+        # Extreme models overflow. The referee, the proofs and training each check for what that leaves.
+        with np.errstate(all="ignore"), located(self.where):
+            return self.function(*self.arguments, context)
 
 
-def run_proof(
-    network: Network,
-    test: tuple[Floats, Ints],
-    block: Block,
-    stage: str,
-    certified_to: Floats,
-    broken_at: Floats,
-    hooks: Hooks,
-) -> Outcome:
-    proof, problem = STAGES[stage], block.problem(network.without_last_activation(), test, hooks)
-    referee = Referee(problem.in_float64() if proof.float64 else problem)
-    referee.broken_at = broken_at.copy()
-    certified_to = proof.run(referee, certified_to)
-    return _breaks(referee, referee.broken_at < broken_at, block, save=True)._replace(certified_to=certified_to)
+class TaskRunner:
+    def __init__(self, executor: ThisMachine | Cluster, options: Options) -> None:
+        self._executor = executor
+        self._cache = Cache(cache_folder()) if options.cache else None
+        self._progress_bar = options.progress_bar
+        self._array_names: dict[int, tuple[str, object]] = {}  # It holds each array, so that no id is reused.
+
+    def run(self, title: str, tasks: Mapping[Name, Task[Result]]) -> dict[Name, Result]:
+        """Each task's result, in the tasks' order. Equal tasks run once, and each is cached as soon as it is done."""
+        keys = {name: task.key(self._name_array) for name, task in tasks.items()}
+        distinct = {keys[name]: task for name, task in tasks.items()}
+        results: dict[str, Any] = {key: self._cache and self._cache.get(key) for key in distinct}
+        if missing := {key: task for key, task in distinct.items() if results[key] is None}:
+            results |= self._compute(title, missing)
+        return {name: results[key] for name, key in keys.items()}
+
+    def _compute(self, title: str, tasks: Mapping[str, Task[Result]]) -> dict[str, Result]:
+        results = {}
+        total_cost = sum(task.cost for task in tasks.values())
+        longest_first = sorted(tasks, key=lambda key: -tasks[key].cost)
+        with self._progress_bar(title) as advance:
+            stage = Stage(self._executor.cores, len(tasks), advance)
+            contexts = {key: TaskContext(stage, task.cost / total_cost) for key, task in tasks.items()}
+            calls = {key: partial(Task.run, tasks[key], contexts[key]) for key in longest_first}
+            try:
+                for key, result in self._executor.run(calls, small=all(task.small for task in tasks.values())):
+                    results[key] = result
+                    stage.unfinished -= 1
+                    contexts[key].progress(1 - contexts[key].done)
+                    if self._cache:
+                        self._cache.put(key, result)
+            finally:
+                stage.cancelled = True
+        return results
+
+    def _name_array(self, array: NDArray[Any]) -> str:
+        """A large array's digest, taken once. With no cache, any name that lasts the run will do."""
+        if id(array) not in self._array_names:
+            self._array_names[id(array)] = array_digest(array) if self._cache else str(id(array)), array
+        return self._array_names[id(array)][0]
 
 
-def _breaks(referee: Referee, new: Flags, block: Block, save: bool) -> Outcome:
-    kept = np.flatnonzero(new & (save | (block.rows < SHOWN_ROWS)))
-    return Outcome(referee.broken_at, kept=kept, examples=referee.examples(kept))
+@contextmanager
+def task_runner(options: Options) -> Iterator[TaskRunner]:
+    with ThisMachine(options.jobs) if options.scheduler is None else connected(options.scheduler) as executor:
+        yield TaskRunner(executor, options)

@@ -16,8 +16,8 @@ from support import (
     observe,
     random_network,
     random_table,
+    run_without_files,
     scores,
-    without_plots,
 )
 
 import advcli
@@ -100,9 +100,9 @@ def test_the_runner_up_need_not_be_the_nearest_class(hidden):
     assert (seen.curve("fgsm"), seen.curve("worst")) == ([1, 1], [1, 0])
 
 
-def test_l1_steps_are_not_spent_on_pixels_at_their_bounds(tmp_path):
+def test_l1_steps_are_not_spent_on_pixels_at_their_bounds():
     spec = {"dataset": "digits", "model": "logistic", "norm": "l1", "epsilon": 3, "attack": ["bim", "pgd"]}
-    run, _ = without_plots(lambda: advcli.run(spec, out=tmp_path))
+    run = run_without_files(spec)
     assert run.accuracy(3) == run.accuracy(3, "certified") < 0.03
     assert max(run.accuracy(3, "bim"), run.accuracy(3, "pgd")) < 0.1
 
@@ -193,7 +193,7 @@ def test_a_column_in_other_units_gives_the_same_curve(model, tmp_path):
     for factor in (1, 1000):
         np.savez(tmp_path / "wine.npz", x=x * np.r_[factor, np.ones(12)], y=y)
         spec = {"dataset": str(tmp_path / "wine.npz"), "model": model, "epsilon": [0.2, 0.4, 0.8]}
-        run, _ = without_plots(lambda spec=spec: advcli.run(spec | {"threat": {"units": "std"}}, out=tmp_path / "out"))
+        run = run_without_files(spec | {"threat": {"units": "std"}})
         curves.append([record["correct"] for record in run.records])
     assert curves[0] == curves[1]
     assert len(set(curves[0])) > 3

@@ -20,11 +20,10 @@ from support import (
     observe,
     random_network,
     random_table,
+    run_without_files,
     scores,
-    without_plots,
 )
 
-import advcli
 from advcli.certify import milp
 from advcli.errors import Fault, InputError
 
@@ -160,10 +159,7 @@ def test_where_it_does_not_apply_the_error_says_what_does(activation, norm):
         observe(net(([[1]], [0], activation), ([[0, 1]], [0, 0])), [[1.0]], [1], 1, norm=norm, certify="exact")
 
 
-def test_the_band_closes_on_digits(tmp_path):
+def test_the_band_closes_on_digits():
     spec = {"dataset": {"name": "digits", "limit": 10}, "model": "mlp", "epsilon": [0.04, 0.08, 0.12]}
-    bounded, decided = (
-        without_plots(lambda how=how: advcli.run(spec | {"certify": how}, out=tmp_path))[0]
-        for how in ("bounds", "exact")
-    )
+    bounded, decided = (run_without_files(spec | {"certify": how}) for how in ("bounds", "exact"))
     assert bounded.overviews[0].open_rows > decided.overviews[0].open_rows == 0

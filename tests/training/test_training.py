@@ -13,11 +13,15 @@ from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from support import DUAL, ORDER, margins, random_network, random_table, scores, without_plots
+from support import DUAL, ORDER, margins, random_network, random_table, run_without_files, scores
 
-import advcli
 from advcli.errors import InputError
-from advcli.models.npz import from_npz
+from advcli.runner.inputs import load_inputs
+from advcli.runner.options import Options
+from advcli.runner.plan import make_plan
+from advcli.runner.tasks import task_runner
+from advcli.runner.train import train_models
+from advcli.spec.loader import parse_spec
 from advcli.training import at_examples
 from advcli.training.batch import Batch
 from advcli.training.objective import Adversary, TrainingRows
@@ -26,18 +30,32 @@ SMALL_MLP = {"kind": "mlp", "hidden": [8]}
 
 
 @pytest.fixture
-def train(tmp_path):
-    def train(x, y, model, test=None, epsilon=0, **keys):
-        """The run, and the one network that it trained."""
+def spec_for(tmp_path):
+    def spec_for(x, y, model, test=None, epsilon=0, **keys):
         x_test, y_test = test or (x, y)
         np.savez(tmp_path / "rows.npz", x_train=x, y_train=y, x_test=x_test, y_test=y_test)
         spec = {"dataset": str(tmp_path / "rows.npz"), "model": model, "epsilon": epsilon, **keys}
-        spec["threat"] = {"units": "raw"} | keys.get("threat", {})
-        run, _ = without_plots(lambda: advcli.run(spec, out=tmp_path / "out", jobs=1, cache=False))
-        (path,) = run.folder.glob("models/*.npz")
-        return run, from_npz(path.read_bytes()).network
+        return spec | {"threat": {"units": "raw"} | keys.get("threat", {})}
+
+    return spec_for
+
+
+@pytest.fixture
+def train(spec_for):
+    def train(*arguments, **keys):
+        """The one network that the spec trains."""
+        plan, options = make_plan(parse_spec(spec_for(*arguments, **keys))), Options(jobs=1, cache=False)
+        with task_runner(options) as runner:
+            models, _ = train_models(plan, load_inputs(plan, options), runner)
+        (model,) = models.values()
+        return model.network
 
     return train
+
+
+@pytest.fixture
+def run(spec_for):
+    return lambda *arguments, **keys: run_without_files(spec_for(*arguments, **keys))
 
 
 def standardised(loader, columns=slice(None)):
@@ -85,7 +103,7 @@ def optimum(x, y, alpha, norm, epsilon, c):
 @pytest.mark.parametrize("loader", [load_breast_cancer, load_iris])
 def test_logistic_regression_reaches_its_optimum(train, loader, alpha, epsilon, c, norm):
     x, y = standardised(loader, slice(10))
-    _, network = train(x, y, {"kind": "logistic", "C": c}, norm=norm, alpha=alpha, train={"epsilon": epsilon})
+    network = train(x, y, {"kind": "logistic", "C": c}, norm=norm, alpha=alpha, train={"epsilon": epsilon})
     weight, bias = network.layers[0].weight, network.layers[0].bias
     gains = epsilon * np.linalg.norm(weight.T[y, None] - weight.T, DUAL[norm], axis=2)
     found = objective(weight, bias, x, y, alpha, gains, c)
@@ -97,32 +115,32 @@ def test_logistic_regression_reaches_its_optimum(train, loader, alpha, epsilon, 
 def test_at_alpha_one_it_is_scikit_learns_logistic_regression(train, loader, c):
     x, y = loader(return_X_y=True)
     theirs = make_pipeline(StandardScaler(), LogisticRegression(C=c, solver="newton-cholesky", tol=1e-10)).fit(x, y)
-    values = scores(train(x, y, {"kind": "logistic", "C": c})[1], x)
+    values = scores(train(x, y, {"kind": "logistic", "C": c}), x)
     assert np.exp(values - logsumexp(values, axis=1, keepdims=True)) == pytest.approx(theirs.predict_proba(x), abs=2e-3)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("model", ["logistic", "mlp"])
 @pytest.mark.parametrize("loader", [load_digits, load_breast_cancer])
-def test_clean_accuracy_is_within_a_point_of_scikit_learns(train, loader, model):
+def test_clean_accuracy_is_within_a_point_of_scikit_learns(run, loader, model):
     x, y = loader(return_X_y=True)
     x, x_test, y, y_test = train_test_split(x / 16, y, test_size=0.4, stratify=y, random_state=0)
     like = LogisticRegression(max_iter=1000) if model == "logistic" else MLPClassifier([64], random_state=0)
     theirs = (like if loader is load_digits else make_pipeline(StandardScaler(), like)).fit(x, y)
-    assert train(x, y, model, (x_test, y_test))[0].accuracy(0) >= theirs.score(x_test, y_test) - 0.01
+    assert run(x, y, model, (x_test, y_test)).accuracy(0) >= theirs.score(x_test, y_test) - 0.01
 
 
 @pytest.mark.parametrize("activation", ["relu", "tanh", "sigmoid"])
-def test_the_defaults_suit_150_rows(activation, tmp_path):
+def test_the_defaults_suit_150_rows(activation):
     spec = {"dataset": "iris", "model": {"kind": "mlp", "activation": activation}, "epsilon": 0}
-    assert without_plots(lambda: advcli.run(spec, out=tmp_path))[0].accuracy(0) > 0.9
+    assert run_without_files(spec).accuracy(0) > 0.9
 
 
 @pytest.mark.parametrize("model", ["logistic", "mlp"])
-def test_a_hundred_classes(train, model):
+def test_a_hundred_classes(run, model):
     rng, y = np.random.default_rng(0), np.arange(400) % 100
     x = rng.normal(size=(100, 12))[y] + 0.1 * rng.normal(size=(400, 12))
-    assert train(x[:300], y[:300], model, (x[300:], y[300:]))[0].accuracy(0) > 0.95
+    assert run(x[:300], y[:300], model, (x[300:], y[300:])).accuracy(0) > 0.95
 
 
 def fragile_and_sturdy():
@@ -140,25 +158,25 @@ def adversarial(attack, **more):
 
 
 @pytest.mark.parametrize(("model", "attack"), METHODS, ids=str)
-def test_adversarial_training_gives_up_a_fragile_column(train, model, attack):
+def test_adversarial_training_gives_up_a_fragile_column(run, model, attack):
     x, y = fragile_and_sturdy()
-    assert train(x, y, model, epsilon=0.3)[0].accuracy(0.3) < 0.2
-    assert train(x, y, model, **adversarial(attack))[0].accuracy(0.3) > 0.85
+    assert run(x, y, model, epsilon=0.3).accuracy(0.3) < 0.2
+    assert run(x, y, model, **adversarial(attack)).accuracy(0.3) > 0.85
 
 
 @pytest.mark.parametrize(("model", "attack"), METHODS[:3], ids=str)
 @pytest.mark.parametrize("rule", [{"frozen": [0]}, {"units": {0: 0.01, 1: 1}}], ids=str)
-def test_it_keeps_a_column_that_the_rules_protect(train, rule, model, attack):
+def test_it_keeps_a_column_that_the_rules_protect(run, rule, model, attack):
     x, y = fragile_and_sturdy()
-    assert train(x, y, model, **adversarial(attack, threat=rule))[0].accuracy(0.3) > 0.98
+    assert run(x, y, model, **adversarial(attack, threat=rule)).accuracy(0.3) > 0.98
 
 
 @pytest.mark.parametrize("norm", ORDER)
-def test_it_keeps_a_column_that_can_only_move_the_harmless_way(train, norm):
+def test_it_keeps_a_column_that_can_only_move_the_harmless_way(run, norm):
     # Column 0 may only rise, so a threshold 0.3 higher is safe: the classes are 0.4 apart.
     x, y = fragile_and_sturdy()
     keys = adversarial("auto", norm=norm, threat={"increase_only": [0]})
-    assert train(x * [2, 1], y, {"kind": "logistic", "C": 100}, **keys)[0].accuracy(0.3) > 0.97
+    assert run(x * [2, 1], y, {"kind": "logistic", "C": 100}, **keys).accuracy(0.3) > 0.97
 
 
 @pytest.mark.parametrize("norm", ORDER)
@@ -193,16 +211,16 @@ def test_a_model_depends_on_the_seed_and_not_on_the_sweep(train):
     x, y = standardised(load_iris)
     keys = {"alpha": 0.5, "train": {"epsilon": 0.2, "epochs": 5, "attack": "pgd"}}
     first, swept, other = (
-        train(x, y, SMALL_MLP, epsilon=epsilon, seed=seed, **keys)[1].layers[0].weight.tolist()
+        train(x, y, SMALL_MLP, epsilon=epsilon, seed=seed, **keys).layers[0].weight.tolist()
         for epsilon, seed in [(0, 0), ([0.1, 0.5], 0), (0, 1)]
     )
     assert first == swept != other
 
 
 @pytest.mark.skipif(not Path(os.environ.get("ADVCLI_DATA", "/"), "mnist").is_dir(), reason="needs $ADVCLI_DATA/mnist")
-def test_a_large_epsilon_does_not_collapse_the_default_training(tmp_path):
+def test_a_large_epsilon_does_not_collapse_the_default_training():
     """With the whole ε from the first update, this network predicts one class."""
     spec = {"dataset": {"name": "mnist", "limit": 500}, "model": "mlp", "epsilon": 0.1, "alpha": 0, "attack": "pgd"}
-    run = advcli.run(spec | {"train": {"epsilon": 0.3, "epochs": 2}, "certify": "none"}, out=tmp_path, cache=False)
+    run = run_without_files(spec | {"train": {"epsilon": 0.3, "epochs": 2}, "certify": "none"})
     assert run.accuracy(0) > 0.6
     assert run.accuracy(0.1) > 0.4

@@ -53,8 +53,8 @@ def _split(models: list[ModelCurves]) -> Iterator[list[ModelCurves]]:
         yield from _chunks(models)
     else:
         for family in families.values():
-            ordinary = [model for model in family if model.cell.alpha == 1]
-            hardened = [model for model in family if model.cell.alpha < 1]
+            ordinary = [model for model in family if model.cell.training is None]
+            hardened = [model for model in family if model.cell.training]
             if len(family) <= MAX_MODELS or not hardened:
                 yield from _chunks(family)
                 continue

@@ -35,13 +35,13 @@ def _families(models: Sequence[ModelCurves]) -> Iterator[tuple[str, float, list[
     """For each norm, the ε of the comparison and the families that have α < 1 in them."""
     for norm, group in by_norm(models).items():
         families = grouped(group, lambda model: model.family).values()
-        varied = [family for family in families if len(family) > 1 and family[-1].cell.alpha < 1]
+        varied = [family for family in families if len(family) > 1 and family[-1].cell.training]
         if varied and (epsilon := comparison_epsilon(group)) is not None:
             yield norm, epsilon, varied
 
 
 def _by_training_threat(family: Family) -> list[tuple[tuple[str, float], Family]]:
-    hardened = [model for model in family if model.cell.alpha < 1]
+    hardened = [model for model in family if model.cell.training]
     return sorted(grouped(hardened, lambda model: (model.cell.train_norm or "", model.cell.train_epsilon or 0)).items())
 
 
@@ -50,7 +50,7 @@ def draw_tradeoff(models: Sequence[ModelCurves]) -> Plot | None:
     panels, notes = [], []
     for norm, epsilon, families in _families(models):
         paths = [
-            [model for model in family if model.cell.alpha == 1] + hardened
+            [model for model in family if model.cell.training is None] + hardened
             for family in families
             for _, hardened in _by_training_threat(family)
         ]

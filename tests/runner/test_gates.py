@@ -7,7 +7,8 @@ from command import TINY, cache_entries, in_own_folder, write_spec  # noqa: F401
 from sklearn.linear_model import LogisticRegression
 
 import advcli
-from advcli.runner.gates import checked_plan, judge, load_plan
+from advcli.runner.gates import judge
+from advcli.runner.plan import load_plan, make_plan
 from advcli.spec.loader import parse_spec
 
 SWEEP = {
@@ -22,7 +23,7 @@ SWEEP = {
 
 def verdict(gate, weak):
     """On made-up records in which every curve has 90 of 100 rows, but those like `weak` have 29."""
-    plan = checked_plan(parse_spec(SWEEP | {"expect": [gate]}))
+    plan = make_plan(parse_spec(SWEEP | {"expect": [gate]}))
     records = [
         vars(cell) | {"method": method, "epsilon": epsilon, "rows": 100, "correct": 90, "accuracy": 0.9}
         for cell in plan.cells
@@ -30,7 +31,8 @@ def verdict(gate, weak):
         for epsilon in plan.spec.epsilon[cell.norm]
     ]
     low = {"correct": 29, "accuracy": 0.29}
-    return judge(plan, [record | low if weak.items() <= record.items() else record for record in records], (), {})[0]
+    records = [record | low if weak.items() <= record.items() else record for record in records]
+    return judge(plan.spec.expect, records, (), {})[0]
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from support import lr
 
 import advcli
+from advcli import results
 from advcli.digests import digest
-from advcli.runner.cache import LIBRARIES, Cache, code_fingerprint, file_digest, versions
+from advcli.runner.cache import LIBRARIES, Cache, cache_key, code_fingerprint, file_digest, versions
 
 
 def python(code, *arguments, **options):
@@ -21,11 +24,17 @@ def entries(folder):
     return sorted(folder.rglob("*.entry"))
 
 
-def test_an_entry_comes_back_and_no_cache_keeps_nothing(tmp_path):
-    for cache, expected in ((Cache(tmp_path / "new"), b"\0data"), (Cache(None), None)):
-        cache.put(cache.key("a"), b"\0data")
-        assert cache.get(cache.key("a")) == expected
-        assert cache.get(cache.key("b")) is None
+def test_a_value_comes_back(tmp_path):
+    cache = Cache(tmp_path / "new")
+    cache.put(cache_key("a"), lr(1, 2))
+    assert np.array_equal(cache.get(cache_key("a")).layers[0].weight, [[0, 1], [0, 2]])
+    assert cache.get(cache_key("b")) is None
+
+
+@pytest.mark.parametrize("function", [os.mkdir, results.describe, subprocess.Popen])
+def test_an_entry_that_names_anything_but_plain_values_is_a_miss(tmp_path, function):
+    Cache(tmp_path).put("key", [function])
+    assert entries(tmp_path) and Cache(tmp_path).get("key") is None
 
 
 def test_digests(tmp_path):
@@ -40,7 +49,7 @@ def test_versions_are_the_installed_ones():
 
 def test_a_key_follows_code_templates_and_libraries_but_not_their_place(tmp_path):
     def key(folder):
-        code = "from advcli.runner.cache import Cache; print(Cache(None).key('a'))"
+        code = "from advcli.runner.cache import cache_key; print(cache_key('a'))"
         return python(code, cwd=folder).communicate()[0]
 
     shutil.copytree(Path(advcli.__file__).parent, tmp_path / "one/advcli")
@@ -70,7 +79,7 @@ def test_storage_loads_without_the_numerics():
 import sys
 from advcli.runner import cache
 from advcli.store import compare, merge, publish, write_csv
-cache.Cache(None).key()
+cache.cache_key()
 print(*sys.modules)
 """
     loaded = set(python(code, text=True).communicate()[0].split())
@@ -123,14 +132,6 @@ def test_the_least_recently_used_go_first(tmp_path):
     assert len(kept) > 40
 
 
-def test_most_puts_do_not_scan(tmp_path, monkeypatch):
-    scans = []
-    monkeypatch.setattr(Cache, "_entries", lambda _: scans.append(1) or [])
-    for number in range(200):
-        Cache(tmp_path, limit=16 * 100 * 4096).put(str(number), b"small")
-    assert len(scans) == 2
-
-
 def test_clear_deletes_only_entries(tmp_path):
     cache = Cache(tmp_path)
     cache.put("key", bytes(100))
@@ -138,7 +139,7 @@ def test_clear_deletes_only_entries(tmp_path):
     for path in others:
         path.parent.mkdir(exist_ok=True)
         path.write_text("mine")
-    assert cache.size() == 164
+    assert cache.size() == entries(tmp_path)[0].stat().st_size > 100
     cache.clear()
     assert (cache.get("key"), cache.size()) == (None, 0)
     assert all(path.read_text() == "mine" for path in others)

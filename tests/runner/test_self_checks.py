@@ -2,9 +2,7 @@
 
 import numpy as np
 import pytest
-from support import lr, measure, net, save, without_plots
-
-import advcli
+from support import lr, measure, net, run_without_files, save
 
 X = np.r_[np.linspace(0.05, 1, 20), -np.linspace(0.05, 1, 20)][:, None]
 Y = (X[:, 0] > 0).astype(int)
@@ -55,7 +53,7 @@ def test_a_sweep_that_suits_one_of_the_models_draws_no_remark(tmp_path):
     np.savez(tmp_path / "rows.npz", x_test=np.c_[X, 100 * np.sign(X)], y_test=Y)
     models = [str(save(network, tmp_path / f"m{i}.npz")) for i, network in enumerate([lr(1, 0), lr(0, 1)])]
     spec = {"dataset": str(tmp_path / "rows.npz"), "model": models, "epsilon": GRID, "threat": {"units": "raw"}}
-    assert without_plots(lambda: advcli.run(spec, out=tmp_path / "out"))[0].checks == ()
+    assert run_without_files(spec).checks == ()
 
 
 @pytest.mark.parametrize("network", [lr(0, b=1), net(([[1]], [-9], "relu"), ([[1, 0]], [0, 1]))])

@@ -1,0 +1,86 @@
+"""The files of a run's result folder, as bytes."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from advcli.data.dataset import Dataset
+from advcli.data.rules import default_bounds
+from advcli.data.units import default_units
+from advcli.digests import digest
+from advcli.models.npz import pack, to_npz
+from advcli.results import Cell, Results, RowResults
+from advcli.runner.cache import versions
+from advcli.runner.fingerprints import rows_fingerprint, threat_fingerprint
+from advcli.runner.illustrations import illustrate
+from advcli.runner.inputs import Inputs
+from advcli.runner.measure import Measurement
+from advcli.runner.plan import Plan
+from advcli.spec.dump import dump_spec
+from advcli.spec.schema import Spec
+from advcli.store.manifest import run_summary
+from advcli.store.write_csv import csv_files
+
+
+def result_files(
+    plan: Plan,
+    inputs: Inputs,
+    measurements: Sequence[Measurement],
+    results: Results,
+    rows: Sequence[RowResults],
+    examples: Mapping[Cell, bytes],
+) -> dict[str, bytes]:
+    """All but timings.json."""
+    from advcli.report.files import render  # matplotlib takes half a second to import.
+
+    files = csv_files(results, rows) | render(results, illustrate(rows, measurements, results.private))
+    stems = {cell: _stem(cell, several_seeds=len(plan.spec.seed) > 1) for cell in plan.cells}
+    distinct_models = {stems[each.cell]: each.model for each in measurements}
+    models = {stem: to_npz(model) for stem, model in distinct_models.items()}
+    files |= {f"models/{stem}.npz": models[stem] for cell, stem in stems.items() if cell.model not in inputs.loaded}
+    files |= {f"examples/{stems[cell]}_{cell.norm}.npz": data for cell, data in examples.items()}
+    if results.spec:
+        files["spec.yaml"] = results.spec.encode()
+    run = {
+        "versions": versions(),
+        "fingerprints": {
+            "test_rows": rows_fingerprint(inputs.dataset),
+            "threat": threat_fingerprint(inputs.dataset, inputs.threat.compared),
+            "models": {stem: digest(data) for stem, data in models.items()},
+        },
+        "certify": plan.spec.certify,
+        "attacks": {name: {key: value for key, value in each if key != "name"} for name, each in plan.attacks.items()},
+        "linear": sorted({each.cell.model for each in measurements if each.linear}),
+    }
+    return files | {"run.json": json.dumps(run_summary(results) | run).encode()}
+
+
+def saved_spec(spec: Spec, dataset: Dataset, folder: Path) -> str:
+    """With the defaults that depend on the data filled in. Rows from memory have no spec that could run again."""
+    if not (spec.dataset.name or spec.dataset.path):
+        return ""
+    units = spec.threat.units or default_units(dataset)
+    bounds = spec.threat.bounds or default_bounds(dataset)
+    threat = spec.threat.model_copy(update={"units": units, "bounds": bounds})
+    data = spec.dataset.model_copy(update={"test": spec.dataset.test or dataset.test_share})
+    return dump_spec(spec.model_copy(update={"dataset": data, "threat": threat}), folder)
+
+
+def examples_npz(measurement: Measurement) -> bytes:
+    rows = np.array(sorted(measurement.examples), np.int64)
+    x = np.array([measurement.examples[row] for row in rows.tolist()])
+    shape = len(rows), measurement.model.network.inputs
+    return pack({"row": rows, "epsilon": measurement.broken_at[rows], "x": x.reshape(shape)})
+
+
+def _stem(cell: Cell, several_seeds: bool) -> str:
+    """A file name for the cell's model, which is safe on every system and differs where the models do."""
+    stem = re.sub(r"[^\w.+-]+", "-", cell.model).strip(".-")[:32]
+    if stem != cell.model:
+        stem += f"-{digest(cell.model)[:8]}"
+    if training := cell.training:
+        stem += f"_alpha{training.alpha:.12g}_{training.norm}-{training.epsilon:.12g}"
+    return f"{stem}_seed{cell.seed}" if several_seeds else stem

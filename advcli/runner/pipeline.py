@@ -1,0 +1,51 @@
+"""A plan carried out: train, attack, certify, judge, report."""
+
+import pickle
+from pathlib import Path
+
+from advcli.results import Results, RunOutput
+from advcli.runner import files, measure, summary
+from advcli.runner.blas import one_blas_thread
+from advcli.runner.gates import judge
+from advcli.runner.inputs import Inputs
+from advcli.runner.measure import Measurement
+from advcli.runner.options import Options, Stopwatch
+from advcli.runner.plan import Plan
+from advcli.runner.self_checks import self_checks
+from advcli.runner.tasks import task_runner
+from advcli.runner.train import train_models
+
+
+@one_blas_thread()
+def run(plan: Plan, inputs: Inputs, options: Options, stopwatch: Stopwatch, folder: Path | None = None) -> RunOutput:
+    """Nothing is written here. With a `folder`, the output includes the files that belong in it."""
+    with task_runner(options) as runner:
+        with stopwatch.timing("train"):
+            models, notices = train_models(plan, inputs, runner)
+        measurements = [Measurement.start(plan, cell, models[cell], inputs.encoded[cell.model]) for cell in plan.cells]
+        with stopwatch.timing("attack"):
+            measure.attack(measurements, runner, options.save_examples)
+        with stopwatch.timing("certify"):
+            measure.certify(measurements, runner, plan.spec.certify)
+
+    dataset = inputs.dataset
+    records = tuple(record for each in measurements for record in summary.records(each, dataset))
+    class_records = tuple(record for each in measurements for record in summary.class_records(each, dataset))
+    results = Results(
+        name=plan.spec.name,
+        unit=inputs.threat.unit_name,
+        records=records,
+        overviews=tuple(summary.overview(each, dataset) for each in measurements),
+        gates=judge(plan.spec.expect, records, class_records, inputs.gate_classes),
+        self_checks=self_checks(measurements, class_records, inputs.misfits),
+        notices=tuple(dict.fromkeys([*inputs.notices, *notices])),
+        spec=files.saved_spec(plan.spec, dataset, folder) if folder else "",
+        class_records=class_records,
+        columns=tuple(summary.column_units(dataset, inputs.threat.rules, plan.spec.threat.bounds == "data")),
+        private=not (options.save_examples or plan.builtin_data),
+    )
+    rows = [summary.row_results(each, dataset) for each in measurements]
+    examples = {each.cell: files.examples_npz(each) for each in measurements if options.save_examples}
+    with stopwatch.timing("report"):
+        contents = files.result_files(plan, inputs, measurements, results, rows, examples) if folder else {}
+    return RunOutput(results, contents, pickle.dumps(rows, protocol=4), examples)

@@ -1,0 +1,88 @@
+"""The training stage: each distinct model, once."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from advcli.arrays import slices
+from advcli.data.dataset import Dataset
+from advcli.models.encoding import Encoded, Model, encode
+from advcli.models.network import Network
+from advcli.results import Cell
+from advcli.runner.inputs import EncodedInputs, Inputs
+from advcli.runner.plan import Plan
+from advcli.runner.tasks import Task, TaskContext, TaskRunner
+from advcli.spec.schema import LogisticSpec, MlpSpec, TrainSpec
+from advcli.training import adam
+from advcli.training.adam import Recipe
+from advcli.training.losses import LOSSES
+from advcli.training.objective import Adversary, TrainingRows
+
+
+def train_models(plan: Plan, inputs: Inputs, runner: TaskRunner) -> tuple[dict[Cell, Model], tuple[str, ...]]:
+    """Each cell's model, and what was done to the training rows."""
+    loaded = {cell: inputs.loaded[cell.model] for cell in plan.cells if cell.model in inputs.loaded}
+    wanted = {cell: model for cell, model in plan.cells.items() if isinstance(model, LogisticSpec | MlpSpec)}
+    if not wanted:
+        return loaded, ()
+    shared = inputs.encoded[next(iter(wanted)).model]
+    encoded = encode(shared.encoding, inputs.dataset, "train")
+    rows = training_rows(encoded, inputs.dataset)
+    tasks = {cell: _training_task(cell, model, plan.spec.train, rows, shared) for cell, model in wanted.items()}
+    trained = {cell: Model(shared.encoding, network) for cell, network in runner.run("training", tasks).items()}
+    return loaded | trained, encoded.notices
+
+
+def _training_task(
+    cell: Cell, model: LogisticSpec | MlpSpec, train: TrainSpec, rows: TrainingRows, encoded: EncodedInputs
+) -> Task[Network]:
+    adversary = None
+    passes = 1
+    if training := cell.training:
+        threat = encoded.threats[training.norm]
+        adversary = Adversary(training.alpha, threat, training.epsilon, train.attack, train.steps)
+        passes = 4  # Roughly, with the attack's.
+    if isinstance(model, LogisticSpec) and (adversary is None or LOSSES[train.attack].convex):
+        cost = 64 * passes  # The solver takes about as long as a network of this width.
+        task = Task(solve_convex, (rows, model.C, adversary), cost)
+    else:
+        recipe = _recipe(model, train, len(rows.x))
+        cost = (sum(recipe.hidden) + rows.classes) * passes
+        task = Task(train_with_adam, (rows, recipe, adversary, cell.seed), cost, where=cell.model)
+    return replace(task, small=rows.x.size <= 3_000_000 and rows.x.shape[1] * cost <= 100_000)
+
+
+def _recipe(model: LogisticSpec | MlpSpec, train: TrainSpec, row_count: int) -> Recipe:
+    recipe = Recipe((), "relu", train.epochs, train.batch_size, train.learning_rate, train.weight_decay)
+    if isinstance(model, MlpSpec):
+        return replace(recipe, hidden=model.hidden, activation=model.activation)
+    return replace(recipe, weight_decay=1 / (model.C * row_count)) if train.weight_decay is None else recipe
+
+
+def train_with_adam(
+    rows: TrainingRows, recipe: Recipe, adversary: Adversary | None, seed: int, context: TaskContext
+) -> Network:
+    return adam.train(rows, recipe, adversary, seed, context.run_jobs, context.progress)
+
+
+def solve_convex(rows: TrainingRows, c: float, adversary: Adversary | None, context: TaskContext) -> Network:
+    from advcli.training import convex  # scipy.optimize takes half a second to import.
+
+    return convex.train(rows, c, adversary, context.run_jobs, context.progress)
+
+
+def training_rows(encoded: Encoded, dataset: Dataset) -> TrainingRows:
+    """Numbers are standardised, except for pixels, where that would magnify the quiet ones for the attacker."""
+    x = encoded.x
+    rows = TrainingRows(x, encoded.y, len(dataset.classes), centre=np.zeros(x.shape[1]), spread=np.ones(x.shape[1]))
+    if dataset.kind == "image" or (dataset.kind == "array" and x.min() >= 0 and x.max() <= 1):
+        return rows
+    if dataset.bytes_valued or dataset.image_shape:
+        return replace(rows, spread=rows.spread * (max(x.max(), -x.min()) or 1))
+    mean = x.mean(axis=0, dtype=np.float64)
+    # In parts, since np.std would copy all of the rows.
+    squares = sum(np.square(x[part] - mean).sum(axis=0) for part in slices(len(x), 1 + 1_000_000 // len(mean)))
+    is_number = encoded.source >= 0
+    varies = x.max(axis=0) > x.min(axis=0)
+    spread = np.where(is_number & varies, np.sqrt(squares / len(x)), 1)
+    return replace(rows, centre=np.where(is_number, mean, 0), spread=spread)

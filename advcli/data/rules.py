@@ -9,6 +9,7 @@ import numpy as np
 from advcli.arrays import Flags, Floats
 from advcli.data.dataset import Dataset
 from advcli.data.measure import all_rows, blocks, holds_pixels, span, two_valued
+from advcli.data.scalers import saw_values_beyond
 from advcli.data.units import resolve_units
 from advcli.data.usage import ColumnUse, by_position, named_under, names
 from advcli.errors import InputError
@@ -52,6 +53,8 @@ def resolve_threat(threat: ThreatSpec, dataset: Dataset, use: ColumnUse) -> Reso
         pairs, lower, higher = two_valued(dataset)
         # Bounds of its own, or whole steps between the two values, say that a column takes other values too.
         pairs &= moves & ~named["bounds"] & ~(named["integer"] & (higher - lower != 1))
+        for record in use.scalers:
+            pairs[record.columns[saw_values_beyond(record, lower, higher)]] = False
         low[pairs], high[pairs] = lower[pairs], higher[pairs]
         anchor[pairs] = lower[pairs]
         step[pairs] = (higher - lower)[pairs]

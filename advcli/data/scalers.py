@@ -15,8 +15,9 @@ ScalerKind = Literal["standard", "robust", "range", "standard or robust"]
 SIGNIFICANT = 5
 # The scaler's own figures are those of a sample too, whose size it may not say. This many rows are assumed.
 TRAINING_ROWS = 400
-HEAVY_TAILS = 4  # A kurtosis above this, where a normal column has 3.
-LEAST_KURTOSIS = 6  # A sample understates its column's. With 3, one honest holdout of breast_cancer in 50 is refused.
+# Only a column within these has its deviation compared. A normal one has 0 and 3, but a sample understates its tails.
+SKEWNESS = 0.5
+KURTOSIS = 6
 TIE = 1e-4  # Of the scale. A scaler may hold its figures in float32.
 FAR = 3  # Scales from the centre. At most a ninth of any rows lie three deviations from their mean (Chebyshev).
 COLLAPSED = 1 / 50  # Of the scale: what is left of a column's spread once 0-255 is divided by 255, with room to spare.
@@ -83,19 +84,33 @@ def far_from_training(record: ScalerRecord, rows: Floats) -> Flags:
     return far
 
 
+def saw_values_beyond(record: ScalerRecord, low: Floats, high: Floats) -> Flags:
+    """For each of the record's columns, whether the scaler surely saw a value outside [low, high]."""
+    low = np.fmin(low[record.columns], record.fill)
+    high = np.fmax(high[record.columns], record.fill)
+    scale = record.scale * (1 - TIE)
+    # Values in [low, high] have a variance of at most (high − mean)(mean − low) (Bhatia and Davis, 2000).
+    by_moments = scale**2 > (high - record.centre) * (record.centre - low)
+    by_extent = (scale > high - low) | (record.centre < low - TIE * scale) | (record.centre > high + TIE * scale)
+    return np.asarray(by_moments if record.kind == "standard" else by_extent)
+
+
 def _unlike_moments(z: Floats, record: ScalerRecord) -> Flags:
     """Training rows have the mean 0 and the deviation 1."""
     mean, deviation = np.nanmean(z, axis=0), np.nanstd(z, axis=0)
     margin = _margin(z)
     # One outlier raises the deviation as much as the mean, so it is never significant.
     shifted = abs(mean) > margin * np.maximum(deviation, 1)
-    kurtosis = np.nanmean(((z - mean) / deviation) ** 4, axis=0)
     # The logarithm of a sample's deviation has the standard error √((kurtosis − 1) / 4n).
-    change = np.log(deviation) / (margin * np.sqrt((np.maximum(kurtosis, LEAST_KURTOSIS) - 1) / 4))
-    # Rare values set the deviation of a skewed or all but constant column, and an honest sample may hold none of them.
+    stretched = abs(np.log(deviation)) > margin * np.sqrt((KURTOSIS - 1) / 4)
+    # Rare values set the deviation of a skewed or all but constant column, and an honest sample may hold few or many.
+    standardised = (z - mean) / deviation
+    symmetric = abs(np.nanmean(standardised**3, axis=0)) < SKEWNESS
+    light_tailed = np.nanmean(standardised**4, axis=0) < KURTOSIS
     never_negative = np.nanmin(z, axis=0) * record.scale + record.centre > -TIE * record.scale
-    skewed = (kurtosis > HEAVY_TAILS) | (never_negative & (record.scale > record.centre / 2)) | (deviation < TIE)
-    return np.asarray(shifted | (change > 1) | ((change < -1) & ~skewed))
+    skewed_in_training = never_negative & (record.scale > record.centre / 2)
+    comparable = symmetric & light_tailed & ~skewed_in_training & (deviation > TIE)
+    return np.asarray(shifted | (stretched & comparable))
 
 
 def _unlike_quartiles(z: Floats) -> Flags:

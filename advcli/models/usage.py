@@ -40,7 +40,7 @@ def misfits(name: str, model: Model, dataset: Dataset) -> Iterator[str]:
         far[record.columns] |= far_from_training(record, rows)
     if far.any():
         yield (
-            f"The values in {names(dataset, far)} are far from those that the scaler of {name} was fitted on. "
+            f"The values in {names(dataset, far)} are far from those that {name}'s scaler was fitted on. "
             "Check the order of the columns, and their scale."
         )
 

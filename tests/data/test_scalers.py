@@ -7,7 +7,7 @@ from sklearn.datasets import load_breast_cancer
 from advcli.data.scalers import ScalerRecord, far_from_training, unlike_training
 
 DRAW = np.random.default_rng(0)
-SKEWED = np.exp(DRAW.normal(size=(2000, 20))) * (DRAW.random((2000, 20)) < np.geomspace(0.05, 1, 20))
+SKEWED = np.exp(2 * DRAW.normal(size=(2000, 20))) * (DRAW.random((2000, 20)) < np.geomspace(0.02, 1, 20))
 NORMAL = DRAW.normal(100, 15, (2000, 2))
 
 

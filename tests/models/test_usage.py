@@ -14,10 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, RobustScaler, StandardScaler
 
 import advcli
-from advcli.data.memory import from_memory
 from advcli.errors import InputError
-from advcli.models.load import load_estimator
-from advcli.models.usage import misfits
 
 DRAW = np.random.default_rng(0)
 X = pd.DataFrame({"level": DRAW.integers(8, size=200), "pay": DRAW.integers(200, 300, size=200)})
@@ -89,10 +86,17 @@ def test_integer_inputs_move_in_whole_steps():
 def test_swapped_columns_are_a_misfit(scaler):
     x = X.to_numpy(float)
     estimator = make_pipeline(scaler(), LogisticRegression()).fit(x, Y)
-    same, swapped = from_memory(x, Y), from_memory(x[:, ::-1], Y)
-    assert not list(misfits("m", load_estimator(estimator, same).model, same))
-    (sentence,) = misfits("m", load_estimator(estimator, swapped).model, swapped)
-    assert "`0`, `1` are far" in sentence
+    same, swapped = (advcli.evaluate(estimator, rows, Y, epsilon=1, units="raw") for rows in (x, x[:, ::-1]))
+    assert not any("scaler" in check for check in same.checks)
+    assert any("`0`, `1` are far" in check for check in swapped.checks)
+
+
+@pytest.mark.parametrize("scaler", [StandardScaler, RobustScaler, MinMaxScaler])
+@pytest.mark.parametrize("levels", [2, 8])
+def test_a_column_has_two_values_only_if_the_scaler_agrees(scaler, levels):
+    estimator = make_pipeline(scaler(), LogisticRegression()).fit(X.assign(level=X.level % levels), Y)
+    run = advcli.evaluate(estimator, X.assign(level=X.level % 2), Y, epsilon=1, units="raw")
+    assert any("two values" in notice for notice in run.notices) == (levels == 2)
 
 
 def test_a_scaler_is_compared_with_the_fills_that_it_saw():

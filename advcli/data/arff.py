@@ -30,6 +30,8 @@ def read_arff(file: TextFile, spec: DatasetSpec, like: Dataset | None) -> RawTab
     with file.open() as stream:
         lines = [line.strip() for line in stream.read().removeprefix("\ufeff").split("\n")]
     header = list(takewhile(lambda line: not line.lower().startswith("@data"), lines))
+    if len(header) == len(lines):
+        raise InputError("there is no @data line, as an ARFF file has", str(path), TIP)
     declared = _declarations(header, path)
     names, kinds = declared.names(), declared.types()
     rows = list(_rows(lines, len(header) + 1, len(names), path))

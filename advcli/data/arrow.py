@@ -23,6 +23,7 @@ def system_memory() -> Iterator[None]:
     try:
         yield
     finally:
+        pa.default_memory_pool().release_unused()
         pa.set_memory_pool(usual)
 
 
@@ -84,6 +85,7 @@ def to_matrix(
     dtype = np.result_type(np.float32, *{narrowed(values).dtype for values, _ in decoded.values()})
     x = np.empty((sum(map(len, batches)), width), dtype)
     end = released = 0
+    pa.default_memory_pool().release_unused()  # What the reader has freed.
     while batches:
         start, end = end, end + len(batches[0])
         if numeric and end > start:
@@ -94,7 +96,7 @@ def to_matrix(
         for place, (values, codes) in decoded.items():
             x[start:end, place] = values[codes[start:end]]
         del batches[0]
-        if x[released:end].nbytes > RELEASE_BYTES or not batches:
+        if x[released:end].nbytes > RELEASE_BYTES:
             pa.default_memory_pool().release_unused()
             released = end
     return x

@@ -11,7 +11,9 @@ from advcli.errors import InputError
 GAPS = frozenset({"", "?", "-", "--", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"})
 CURRENCY_SIGNS = "$€£¥₹₩₽₺₪₫₴₦₱฿¢"
 SYMBOLS = str.maketrans(
-    {"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"} | dict.fromkeys(CURRENCY_SIGNS)
+    {"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"}
+    | {chr(ord(each) + 0xFEE0): each for each in "0123456789+-.,%"}  # Their full-width forms.
+    | dict.fromkeys(CURRENCY_SIGNS)
 )
 LAKHS = r"[1-9]\d?(?:,\d\d)+,\d{3}"  # Indian grouping: 1,00,000
 SPELLINGS = {

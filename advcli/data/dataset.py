@@ -77,6 +77,9 @@ def narrowed(x: Floats) -> Floats:
 
 def first_infinite(x: Floats) -> tuple[int, int] | None:
     """The row and column of the first infinite number. Most matrices have none, and are passed without a copy."""
+    with np.errstate(all="ignore"):
+        if np.isfinite(x.sum()):
+            return None
     if not np.isinf([np.fmin.reduce(x, axis=None), np.fmax.reduce(x, axis=None)]).any():
         return None
     row, column = np.argwhere(np.isinf(x))[0]

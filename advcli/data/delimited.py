@@ -5,13 +5,15 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import dropwhile, islice
+from itertools import chain, islice
+from threading import Lock
 from typing import Any
 
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from advcli.data.cells import GAPS, shown_decimal
+from advcli.data.arrow import spellings_of
+from advcli.data.cells import GAPS, is_number, shown_decimal
 from advcli.data.dataset import Dataset
 from advcli.data.files import TextFile, check_fits
 from advcli.data.layout import FEWEST_HEAD_ROWS, Layout, find_layout, fits, head_size
@@ -26,6 +28,13 @@ STRETCH = 1 << 20  # Small enough to stay in the cache, and for its memory to be
 WIDE_STRETCH = 16 << 20  # Arrow pays for each column of each stretch, and the layout is judged from one.
 COLUMNS_A_STRETCH = 250
 TEXT = pa.dictionary(pa.int32(), pa.string())
+# Cells that Arrow is sure to convert.
+INT32 = re.compile(" *-?[0-9]{1,9} *").fullmatch
+INT64 = re.compile(" *-?[0-9]{1,18} *").fullmatch
+FLOATS = {
+    mark: re.compile(rf" *[+-]?(([0-9]+\{mark}?[0-9]*|\{mark}[0-9]+)([eE][+-]?[0-9]+)?|[iI]nf(inity)?) *").fullmatch
+    for mark in ".,"
+}
 NULLS = {pad + form for gap in GAPS for form in (gap, gap.upper(), gap.title(), "NaN") for pad in ("", " ")}
 
 
@@ -54,33 +63,43 @@ def _survey(file: TextFile, spec: DatasetSpec) -> tuple[Layout, str, int]:
 
 
 class _Parser:
-    """The first rows suggest each column's type. A column in which any later cell does not fit it is read as text.
+    """The first rows suggest each column's type. If a later cell does not fit, the file is read again with a wider one.
 
-    Until a cell shows the decimal mark, only whole numbers are converted here, so no cell depends on the rows' order.
+    A converted cell has lost its spelling, so `1.234` is converted only where the rows still to come cannot change it.
     """
 
     def __init__(self, file: TextFile, layout: Layout, delimiter: str, roles: ColumnRoles, spec: DatasetSpec) -> None:
+        self.lock = Lock()  # Round `types` and `decimal`, which any stretch's thread may change.
         self.file = file
         self.layout = layout
         self.delimiter = delimiter
         self.size = min(WIDE_STRETCH, STRETCH * (1 + len(layout.names) // COLUMNS_A_STRETCH))
         self.nulls = NULLS | set(spec.missing)
-        candidates = layout.numeric.intersection(roles.features) - roles.text
-        head = {column: {row.cells[column] for row in layout.rows} for column in candidates}
-        self.decimal = spec.decimal or shown_decimal(cell for cells in head.values() for cell in cells)
-        if self.decimal:
-            self.patterns = {pa.float64(): re.compile(rf" ?-?[0-9]+(\{self.decimal}[0-9]*)?([eE][+-]?[0-9]+)?")}
-        else:
-            self.patterns = {pa.int32(): re.compile(" ?-?[0-9]{1,9}"), pa.int64(): re.compile(" ?-?[0-9]{1,18}")}
-        self.types = dict.fromkeys(roles.used, TEXT)
-        self.types.update({column: self._type_for(cells, next(iter(self.patterns))) for column, cells in head.items()})
+        self.untyped = [place for place, column in enumerate(roles.used) if column not in roles.text]
+        self.decimal: str | None = spec.decimal
+        # Between commas or spaces `1.234` is about one, unless some number turns out to have a comma.
+        self.presumes_point = delimiter in ", "
+        candidates = layout.numeric - roles.text
+        self.types = {column: pa.int32() if column in candidates else TEXT for column in roles.used}
+        self._widen([row.cells for row in layout.rows])
 
     def read(self) -> Any:
         while True:
             parts = list(in_order(self._parse, self._stretches()))
             if not any(part is None for part in parts):
-                return pa.concat_tables(parts)
+                table = pa.concat_tables(parts)
+                if not self._presumed_wrongly(table):
+                    return table
+                self.presumes_point = False
+                self.types = {column: TEXT if kind == pa.float64() else kind for column, kind in self.types.items()}
             parts.clear()
+
+    def _presumed_wrongly(self, table: Any) -> bool:
+        """Whether the point was only presumed, and a column that was read as text has a number with a comma."""
+        if self.decimal or pa.float64() not in self.types.values():
+            return False
+        texts = (spellings_of(table.column(place), "") for place in self.untyped if table.field(place).type == TEXT)
+        return any("," in cell and is_number(cell) for text in texts for cell in text.cells)
 
     def locate(self, row: int) -> str:
         rows = (each for stretch in self._stretches() for each in self._checked_rows(stretch))
@@ -91,35 +110,46 @@ class _Parser:
 
     def _parse(self, stretch: Stretch) -> Any:
         """The stretch's table; or None, if a column has had to take a wider type."""
-        types = dict(self.types)
+        with self.lock:
+            types, decimal = dict(self.types), self.decimal
         text = squeezed(stretch.text.decode()).encode() if self.delimiter == " " else stretch.text
         with suppress(pa.ArrowInvalid):
-            table = self._convert(text, types)
+            table = self._convert(text, types, decimal)
             if self._is_regular(text, table):
                 return table
         rows = [row.cells for row in self._checked_rows(stretch)]
         with suppress(pa.ArrowInvalid):
-            return self._convert(self._rewritten(rows), types)
-        wider = {column: self._type_for({row[column] for row in rows}, kind) for column, kind in types.items()}
-        if wider == types:
+            return self._convert(self._rewritten(rows), types, decimal)
+        with self.lock:
+            self._widen(rows)
+        if self.types == types and self.decimal == decimal:
             raise InputError("the rows from here on cannot be read", f"{self.file.path}:{stretch.line}")
-        self.types.update({column: kind for column, kind in wider.items() if kind != types[column]})
         return None
 
-    def _type_for(self, cells: set[str], least: Any) -> Any:
-        """The first type, from `least` on, that Arrow can convert all the cells to."""
-        filled = cells - self.nulls
-        wider = dropwhile(lambda kind: kind != least, self.patterns)
-        return next((kind for kind in wider if all(map(self.patterns[kind].fullmatch, filled))), TEXT)
+    def _widen(self, rows: Sequence[list[str]]) -> None:
+        """Give each column of numbers a type that its cells in these rows fit."""
+        numeric = [column for column, kind in self.types.items() if kind != TEXT]
+        cells = {column: {row[column] for row in rows} - self.nulls for column in numeric}
+        self.decimal = self.decimal or shown_decimal(chain.from_iterable(cells.values()))
+        # Where one column has fractions, so may any. A table of whole numbers takes half the memory as int32.
+        is_whole = all(map(INT32, chain.from_iterable(cells.values())))
+        if is_whole and pa.float64() not in self.types.values():
+            return
+        if self.decimal or self.presumes_point:
+            kind, fits_kind = pa.float64(), FLOATS[self.decimal or "."]
+        else:
+            kind, fits_kind = pa.int64(), INT64
+        for column in numeric:
+            self.types[column] = kind if all(map(fits_kind, cells[column])) else TEXT
 
-    def _convert(self, text: bytes, types: dict[int, Any]) -> Any:
+    def _convert(self, text: bytes, types: dict[int, Any], decimal: str | None) -> Any:
         padding = dict.fromkeys(range(len(self.layout.names), self.layout.padded_width), pa.null())
         wanted = {str(column): kind for column, kind in (types | padding).items()}
         names = list(map(str, range(self.layout.padded_width)))
         read = arrow_csv.ReadOptions(column_names=names, block_size=len(text) + 1, use_threads=False)
         parse = arrow_csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=b'"' in text)
         convert = arrow_csv.ConvertOptions(
-            column_types=wanted, include_columns=list(wanted), decimal_point=self.decimal or ".", null_values=[""]
+            column_types=wanted, include_columns=list(wanted), decimal_point=decimal or ".", null_values=[""]
         )
         try:
             table = arrow_csv.read_csv(pa.BufferReader(text), read, parse, convert)
@@ -150,7 +180,7 @@ class _Parser:
 
     def _rewritten(self, rows: Sequence[list[str]]) -> bytes:
         """The rows as regular text."""
-        width, text = len(self.layout.names), io.StringIO("\n")
+        width, text = len(self.layout.names), io.StringIO()
         padding = [""] * (self.layout.padded_width - width)
         csv.writer(text, delimiter=self.delimiter, lineterminator="\n").writerows(row[:width] + padding for row in rows)
-        return text.getvalue().encode()
+        return text.getvalue().encode() or b"\n"  # Arrow refuses an empty text, but not an empty line.

@@ -5,6 +5,7 @@ import codecs
 import gzip
 import io
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -18,11 +19,11 @@ from advcli.data.dataset import listed
 from advcli.errors import InputError
 
 PACKED = (".gz", ".bz2", ".xz", ".zip")
-# Unicode, and the code page that Windows writes in the West, in Cyrillic, Japanese, Chinese and Korean.
-# A few names are too little to tell one Latin code page from another.
+# Unicode, and the code page that Windows writes in the West, in Cyrillic, Japanese and Chinese.
+# A few names are too little to tell one Latin code page from another, or Korean's from `°C µg`.
 ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
-    *("cp1252", "cp1251", "cp932", "gb18030", "cp949"),
+    *("cp1252", "cp1251", "cp932", "gb18030"),
 )
 SIGNATURES = {
     b"\x1f\x8b": "gzip data (.gz)",
@@ -130,6 +131,9 @@ def inspect_text(path: Path) -> TextFile:
 
     with reading(path), path.open("rb") as raw:
         size, sample, has_returns = _scan(raw, path)
+    if b"\0" not in sample:
+        # chardet expects prose. A table's digits and repeats mislead it, so it gets each word once.
+        sample = b" ".join(dict.fromkeys(re.findall(rb"[@-\xff]+", sample)))
     encoding = chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
     if encoding is None:
         raise InputError("this is not a text file", str(path), FORMATS)

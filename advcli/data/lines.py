@@ -52,15 +52,15 @@ def stretches(file: TextFile, line: int, size: int) -> Iterator[Stretch]:
         for _ in range(line - 1):
             if not stream.readline(LONGEST_LINE):
                 return
-        while start := utf8(stream.read(size)):
+        while text := utf8(stream.read(size)):
             rest = [utf8(stream.readline(LONGEST_LINE))]
-            quotes = occurrences(start, b'"') + rest[0].count(b'"')
+            quotes = occurrences(text, b'"') + rest[0].count(b'"')
             while quotes % 2 and rest[-1].endswith(b"\n") and len(rest) < LONGEST_QUOTE:
                 rest.append(utf8(stream.readline(LONGEST_LINE)))
                 quotes += rest[-1].count(b'"')
             if len(rest[-1]) >= LONGEST_LINE:
                 raise InputError(f"a line is longer than {LONGEST_LINE >> 20} MB", str(file.path), "is this a table?")
-            text = b"".join([start, *rest])
+            text = b"".join([text, *rest])
             yield Stretch(line, text)
             line += occurrences(text, b"\n")
 

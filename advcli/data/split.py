@@ -7,11 +7,9 @@ import numpy as np
 
 from advcli.arrays import Floats, Ints
 from advcli.data.dataset import Dataset, listed
-from advcli.data.threads import in_order
 from advcli.errors import InputError
 
-COPY_BYTES = 64 << 20
-PIECE_BYTES = 1 << 20
+PIECES = 16  # More would take less memory, but each costs a pass over the positions.
 FALSE_ALARMS = 1e-3  # The most that a shuffled file risks being taken for a sorted one.
 HARMLESS_DRIFT = 0.1  # In a large file a class's share drifts by more than chance, but by less than this part of it.
 
@@ -38,7 +36,7 @@ def stratified_order(y: Ints, seed: int, *, hold_back: bool = False) -> Ints:
 
 
 def split(dataset: Dataset, share: float, seed: int) -> Dataset:
-    """Keep a stratified `share` of the rows for testing and train on the rest. It may overwrite `x_test`."""
+    """Keep a stratified `share` of the rows for testing and train on the rest. It overwrites `x_test`."""
     x, counts = dataset.x_test, np.bincount(dataset.y_test)
     size = min(math.ceil(round(share * len(x), 9)), len(x) - int(np.count_nonzero(counts)))
     if size < 1:
@@ -52,25 +50,22 @@ def split(dataset: Dataset, share: float, seed: int) -> Dataset:
 
 
 def _reordered(x: Floats, order: Ints) -> Floats:
-    """x[order]. Large data are reordered where they lie, a third of the columns at a time."""
+    """x[order], written over x a piece at a time, which is quicker than a copy and takes little memory."""
     x = np.ascontiguousarray(x)
-    if x.nbytes <= COPY_BYTES:
-        return _gathered(x, order)
-    for columns in np.array_split(x, min(3, x.shape[1]), axis=1):
-        columns[:] = _gathered(columns, order)
+    rows = x.view(f"V{x[0].nbytes}")[:, 0]  # Seen as one item, a row is moved several times faster.
+    source = order.copy()  # Where the row for each place lies now.
+    step = math.ceil(len(x) / PIECES)
+    for start in range(0, len(x), step):
+        end = start + step
+        wanted = source[start:end]
+        piece = rows.take(wanted)
+        # The rows in the piece's way move to the places that it has left.
+        waiting = end + np.flatnonzero(source[end:] < end)
+        vacant = wanted[wanted >= end]
+        rows[vacant] = rows.take(source[waiting])
+        source[waiting] = vacant
+        rows[start:end] = piece
     return x
-
-
-def _gathered(x: Floats, order: Ints) -> Floats:
-    # Seen as one item, a row is moved several times faster.
-    rows, out = x.view(f"V{x[0].nbytes}")[:, 0], np.empty(x.shape, x.dtype)
-    step = max(1, PIECE_BYTES // rows.itemsize)
-
-    def fill(start: int) -> None:
-        out.view(rows.dtype)[start : start + step, 0] = rows[order[start : start + step]]
-
-    list(in_order(fill, range(0, len(x), step)))
-    return out
 
 
 def limited(dataset: Dataset, limit: int | None, seed: int | None) -> Dataset:

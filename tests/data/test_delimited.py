@@ -67,6 +67,7 @@ SAVED = {
     "title": "Customers, 2024\n\n" + CLEAN,
     "padded title": "Customers,,,\nRows,60,,\n,,,\n" + CLEAN,
     "blank rows": "\n" + CLEAN.replace("yes\n", "yes\n\n").replace("no\n", "no\n,,,\n", 9) + "  \n",
+    "a long blank end": CLEAN + ",,,\n" * 200 + "\n" * 700 + " \n" * 400,
     "quoted": saved(quoting=csv.QUOTE_ALL),
     "quoted and spaced": saved(quoting=csv.QUOTE_ALL).replace(",", " , "),
     "spaced": CLEAN.replace(",", ", "),
@@ -267,6 +268,8 @@ def outcome(read, text):
         (["5,706"], ",", "asks"),
         (["2.744"], ",", [2.744]),
         (["2.744", "3,5"], ";", [3.5, 2744]),
+        (["2.744"] * 400 + ["3,5"], ",", [3.5] + [2744] * 400),
+        (["2.744"] * 400 + ["1,500"], ",", "asks"),
         (["2.744", "3.5"], ";", [2.744, 3.5]),
         (["5,706", "7,25"], "\t", [5.706, 7.25]),
         (["3,5", "3.5"], ";", "asks"),
@@ -348,12 +351,16 @@ def test_the_tips_get_past_a_repeated_name_and_infinity(read, tmp_path):
         ("cp932", ["名古屋", "大阪", "東京"]),
         ("cp1251", ["Казань", "Москва", "Самара"]),
         ("gb18030", ["上海", "北京", "广州"]),
-        ("cp949", ["대구", "부산", "서울"]),
         ("cp1252", ["Genève", "São Paulo", "Århus"]),
     ],
 )
 def test_windows_code_pages(read, encoding, towns):
     assert read(column(towns * 10).encode(encoding)).categories == {0: tuple(towns)}
+
+
+def test_a_late_mark_in_one_column_settles_another(read):
+    dataset = read("a,b,y\n" + "2.744,,0\n1.500,,1\n" * 200 + '3.000,"0,5",1\n')
+    np.testing.assert_array_equal(dataset.x_test[[0, -1]], [[2744, np.nan], [3000, 0.5]])
 
 
 def test_random_tables_equal_pandas_reading(read):

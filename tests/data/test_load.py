@@ -18,7 +18,7 @@ import polars as pl
 import pytest
 from sklearn import datasets
 
-from advcli.data import mnist, split
+from advcli.data import mnist
 from advcli.data.dataset import find_class, find_column, fold
 from advcli.data.load import load_dataset
 from advcli.data.memory import from_memory
@@ -95,10 +95,7 @@ def test_a_built_in_class_goes_by_name_or_number():
         load(name="iris", classes=("rose", "setosa"))
 
 
-@pytest.mark.parametrize("in_place", [False, True])
-def test_a_split_is_a_stratified_partition(npz, monkeypatch, in_place):
-    if in_place:
-        monkeypatch.setattr(split, "COPY_BYTES", 1)
+def test_a_split_is_a_stratified_partition(npz):
     y = np.repeat([0, 1, 2, 3], [280, 80, 39, 1])
     path = npz(x=np.column_stack([np.arange(400), y]), y=y)
     dataset = load(path=path)

@@ -76,7 +76,7 @@ def _or_none(radii: Any) -> list[float | None]:
     return [None if math.isnan(radius) else radius for radius in radii.tolist()]
 
 
-def _as_run(output: RunOutput, folder: Path | None) -> Run:
+def as_run(output: RunOutput, folder: Path | None) -> Run:
     return Run(**vars(output.results), folder=folder, _rows=output.rows, _examples=output.examples)
 
 
@@ -98,7 +98,7 @@ def run(
         job = Job(make_plan(parse_spec(spec, overrides=overrides)), None, overrides, folder)
     else:
         job = Job(load_plan(Path(spec), overrides), Path(spec), overrides, folder)
-    return _as_run(*run_job(job, Options(jobs, cache, save_examples, trust_pickle, scheduler)))
+    return as_run(*run_job(job, Options(jobs, cache, save_examples, trust_pickle, scheduler)))
 
 
 def evaluate(
@@ -145,4 +145,4 @@ def evaluate(
     output = pipeline.run(plan, inputs, options, stopwatch, folder)
     if folder:
         publish(folder, output.files | {TIMINGS: stopwatch.as_json()})
-    return _as_run(output, folder)
+    return as_run(output, folder)

@@ -10,6 +10,7 @@ from scipy.optimize import linprog
 from scipy.special import expit
 
 import advcli
+from advcli.api import as_run
 from advcli.models.encoding import ColumnEncoding, Encoding, Model
 from advcli.models.network import Layer, Network
 from advcli.models.npz import to_npz
@@ -189,7 +190,7 @@ class Seen:
 def run_without_files(spec):
     """advcli.run without its folder. Drawing would take most of the time, and has its own tests."""
     plan, options = make_plan(parse_spec(spec)), Options(jobs=1, cache=False)
-    return advcli.Run(**vars(pipeline.run(plan, load_inputs(plan, options), options, Stopwatch()).results))
+    return as_run(pipeline.run(plan, load_inputs(plan, options), options, Stopwatch()), folder=None)
 
 
 def save(network, path):

@@ -24,7 +24,7 @@ _OTHER_LIBRARIES = (
 )
 
 _NUMPY_BUILDERS = {("numpy", "ndarray"), ("numpy", "dtype"), ("numpy._core.multiarray", "_reconstruct")}
-_VALUE_MODULES = ("advcli.results", "advcli.models.network", "advcli.runner.measure")
+_VALUE_MODULES = ("advcli.results", "advcli.models.network", "advcli.runner.task_functions")
 
 _ENTRY_NAME = re.compile(r"[0-9a-f]{64}\.(entry|[0-9a-f]{16}\.part)")
 _CHECKSUM_BYTES = 64

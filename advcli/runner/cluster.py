@@ -96,7 +96,7 @@ class Cluster:
             if time.monotonic() > deadline:
                 raise InputError("the scheduler has no workers", address, f"start some with `dask worker {address}`")
             time.sleep(0.1)
-        self._run_on_worker = partial(_run_on_worker, _build())
+        self._run_on_worker = partial(_run_on_worker, _build())  # Shared, so the scheduler never unpickles it.
         try:
             list(self._results({self._submit(int, worker): worker for worker in workers}))
         except (ImportError, AttributeError) as error:

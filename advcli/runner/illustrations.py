@@ -8,7 +8,8 @@ import numpy as np
 
 from advcli.results import DecisionBoundary, Example, FeatureChange, RowResults
 from advcli.robustness.scores import softmax, without
-from advcli.runner.measure import SHOWN_ROWS, Measurement
+from advcli.runner.measure import Measurement
+from advcli.runner.task_functions import SHOWN_ROWS
 
 # These keep the page small.
 MOST_MODELS = 24  # Under each norm.

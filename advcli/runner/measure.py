@@ -6,57 +6,21 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from advcli import attacks
-from advcli.arrays import Flags, Floats, Ints, slices
+from advcli.arrays import Floats, Ints, slices
 from advcli.attacks.settings import Attack
 from advcli.certify import PROOFS, STAGES
 from advcli.errors import Fault
 from advcli.models.encoding import Model
-from advcli.models.network import Network
 from advcli.results import Cell, describe
-from advcli.robustness.problem import RobustnessProblem, block_rows, search_dtype
-from advcli.robustness.referee import Referee
+from advcli.robustness.problem import block_rows
 from advcli.robustness.search import undecided
 from advcli.runner.inputs import EncodedInputs
 from advcli.runner.plan import STRONGEST_ATTACK, Plan
-from advcli.runner.tasks import Task, TaskContext, TaskRunner
+from advcli.runner.task_functions import Block, BlockResult, run_attack, run_proof
+from advcli.runner.tasks import Task, TaskRunner
 from advcli.threat.threat import Threat
 
 EXACT_LINEAR = Attack(STRONGEST_ATTACK, steps=1)
-SHOWN_ROWS = 100
-"""Without --save-examples, only this many first rows keep their examples, for the report."""
-
-
-@dataclass(frozen=True)
-class Block:
-    """Some `rows` of the test set, whose whole arrays are shared by all tasks and never copied for one."""
-
-    network: Network
-    threat: Threat
-    grid: Floats
-    x: Floats
-    labels: Ints
-    rows: Ints
-
-    def problem(self, network: Network, context: TaskContext) -> RobustnessProblem:
-        x, labels = self.x[self.rows], self.labels[self.rows]
-        return RobustnessProblem(network, self.threat, x, labels, self.grid, search_dtype(self.grid), context.progress)
-
-    def task_size(self, passes: float) -> tuple[float, bool]:
-        """The `cost` of a task that makes this many passes through the network, and whether it is `small`."""
-        small = len(self.x) * max(self.network.inputs, 64) <= 100_000 and self.network.size <= 100_000
-        return passes * len(self.rows) * self.network.size, small
-
-
-@dataclass(frozen=True)
-class BlockResult:
-    rows: Ints
-    broken_at: Floats
-    certified_to: Floats | None
-    with_example: Ints  # Positions in `rows`.
-    examples: Floats
-    correct: Ints | None = None  # An attack's own count at each ε.
-    hits: Ints | None = None  # At each ε, the rows that are predicted as their target.
-    aimed: int = 0  # The rows that had a target.
 
 
 @dataclass(eq=False)
@@ -148,18 +112,6 @@ def _blocks_by_label(measurement: Measurement) -> Iterator[Block]:
     return (block for rows in groups for block in measurement.blocks(rows, most))
 
 
-def run_attack(block: Block, attack: Attack, seed: int, save_examples: bool, context: TaskContext) -> BlockResult:
-    problem = block.problem(block.network.without_saturating_end(), context)
-    found = attacks.ATTACKS[attack.kind].run(attack, problem, np.random.default_rng([seed, block.rows[0]]))
-    broken_at = found.referee.broken_at
-    wanted: Flags = save_examples | (block.rows < SHOWN_ROWS)
-    kept = np.flatnonzero(np.isfinite(broken_at) & wanted)
-    examples = found.referee.examples(kept)
-    return BlockResult(
-        block.rows, broken_at, found.certified_to, kept, examples, found.correct, found.hits, found.aimed
-    )
-
-
 def certify(measurements: Sequence[Measurement], runner: TaskRunner, method: str) -> None:
     networks = [each for each in measurements if not each.linear]
     for stage in PROOFS[method]:
@@ -174,13 +126,3 @@ def _proof_tasks(measurement: Measurement, stage: str) -> Iterator[Task[BlockRes
     rows = undecided(measurement.grid, certified_to, broken_at) if most else None
     for block in measurement.blocks(rows, most):
         yield Task(run_proof, (block, stage, certified_to[block.rows], broken_at[block.rows]), *block.task_size(1))
-
-
-def run_proof(block: Block, stage: str, certified_to: Floats, broken_at: Floats, context: TaskContext) -> BlockResult:
-    proof = STAGES[stage]
-    problem = block.problem(block.network.without_last_activation(), context)
-    referee = Referee(problem.in_float64() if proof.float64 else problem)
-    referee.broken_at = broken_at.copy()
-    certified_to = proof.run(referee, certified_to)
-    newly_broken = np.flatnonzero(referee.broken_at < broken_at)
-    return BlockResult(block.rows, referee.broken_at, certified_to, newly_broken, referee.examples(newly_broken))

@@ -11,9 +11,9 @@ from advcli.models.network import Network
 from advcli.results import Cell
 from advcli.runner.inputs import EncodedInputs, Inputs
 from advcli.runner.plan import Plan
-from advcli.runner.tasks import Task, TaskContext, TaskRunner
+from advcli.runner.task_functions import solve_convex, train_with_adam
+from advcli.runner.tasks import Task, TaskRunner
 from advcli.spec.schema import LogisticSpec, MlpSpec, TrainSpec
-from advcli.training import adam
 from advcli.training.adam import Recipe
 from advcli.training.losses import LOSSES
 from advcli.training.objective import Adversary, TrainingRows
@@ -57,18 +57,6 @@ def _recipe(model: LogisticSpec | MlpSpec, train: TrainSpec, row_count: int) -> 
     if isinstance(model, MlpSpec):
         return replace(recipe, hidden=model.hidden, activation=model.activation)
     return replace(recipe, weight_decay=1 / (model.C * row_count)) if train.weight_decay is None else recipe
-
-
-def train_with_adam(
-    rows: TrainingRows, recipe: Recipe, adversary: Adversary | None, seed: int, context: TaskContext
-) -> Network:
-    return adam.train(rows, recipe, adversary, seed, context.run_jobs, context.progress)
-
-
-def solve_convex(rows: TrainingRows, c: float, adversary: Adversary | None, context: TaskContext) -> Network:
-    from advcli.training import convex  # scipy.optimize takes half a second to import.
-
-    return convex.train(rows, c, adversary, context.run_jobs, context.progress)
 
 
 def training_rows(encoded: Encoded, dataset: Dataset) -> TrainingRows:

@@ -1,5 +1,7 @@
 """A task runs again just when its function or arguments change."""
 
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -62,3 +64,10 @@ def threads_used(context):
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_a_lone_task_borrows_a_second_core_if_there_is_one(jobs):
     assert run(Task(threads_used, ()), jobs=jobs) == [jobs]
+
+
+def test_a_helper_process_starts_without_the_spec_or_the_readers():
+    code = "import sys, advcli.runner.task_functions; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "advcli.attacks" in loaded
+    assert not loaded & {"pydantic", "pyarrow", "scipy", "sklearn"}

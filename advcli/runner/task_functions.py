@@ -1,0 +1,88 @@
+"""What tasks run. Each helper process imports this module, so it leaves out the slow imports of `spec` and `data`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from advcli.arrays import Flags, Floats, Ints
+from advcli.attacks import ATTACKS
+from advcli.attacks.settings import Attack
+from advcli.certify import STAGES
+from advcli.models.network import Network
+from advcli.robustness.problem import RobustnessProblem, search_dtype
+from advcli.robustness.referee import Referee
+from advcli.runner.tasks import TaskContext
+from advcli.threat.threat import Threat
+from advcli.training import adam
+from advcli.training.adam import Recipe
+from advcli.training.objective import Adversary, TrainingRows
+
+SHOWN_ROWS = 100
+"""Without --save-examples, only this many first rows keep their examples, for the report."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some `rows` of the test set, whose whole arrays are shared by all tasks and never copied for one."""
+
+    network: Network
+    threat: Threat
+    grid: Floats
+    x: Floats
+    labels: Ints
+    rows: Ints
+
+    def problem(self, network: Network, context: TaskContext) -> RobustnessProblem:
+        x, labels = self.x[self.rows], self.labels[self.rows]
+        return RobustnessProblem(network, self.threat, x, labels, self.grid, search_dtype(self.grid), context.progress)
+
+    def task_size(self, passes: float) -> tuple[float, bool]:
+        """The `cost` of a task that makes this many passes through the network, and whether it is `small`."""
+        small = len(self.x) * max(self.network.inputs, 64) <= 100_000 and self.network.size <= 100_000
+        return passes * len(self.rows) * self.network.size, small
+
+
+@dataclass(frozen=True)
+class BlockResult:
+    rows: Ints
+    broken_at: Floats
+    certified_to: Floats | None
+    with_example: Ints  # Positions in `rows`.
+    examples: Floats
+    correct: Ints | None = None  # An attack's own count at each ε.
+    hits: Ints | None = None  # At each ε, the rows that are predicted as their target.
+    aimed: int = 0  # The rows that had a target.
+
+
+def run_attack(block: Block, attack: Attack, seed: int, save_examples: bool, context: TaskContext) -> BlockResult:
+    problem = block.problem(block.network.without_saturating_end(), context)
+    found = ATTACKS[attack.kind].run(attack, problem, np.random.default_rng([seed, block.rows[0]]))
+    broken_at = found.referee.broken_at
+    wanted: Flags = save_examples | (block.rows < SHOWN_ROWS)
+    kept = np.flatnonzero(np.isfinite(broken_at) & wanted)
+    examples = found.referee.examples(kept)
+    return BlockResult(
+        block.rows, broken_at, found.certified_to, kept, examples, found.correct, found.hits, found.aimed
+    )
+
+
+def run_proof(block: Block, stage: str, certified_to: Floats, broken_at: Floats, context: TaskContext) -> BlockResult:
+    proof = STAGES[stage]
+    problem = block.problem(block.network.without_last_activation(), context)
+    referee = Referee(problem.in_float64() if proof.float64 else problem)
+    referee.broken_at = broken_at.copy()
+    certified_to = proof.run(referee, certified_to)
+    newly_broken = np.flatnonzero(referee.broken_at < broken_at)
+    return BlockResult(block.rows, referee.broken_at, certified_to, newly_broken, referee.examples(newly_broken))
+
+
+def train_with_adam(
+    rows: TrainingRows, recipe: Recipe, adversary: Adversary | None, seed: int, context: TaskContext
+) -> Network:
+    return adam.train(rows, recipe, adversary, seed, context.run_jobs, context.progress)
+
+
+def solve_convex(rows: TrainingRows, c: float, adversary: Adversary | None, context: TaskContext) -> Network:
+    from advcli.training import convex  # scipy.optimize takes half a second to import.
+
+    return convex.train(rows, c, adversary, context.run_jobs, context.progress)

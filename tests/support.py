@@ -2,7 +2,7 @@
 
 import tempfile
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
@@ -231,3 +231,20 @@ def measure(network, x, y, epsilon, norm="linf", rules=None, **keys):
         assert seen.curve(method)[0] == worst[0] == max(seen.curve(method))
         assert (np.array(seen.curve(method)) >= worst).all()
     return seen
+
+
+def distance_by_patterns(network, x, label, norm, rules):
+    """The network is affine under each on-off pattern of its units. Try every pattern with every rival."""
+    *hidden, last = network.layers
+    best = np.inf
+    for pattern in product(*(product([0, 1], repeat=len(layer.bias)) for layer in hidden)):
+        slope, value, rows, limits = np.eye(len(x)), x, [], []
+        for layer, on in zip(hidden, map(np.array, pattern), strict=True):
+            slope, value = slope @ layer.weight, value @ layer.weight + layer.bias
+            rows, limits = [*rows, *((2 * on - 1) * slope).T], [*limits, *((1 - 2 * on) * value)]
+            slope, value = slope * on, value * on
+        slope, value = (slope @ last.weight).T, value @ last.weight + last.bias
+        for rival in set(range(network.outputs)) - {label}:
+            needs = np.array([*rows, slope[rival] - slope[label]]), [*limits, value[label] - value[rival]]
+            best = min(best, least_distance(norm, rules, x, *needs))
+    return best

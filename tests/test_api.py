@@ -130,7 +130,7 @@ def test_evaluate_gives_rows_without_a_folder():
 
 def test_only_what_changed_runs_again():
     write_spec(alpha=[1, 0.5], train={"epochs": 5, "epsilon": 0.2})
-    assert stages() == ["training", "attacking", "certifying"]
+    assert stages() == ["training", "attacking", "certifying", "closing the band"]
     assert stages() == stages("name=other", "expect=[{epsilon: 0.2, min: 0.1}]") == []
     assert stages("epsilon=[0.1, 0.2]")[0] == stages("attack=pgd")[0] == "attacking"
     assert stages("train.epsilon=0.3")[0] == stages("threat.frozen=[0]")[0] == "training"

@@ -94,7 +94,7 @@ class Case:
 
 @pytest.mark.parametrize("linear", [True, False], ids=["linear", "mlp"])
 @pytest.mark.parametrize("seed", range(18))
-def test_worst_and_certified_bracket_enumeration(seed, linear):
+def test_worst_and_certified_equal_enumeration(seed, linear):
     case = Case(seed, linear)
     epsilons = [f"{each.numerator}/{each.denominator}" for each in case.epsilons]
     seen = observe(case.model, case.x[:ROWS], case.y[:ROWS], epsilons, norm=case.norm, threat=case.threat())
@@ -102,7 +102,6 @@ def test_worst_and_certified_bracket_enumeration(seed, linear):
     assert (seen.certified_to < enumerated).all()
     for row, example in seen.examples.items():
         case.assert_allowed_and_fooling(row, example, seen.broken_at[row])
-    if linear:
-        assert (seen.broken_at <= enumerated).all()
-        assert seen.curve("worst") == seen.curve("certified")
-        assert not case.whole.all() or seen.broken_at.tolist() == enumerated.tolist()
+    assert (seen.broken_at <= enumerated).all()
+    assert seen.curve("worst") == seen.curve("certified")
+    assert not case.whole.all() or seen.broken_at.tolist() == enumerated.tolist()

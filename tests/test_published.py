@@ -22,7 +22,7 @@ def on_mnist(dataset, **keys):
 def test_an_eran_network():
     # On the first 1,000 test images. auto_LiRPA 0.7.1's CROWN proves 166, and the attack in ERAN's README leaves 842.
     pytest.importorskip("onnx")
-    run = on_mnist({"limit": 1000}, model=outside("networks/eran_6x100.onnx"), epsilon=0.026)
+    run = on_mnist({"limit": 1000}, model=outside("networks/eran_6x100.onnx"), epsilon=0.026, certify="bounds")
     assert run.accuracy(0) == 0.960
     assert 0.166 <= run.accuracy(0.026, "certified") <= run.accuracy(0.026, "auto") <= 0.842
 

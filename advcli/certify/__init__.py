@@ -1,31 +1,41 @@
 """Proofs that no such point exists: the lower curve. `PROOFS` has the stages of each `certify` in a spec."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from advcli.arrays import Floats
-from advcli.certify import crown, milp
+from advcli.certify import branch_and_bound, crown, milp
 from advcli.robustness.referee import Referee
-from advcli.threat.threat import Threat
 
 
 @dataclass(frozen=True)
 class Proof:
     """A stage of proving. It is for networks with a hidden layer: `robustness.linear` decides the others.
 
-    `run` takes a referee, whose `broken_at` holds the breaks found so far and which takes any new counterexample, and
-    the radius to which each row is certified so far. It gives the new such radii.
+    `run` takes a referee, whose `broken_at` holds the breaks found so far and which takes any new counterexample; the
+    radius to which each row is certified so far; and a budget of work (see `budget`). It gives the new radii.
     """
 
-    run: Callable[[Referee, Floats], Floats]
-    title: str = "certifying"  # Of its progress bar.
-    rows_per_task: int | None = None  # None takes the blocks that the attacks take.
+    run: Callable[[Referee, Floats, float], Floats]
+    title: str  # Of its progress bar.
+    rows_per_task: int | None = None  # At most. None leaves it to the size of the network.
+    work_per_row: float = 0.0  # For each undecided row. A task's rows share theirs, so the hard ones get most.
+    work_limits: tuple[float, float] = (0, math.inf)  # For one model under one norm.
     float64: bool = False
-    obstacle: Callable[[list[str], Threat], str | None] = lambda activations, threat: None
 
 
 STAGES = {
-    "bounds": Proof(crown.certify),
-    "mixed-integer": Proof(milp.certify, "deciding open rows", rows_per_task=1, float64=True, obstacle=milp.obstacle),
+    "bounds": Proof(crown.certify, "certifying"),
+    # Under ten seconds on two cores.
+    "search": Proof(branch_and_bound.certify, "closing the band", work_per_row=0.1, work_limits=(4, 19)),
+    # Tasks of about a minute, so that progress shows and an interrupted run loses little.
+    "long search": Proof(branch_and_bound.certify, "deciding hard rows", rows_per_task=16, work_per_row=3.5),
+    "mixed-integer": Proof(milp.certify, "deciding near-ties", rows_per_task=1, float64=True),
 }
-PROOFS: dict[str, tuple[str, ...]] = {"none": (), "bounds": ("bounds",), "exact": ("bounds", "mixed-integer")}
+PROOFS: dict[str, tuple[str, ...]] = {
+    "none": (),
+    "bounds": ("bounds",),
+    "auto": ("bounds", "search"),
+    "exact": ("bounds", "search", "long search", "mixed-integer"),
+}

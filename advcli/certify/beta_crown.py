@@ -8,27 +8,31 @@ CROWN's (see `backsubstitution`), with two freedoms that keep it sound whatever 
   to have, so inside the node that adds nothing negative.
 
 Both are tuned by gradient descent. At the point where the linear bound is largest, a forward pass along the lines gives
-each unit's z, which is the gradient in its multiplier, and that in its slope up to a negative factor. Tuning is only a
-search: every bound is worked out in full, with `input_error` for each unit of a multiplier and of a coefficient.
+each unit's z. That is the bound's gradient in the unit's multiplier and, times a negative coefficient, in its slope.
+Tuning is only a search: each step's bound is worked out in full, with the rounding errors of `layer_bounds`.
 """
 
-import os
 from typing import NamedTuple
 
 import numpy as np
 
-from advcli.arrays import Floats, Ints, positive_part, row_dot, row_sum, safe_divide
+from advcli.arrays import Floats, Ints, positive_part, row_dot, row_sum, safe_divide, slices
+from advcli.certify.budget import Budget
 from advcli.certify.layer_bounds import LayerBounds
 from advcli.threat.region import Region
 
-SLOPE_RATE = float(os.environ.get("SR", 0.3))
-MULTIPLIER_RATE = float(os.environ.get("MR", 0.3))
-DECAY = float(os.environ.get("DC", 0.9))
-MOMENTUM = float(os.environ.get("MO", 0.5))
-AVERAGE = float(os.environ.get("AV", 0.8))
-GAIN = float(os.environ.get("GA", 4))
+# Halving or doubling any of these changes the number of nodes by a tenth or so.
+SLOPE_STEP = 0.2
+MULTIPLIER_STEP = 0.4  # As a share of the layer's typical coefficient.
+STEP_DECAY = 0.9
+MOMENTUM = 0.5
+FULL_STEP_AT = 1 / 8  # A z that is this share of its interval away from 0 takes a whole step.
 
-SIDE, SLOPE, MULTIPLIER = range(3)
+SETUP_PASSES = 1.5
+"""Gathering a node's arrays, and splitting it, cost as much as this many steps."""
+
+BATCH_VALUES = 40_000
+"""Nodes × units of a layer that are tuned at once, so that a layer's dozen arrays stay in the cache."""
 
 
 class Functions(NamedTuple):
@@ -40,125 +44,165 @@ class Functions(NamedTuple):
 
 
 class Nodes(NamedTuple):
-    """For each layer, `units` is [nodes, 3, units]: each unit's forced SIDE (1, −1 or 0), SLOPE and MULTIPLIER."""
+    """The last four have a column for each unit of each layer in turn."""
 
     function: Ints
     bound: Floats
-    units: list[Floats]
+    side: Floats  # 1 if forced on, −1 if forced off, and otherwise 0.
+    slope: Floats
+    multiplier: Floats
+    trend: Floats  # A decayed sum of the z that tuning has met.
 
     def take(self, chosen: Ints | slice) -> "Nodes":
-        return Nodes(self.function[chosen], self.bound[chosen], [each[chosen] for each in self.units])
+        return Nodes(self.function[chosen], *(array[chosen] for array in self[1:]))
+
+
+class Frontier(NamedTuple):
+    """The nodes whose bounds have not reached their targets."""
+
+    nodes: Nodes
+    loosest: Ints  # The unit whose upper line adds most to each bound, or −1 if none is left to force.
+    points: Floats  # Where each bound is largest, averaged over the steps.
+
+    def children(self, chosen: Ints) -> Nodes:
+        """Each chosen node with its loosest unit forced on, and forced off. One that has none is only tuned further."""
+        split = chosen[self.loosest[chosen] >= 0]
+        children = self.nodes.take(np.r_[split, split, chosen[self.loosest[chosen] < 0]])
+        forced = np.arange(2 * len(split)), np.tile(self.loosest[split], 2)
+        children.side[forced] = np.repeat([1, -1], len(split))
+        children.slope[forced] = np.repeat([1, 0], len(split))
+        return children
 
 
 def roots(layers: list[LayerBounds], functions: Functions) -> Nodes:
-    slopes = [layer.lines.lower_slope[functions.row] for layer in layers]
-    units = [np.stack([0 * slope, slope, 0 * slope], axis=1) for slope in slopes]
-    return Nodes(np.arange(len(functions.row)), np.full(len(functions.row), np.inf, slopes[0].dtype), units)
-
-
-class _Layer:
-    """One layer's lines in each node of a batch, and the state of their tuning."""
-
-    def __init__(self, bounds: LayerBounds, rows: Ints, units: Floats) -> None:
-        self.weight = bounds.weight
-        self.side, self.slope, self.multiplier = (units[:, part].copy() for part in range(3))
-        unforced = self.side == 0
-        low, high = bounds.low[rows], bounds.high[rows]
-        self.tunable = ((low < 0) & (high > 0) & unforced).astype(low.dtype)
-        self.upper_slope = bounds.lines.upper_slope[rows] * unforced + (self.side > 0)
-        self.upper_offset = bounds.lines.upper_offset[rows] * unforced
-        self.bias = bounds.bias[rows]
-        self.error = bounds.input_error[rows] * (self.tunable + self.upper_slope > 0) + bounds.output_error[rows]
-        self.multiplier_error = bounds.input_error[rows] * self.side
-        self.above = self.upper_offset + self.error
-        self.inverse_width = safe_divide(GAIN, high - low)
-        self.width = (high - low) * self.tunable
-        self.trend, self.mean_z = np.zeros_like(low), np.zeros_like(low)
-        self.positive = self.multiplier_step = self.trend
-
-    def keep(self, chosen: Ints) -> None:
-        vars(self).update({name: value[chosen] for name, value in vars(self).items() if name != "weight"})
-
-    def backward(self, coefficients: Floats, first: bool) -> tuple[Floats, Floats]:
-        """The coefficients on the layer below, and the constant."""
-        self.positive = positive_part(coefficients)
-        negative = coefficients - self.positive
-        if first:
-            typical = row_dot(np.abs(coefficients), self.width) / np.maximum(row_sum(self.tunable), 1)
-            self.multiplier_step = typical * self.inverse_width * self.side / GAIN
-        on_z = self.positive * self.upper_slope
-        on_z += negative * self.slope
-        on_z += self.multiplier
-        constant = row_dot(on_z, self.bias) + row_dot(self.positive, self.above) - row_dot(negative, self.error)
-        return on_z @ self.weight, constant + row_dot(self.multiplier, self.multiplier_error)
-
-    def forward(self, below: Floats, step: int, last: bool) -> Floats:
-        z = below @ self.weight.T
-        z += self.bias
-        if last:
-            outputs = z
-        else:
-            outputs = z * self.slope
-            outputs += (z * self.upper_slope + self.upper_offset - outputs) * (self.positive > 0)
-        self.mean_z += (z - self.mean_z) * max(1 - AVERAGE, 1 / (step + 1))
-        z = z * self.inverse_width
-        self.trend *= MOMENTUM
-        self.trend += z
-        direction = np.clip(self.trend, -1, 1)
-        rate = DECAY**step
-        self.slope += direction * self.tunable * (self.positive == 0) * (SLOPE_RATE * rate)
-        np.clip(self.slope, 0, 1, out=self.slope)
-        size = self.multiplier * self.side
-        direction *= self.multiplier_step
-        size -= direction * (MULTIPLIER_RATE * rate)
-        self.multiplier = positive_part(size) * self.side
-        return outputs
-
-    def looseness(self) -> Floats:
-        gap = self.upper_slope * self.mean_z + self.upper_offset - positive_part(self.mean_z)
-        return np.asarray((self.positive * (positive_part(gap) + 0.05 * self.upper_offset) + 1e-30) * self.tunable)
-
-
-class Tuned(NamedTuple):
-    """All the nodes' bounds; and for those at the positions `unclosed`, what is needed to go on."""
-
-    bounds: Floats
-    unclosed: Ints
-    nodes: Nodes
-    looseness: Floats
-    points: Floats
-    steps: int
+    slope = np.concatenate([layer.lines.lower_slope[functions.row] for layer in layers], axis=1)
+    bound = np.full(len(slope), np.inf, slope.dtype)
+    return Nodes(np.arange(len(slope)), bound, np.zeros_like(slope), slope, np.zeros_like(slope), np.zeros_like(slope))
 
 
 def tune(
-    layers: list[LayerBounds], region: Region, functions: Functions, nodes: Nodes, targets: Floats, steps: int
-) -> Tuned:
-    rows = functions.row[nodes.function]
-    batch = [_Layer(layer, rows, units) for layer, units in zip(layers, nodes.units, strict=True)]
-    region, top, constants = (
-        region.take(rows),
-        functions.coefficients[nodes.function],
-        functions.constant[nodes.function],
-    )
-    bounds, live, points, taken = nodes.bound.copy(), np.arange(len(rows)), region.origin(), 0
+    layers: list[LayerBounds],
+    region: Region,
+    functions: Functions,
+    nodes: Nodes,
+    targets: Floats,
+    steps: int,
+    budget: Budget,
+) -> Frontier:
+    """Bound some nodes, one at least. A node is closed, and dropped, once it is below its function's target."""
+    widest = max(region.features // 4, *(len(layer.weight) for layer in layers), 1)
+    parts = [
+        _tune_batch(layers, region, functions, nodes.take(part), targets, steps, budget)
+        for part in slices(len(nodes.function), max(16, BATCH_VALUES // widest))
+    ]
+    if len(parts) == 1:
+        return parts[0]
+    unclosed, loosest, points = zip(*parts, strict=True)
+    joined = Nodes._make(np.concatenate(arrays) for arrays in zip(*unclosed, strict=True))
+    return Frontier(joined, np.concatenate(loosest), np.concatenate(points))
+
+
+def _tune_batch(
+    layers: list[LayerBounds],
+    region: Region,
+    functions: Functions,
+    nodes: Nodes,
+    targets: Floats,
+    steps: int,
+    budget: Budget,
+) -> Frontier:
+    function, bound, rows = nodes.function, nodes.bound, functions.row[nodes.function]
+    ends = np.cumsum([len(layer.weight) for layer in layers])
+    batch = [_TunedLayer(layer, rows, nodes, end) for layer, end in zip(layers, ends, strict=True)]
+    region = region.take(rows)
+    points = region.origin()
+    budget.spend_on_passes(SETUP_PASSES * len(function), layers)
     for step in range(steps):
-        coefficients, total = top, constants[live, None]
+        budget.spend_on_passes(len(function), layers)
+        coefficients, constant = functions.coefficients[function], functions.constant[function, None]
         for layer in reversed(batch):
-            coefficients, constant = layer.backward(coefficients, step == 0)
-            total = total + constant
+            coefficients, own_constant = layer.backward(coefficients, first=step == 0)
+            constant = constant + own_constant
         values = region.maximise(coefficients)
-        bounds[live] = np.fmin(bounds[live], (total + row_dot(coefficients, values))[:, 0])
-        taken += len(live)
-        left = np.flatnonzero(~(bounds[live] < targets[live]))
-        if len(left) < 0.7 * len(live) or step == steps - 1:
-            live, top, region, values, points = live[left], top[left], region.take(left), values[left], points[left]
+        bound = np.fmin(bound, (constant + row_dot(coefficients, values))[:, 0])
+        points += (values - points) / (step + 1)
+
+        unclosed = np.flatnonzero(~(bound < targets[function]))
+        if len(unclosed) < (0.7 if step < steps - 1 else 1) * len(bound):  # Gathering costs about a third of a step.
+            function, bound, values, points = function[unclosed], bound[unclosed], values[unclosed], points[unclosed]
+            region = region.take(unclosed)
             for layer in batch:
-                layer.keep(left)
-        if not len(live):
+                layer.keep(unclosed)
+        if not len(unclosed):
             break
-        points += (values - points) * max(1 - AVERAGE, 1 / (step + 1))
         for layer in batch:
-            values = layer.forward(values, step, layer is batch[-1])
-    units = [np.stack([layer.side, layer.slope, layer.multiplier], axis=1) for layer in batch]
-    looseness = np.concatenate([layer.looseness() for layer in batch], axis=1)
-    return Tuned(bounds, live, Nodes(nodes.function[live], bounds[live], units), looseness, points, taken)
+            z = values @ layer.weight.T
+            z += layer.bias
+            values = z if layer is batch[-1] else layer.along_lines(z)
+            layer.descend(z, STEP_DECAY**step)
+
+    state = [(layer.side, layer.slope, layer.multiplier, layer.trend, layer.looseness()) for layer in batch]
+    side, slope, multiplier, trend, looseness = (np.concatenate(each, axis=1) for each in zip(*state, strict=True))
+    loosest = np.c_[np.zeros(len(bound), looseness.dtype), looseness].argmax(axis=1) - 1
+    return Frontier(Nodes(function, bound, side, slope, multiplier, trend), loosest, points)
+
+
+class _TunedLayer:
+    """One layer's lines in each node of a batch. All but `weight` have a row for each node."""
+
+    def __init__(self, bounds: LayerBounds, rows: Ints, nodes: Nodes, end: int) -> None:
+        own = slice(end - len(bounds.weight), end)
+        self.weight = bounds.weight
+        self.side = nodes.side[:, own].copy()
+        self.slope = nodes.slope[:, own].copy()
+        self.multiplier = nodes.multiplier[:, own].copy()
+
+        low, high, free = bounds.low[rows], bounds.high[rows], self.side == 0
+        self.unstable = ((low < 0) & (high > 0) & free).astype(low.dtype)
+        self.width = high - low
+        self.inverse_width = safe_divide(1 / FULL_STEP_AT, self.width)
+        self.upper_slope = bounds.lines.upper_slope[rows] * free + (self.side > 0)
+        self.upper_offset = bounds.lines.upper_offset[rows] * free
+
+        # Shifting a forced unit's bias to its side pays the multiplier's error. A coefficient pays for that shift,
+        # and for a slope that is tuned or forced to be as steep as 1, which `output_error` does not allow for.
+        input_error = bounds.input_error[rows]
+        self.bias = bounds.bias[rows] + input_error * self.side
+        self.error = bounds.output_error[rows] + 2 * input_error * (high > 0)
+
+        self.trend = nodes.trend[:, own]
+        self.positive = self.multiplier_step = np.zeros_like(low)
+
+    def keep(self, chosen: Ints) -> None:
+        vars(self).update({name: array[chosen] for name, array in vars(self).items() if name != "weight"})
+
+    def backward(self, coefficients: Floats, first: bool) -> tuple[Floats, Floats]:
+        """From coefficients on the outputs, those on the layer below and a constant."""
+        self.positive = positive_part(coefficients)
+        negative = coefficients - self.positive
+        on_z = self.positive * self.upper_slope
+        on_z += negative * self.slope
+        on_z += self.multiplier
+        sizes = self.positive - negative
+        constant = row_dot(on_z, self.bias) + row_dot(self.positive, self.upper_offset) + row_dot(sizes, self.error)
+        if first:  # Coefficient × width does not depend on how each unit happens to be scaled.
+            typical = row_dot(sizes, self.width) / np.maximum(row_sum(self.unstable), 1)
+            self.multiplier_step = (MULTIPLIER_STEP * FULL_STEP_AT) * typical * self.side * self.inverse_width
+        return on_z @ self.weight, constant
+
+    def along_lines(self, z: Floats) -> Floats:
+        """The outputs on the lines that the last backward pass used."""
+        lower = z * self.slope
+        return np.asarray(lower + (z * self.upper_slope + self.upper_offset - lower) * (self.positive > 0))
+
+    def descend(self, z: Floats, decay: float) -> None:
+        self.trend = MOMENTUM * self.trend + z
+        direction = np.clip(self.trend * self.inverse_width, -1, 1)
+        self.slope += (SLOPE_STEP * decay) * direction * self.unstable
+        np.clip(self.slope, 0, 1, out=self.slope)
+        direction *= self.multiplier_step
+        self.multiplier = self.side * positive_part(self.side * self.multiplier - decay * direction)
+
+    def looseness(self) -> Floats:
+        """What each unit's upper line adds to the bound. Every unstable unit gets a little, so that it has its turn."""
+        return np.asarray((self.positive * self.upper_offset + np.finfo(self.side.dtype).tiny) * self.unstable)

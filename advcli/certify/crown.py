@@ -4,8 +4,9 @@ import numpy as np
 
 from advcli.arrays import Flags, Floats, Ints, slices
 from advcli.certify import beta_crown
+from advcli.certify.budget import Budget
 from advcli.certify.intervals import first_interval
-from advcli.certify.layer_bounds import LayerBounds, ProofLayer, proof_layers
+from advcli.certify.layer_bounds import UNDERFLOW, LayerBounds, ProofLayer, proof_layers
 from advcli.certify.relaxation import BATCH_VALUES, Leads, bound_leads, relax, tighten_by_backsubstitution
 from advcli.robustness.problem import RobustnessProblem
 from advcli.robustness.referee import Referee
@@ -22,7 +23,7 @@ COSTLY_WEIGHTS = 100_000
 """From this many weights, a proof that is all but sure to fail is not tried."""
 
 
-def certify(referee: Referee, certified_to: Floats) -> Floats:
+def certify(referee: Referee, certified_to: Floats, work: float) -> Floats:
     problem, grid = referee.problem, referee.problem.grid
     layers = proof_layers(problem.perturbed.network)
     rows = np.flatnonzero(referee.broken_at > 0)
@@ -62,7 +63,8 @@ def margin_used(problem: RobustnessProblem, layers: list[ProofLayer], rows: Ints
         if tight and all_relu(problem):
             near = (leads.bounds < NEAR_MISS * margins).all(axis=1, keepdims=True)
             _tune_slopes(hidden, region, leads, near & (leads.bounds >= 0))
-        used[part] = 1 + np.where(margins > 0, leads.bounds / margins, np.inf).max(axis=1)
+        shares = 1 + np.where(margins > 0, leads.bounds / margins, np.inf).max(axis=1)
+        used[part] = np.where((leads.bounds < 0).all(axis=1), np.minimum(shares, 1 - 1e-9), shares)
     return used
 
 
@@ -80,5 +82,8 @@ def _tune_slopes(hidden: list[LayerBounds], region: Region, leads: Leads, chosen
     if chosen.any():
         functions = beta_crown.Functions(np.nonzero(chosen)[0], leads.coefficients[chosen], leads.constants[chosen])
         roots = beta_crown.roots(hidden, functions)
-        tuned = beta_crown.tune(hidden, region, functions, roots, np.zeros(len(functions.row)), TUNING_STEPS)
-        leads.bounds[chosen] = np.fmin(leads.bounds[chosen], tuned.bounds)
+        targets = np.zeros(len(functions.row))
+        unclosed = beta_crown.tune(hidden, region, functions, roots, targets, TUNING_STEPS, Budget()).nodes
+        bounds = np.full(len(targets), -UNDERFLOW)
+        bounds[unclosed.function] = unclosed.bound
+        leads.bounds[chosen] = np.fmin(leads.bounds[chosen], bounds)

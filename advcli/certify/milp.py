@@ -1,5 +1,8 @@
 """A mixed-integer program (Tjeng et al., 2019) on HiGHS, for one row of a ReLU network under L∞ or L1.
 
+It is slower than branch and bound on most rows, and gets only those that are left. It solves each node exactly, and so
+decides near-ties; and it can branch on whole steps in any number of features.
+
 An unstable unit with low ≤ z ≤ high gets an output a and a binary switch s, with
 
     a ≥ 0,   a ≥ z,   a ≤ z − low (1 − s),   a ≤ high s.
@@ -15,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from advcli.arrays import Flags, Floats, Ints
+from advcli.certify.crown import all_relu
 from advcli.certify.intervals import first_interval
 from advcli.certify.layer_bounds import LayerBounds, proof_layers
 from advcli.certify.relaxation import bound_leads, relax, tighten_by_backsubstitution
@@ -24,10 +28,9 @@ from advcli.robustness.referee import Referee
 from advcli.robustness.scores import rivals_of
 from advcli.robustness.search import bisect_radius
 from advcli.threat.region import Region
-from advcli.threat.threat import Threat
 
-MAX_NODES = 20_000
-MAX_UNSTABLE = 128
+MAX_NODES = 10_000
+MAX_UNSTABLE = 64
 """The budget of each program. Not in seconds, so that results repeat. Nodes alone do not bound the root's work."""
 
 ATTEMPTS = (
@@ -57,13 +60,10 @@ class Program(NamedTuple):
     scores: Floats  # scores @ [v, 1]
 
 
-def obstacle(activations: list[str], threat: Threat) -> str | None:
-    if others := set(activations) - {"relu"}:
-        return f"with {min(others)}"
-    return "under l2" if threat.norm.polytope(np.zeros(1), np.zeros(1)) is None else None
+def certify(referee: Referee, certified_to: Floats, work: float) -> Floats:
+    if not all_relu(referee.problem) or referee.problem.threat.norm.polytope(np.zeros(1), np.zeros(1)) is None:
+        return certified_to
 
-
-def certify(referee: Referee, certified_to: Floats) -> Floats:
     def fails(rows: Ints, radii: Floats) -> Flags:
         return np.array([not _prove(referee, rows[[each]], radii[[each]]) for each in range(len(rows))])
 

@@ -1,5 +1,6 @@
 """The `advcli` command. `main` turns whatever happens in one of the `commands` into an exit code."""
 
+import gc
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ BAD_INPUT, FAULT, INTERRUPTED = 2, 3, 130
 def main() -> None:
     """The entry point."""
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # We run our own threads. Idle pools only slow the start.
+    gc.set_threshold(100_000)  # Imports make many objects and no garbage. Scanning them is a tenth of a short run.
     prepare_streams()
     interrupted = watch_for_interrupt(INTERRUPTED)
     code = FAULT

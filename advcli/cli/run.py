@@ -41,7 +41,7 @@ def run_specs(
         job.destination()
     done: dict[str, Results] = {}
     for job in jobs:
-        with native_output_dropped() if job.plan.spec.certify == "exact" else nullcontext():
+        with native_output_dropped() if job.plan.spec.certify.kind == "exact" else nullcontext():
             finished, folder = run_job(job, options)
         results = finished.results
         output.notices(results.notices)
@@ -80,7 +80,7 @@ def _plan_table(source: Path, plan: Plan) -> TextTable:
     spec = plan.spec
     rows = [("dataset", str(spec.dataset.name or spec.dataset.path))]
     rows += [("ε", f"{NORM_NAMES[norm]}: {len(grid)} values, 0 to {grid[-1]:g}") for norm, grid in spec.epsilon.items()]
-    rows.append(("methods", ", ".join(plan.methods) + (" (exact)" if spec.certify == "exact" else "")))
+    rows.append(("methods", ", ".join(plan.methods) + (" (exact)" if spec.certify.kind == "exact" else "")))
     rows += [("model", describe(cell, seed=False)) for cell in plan.cells if cell.seed == spec.seed[0]]
     rows += [("seeds", ", ".join(map(str, spec.seed))), ("gates", str(len(spec.expect)))]
     return plain_table(f"{'stdin' if source == STDIN else source} is valid", ("plan", spec.name), rows)
@@ -104,4 +104,4 @@ def _depends_on_data(plan: Plan) -> bool:
     files = any(isinstance(model, FileSpec) for model in spec.model)
     classes = any(gate.class_ is not None for gate in spec.expect)
     threat = any(value for _, value in spec.threat)
-    return bool(data or targets or files or classes or threat or spec.certify == "exact")
+    return bool(data or targets or files or classes or threat)

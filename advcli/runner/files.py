@@ -51,7 +51,8 @@ def result_files(
             "threat": threat_fingerprint(inputs.dataset, inputs.threat.compared),
             "models": {stem: digest(data) for stem, data in models.items()},
         },
-        "certify": plan.spec.certify,
+        "certify": plan.spec.certify.kind,
+        "effort": plan.spec.certify.effort,
         "attacks": {name: {key: value for key, value in each if key != "name"} for name, each in plan.attacks.items()},
         "linear": sorted({each.cell.model for each in measurements if each.linear}),
     }

@@ -8,7 +8,6 @@ from typing import Any, Literal
 import numpy as np
 
 from advcli.attacks.settings import Attack
-from advcli.certify import PROOFS, STAGES
 from advcli.data.dataset import Dataset, find_class, listed
 from advcli.data.load import load_dataset
 from advcli.data.rules import ResolvedThreat, resolve_threat
@@ -22,7 +21,7 @@ from advcli.models.usage import column_use, misfits
 from advcli.runner.blas import one_blas_thread
 from advcli.runner.options import Options
 from advcli.runner.plan import Plan
-from advcli.spec.schema import AttackSpec, FileSpec, MlpSpec, ModelSpec, Spec
+from advcli.spec.schema import AttackSpec, FileSpec, MlpSpec, ModelSpec
 from advcli.threat.norms import NORMS
 from advcli.threat.rules import ColumnRules
 from advcli.threat.threat import Threat
@@ -75,15 +74,13 @@ def load_inputs(plan: Plan, options: Options, dataset: Dataset | None = None, es
     for name, model in loaded.items():
         with located(name):
             encoded[name] = _encode_inputs(plan, model.encoding, opened[name].test, dataset, threat.rules)
-            hidden_layers = model.network.without_last_activation().layers[:-1]
-            _check_proofs(spec, encoded[name], [layer.activation or "" for layer in hidden_layers])
     if to_train:
         encoding = fit_encoding(dataset)
         shared = _encode_inputs(plan, encoding, encode(encoding, dataset, "test"), dataset, threat.rules)
         for name in to_train:
             encoded[name] = shared
             with located(name):
-                _check_architecture(spec, shared, models[name])
+                _check_architecture(shared, models[name])
     gate_classes = {gate.class_: _gate_class(gate.class_, dataset) for gate in spec.expect if gate.class_ is not None}
     sentences = tuple(sentence for name, model in loaded.items() for sentence in misfits(name, model, dataset))
     return Inputs(dataset, threat, loaded, encoded, gate_classes, sentences)
@@ -135,17 +132,7 @@ def _gate_class(name: str, dataset: Dataset) -> str:
     return dataset.classes[label]
 
 
-def _check_architecture(spec: Spec, encoded: EncodedInputs, model: ModelSpec) -> None:
+def _check_architecture(encoded: EncodedInputs, model: ModelSpec) -> None:
     hidden = model.hidden if isinstance(model, MlpSpec) else ()
     widths = [encoded.test.x.shape[1], *hidden, len(encoded.encoding.classes)]
     check_weights(sum(inputs * outputs for inputs, outputs in pairwise(widths)))
-    if isinstance(model, MlpSpec):
-        _check_proofs(spec, encoded, [model.activation])
-
-
-def _check_proofs(spec: Spec, encoded: EncodedInputs, activations: list[str]) -> None:
-    for stage in PROOFS[spec.certify]:
-        for norm in spec.norm:
-            if activations and (obstacle := STAGES[stage].obstacle(activations, encoded.threats[norm])):
-                tip = "it takes linear models and ReLU networks under linf and l1; `certify: bounds` takes all"
-                raise InputError(f"`certify: {spec.certify}` cannot decide a model {obstacle}", tip=tip)

@@ -18,9 +18,16 @@ from advcli.runner.inputs import EncodedInputs
 from advcli.runner.plan import STRONGEST_ATTACK, Plan
 from advcli.runner.task_functions import Block, BlockResult, run_attack, run_proof
 from advcli.runner.tasks import Task, TaskRunner
+from advcli.spec.schema import CertifySpec
 from advcli.threat.threat import Threat
 
 EXACT_LINEAR = Attack(STRONGEST_ATTACK, steps=1)
+
+SEARCH_TASKS = 4
+"""More tasks would use more cores, but each has its own budget, which then does less for the hardest rows."""
+
+SENT_VALUES = 10_000_000
+"""Test sets up to this size take far less time to send to a process than a search takes."""
 
 
 @dataclass(eq=False)
@@ -112,17 +119,30 @@ def _blocks_by_label(measurement: Measurement) -> Iterator[Block]:
     return (block for rows in groups for block in measurement.blocks(rows, most))
 
 
-def certify(measurements: Sequence[Measurement], runner: TaskRunner, method: str) -> None:
+def certify(measurements: Sequence[Measurement], runner: TaskRunner, method: CertifySpec) -> None:
     networks = [each for each in measurements if not each.linear]
-    for stage in PROOFS[method]:
-        tasks = {(each, position): task for each in networks for position, task in enumerate(_proof_tasks(each, stage))}
+    for stage in PROOFS[method.kind]:
+        tasks = {
+            (each, position): task
+            for each in networks
+            for position, task in enumerate(_proof_tasks(each, stage, method.effort))
+        }
         for (each, _), found in runner.run(STAGES[stage].title, tasks).items():
             each.add(found)
 
 
-def _proof_tasks(measurement: Measurement, stage: str) -> Iterator[Task[BlockResult]]:
-    certified_to, broken_at = measurement.certified_to, measurement.broken_at
-    most = STAGES[stage].rows_per_task
-    rows = undecided(measurement.grid, certified_to, broken_at) if most else None
+def _proof_tasks(measurement: Measurement, stage: str, effort: float) -> Iterator[Task[BlockResult]]:
+    proof, certified_to, broken_at = STAGES[stage], measurement.certified_to, measurement.broken_at
+    rows = undecided(measurement.grid, certified_to, broken_at)
+    if not len(rows):
+        return
+    work_per_row = effort * float(np.clip(proof.work_per_row * len(rows), *proof.work_limits)) / len(rows)
+    most = proof.rows_per_task
+    if work_per_row:
+        # Hard rows tend to lie together, so they are dealt out. A search is mostly Python, so it wants a process.
+        rows = np.random.default_rng(0).permutation(rows)
+        most = min(most or block_rows(measurement.model.network), max(8, -(-len(rows) // SEARCH_TASKS)))
     for block in measurement.blocks(rows, most):
-        yield Task(run_proof, (block, stage, certified_to[block.rows], broken_at[block.rows]), *block.task_size(1))
+        cost, small = block.task_size(1)
+        arguments = block, stage, certified_to[block.rows], broken_at[block.rows], work_per_row * len(block.rows)
+        yield Task(run_proof, arguments, cost, small or (work_per_row > 0 and block.x.size <= SENT_VALUES))

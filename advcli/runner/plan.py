@@ -24,7 +24,7 @@ class Plan:
 
     @property
     def certifies(self) -> bool:
-        return self.spec.certify != "none"
+        return self.spec.certify.kind != "none"
 
     @property
     def methods(self) -> tuple[str, ...]:

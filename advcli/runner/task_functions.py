@@ -66,12 +66,14 @@ def run_attack(block: Block, attack: Attack, seed: int, save_examples: bool, con
     )
 
 
-def run_proof(block: Block, stage: str, certified_to: Floats, broken_at: Floats, context: TaskContext) -> BlockResult:
+def run_proof(
+    block: Block, stage: str, certified_to: Floats, broken_at: Floats, work: float, context: TaskContext
+) -> BlockResult:
     proof = STAGES[stage]
     problem = block.problem(block.network.without_last_activation(), context)
     referee = Referee(problem.in_float64() if proof.float64 else problem)
     referee.broken_at = broken_at.copy()
-    certified_to = proof.run(referee, certified_to)
+    certified_to = proof.run(referee, certified_to, work)
     newly_broken = np.flatnonzero(referee.broken_at < broken_at)
     return BlockResult(block.rows, referee.broken_at, certified_to, newly_broken, referee.examples(newly_broken))
 

@@ -69,22 +69,17 @@ def _training(draft: Draft) -> Iterator[Problem]:
 
 
 def _unused_settings(draft: Draft) -> Iterator[Problem]:
+    """The adversary's settings may stay at α = 1, where it has no weight, so that a shell loop over α can include 1."""
     spec, train = draft.spec, draft.spec.train
-    adversarial = min(spec.alpha) < 1
-    logistic_by_adam = adversarial and train.attack != "auto"
+    logistic_by_adam = train.attack != "auto"
     uses_adam = logistic_by_adam or any(isinstance(model, MlpSpec) for model in spec.model)
     for setting, value in train:
         if value == TrainSpec.model_fields[setting].default:
             continue
-        if setting in ("norm", "attack", "steps") and not adversarial:
-            reason = "at α = 1 no model is trained on adversarial examples"
-            tip = "remove it, or add an `alpha` below 1"
-        elif setting in ("steps", "epochs", "batch_size", "learning_rate", "weight_decay") and not uses_adam:
+        if setting in ("steps", "epochs", "batch_size", "learning_rate", "weight_decay") and not uses_adam:
             reason = "only logistic regression is trained here, and a convex solver fits it"
             tip = "remove it, or add `mlp` to `model`; the penalty of `logistic` is `model.C`"
-        else:
-            continue
-        yield Problem(f"`train.{setting}` has no effect: {reason}", draft.where("train", setting=setting), tip)
+            yield Problem(f"`train.{setting}` has no effect: {reason}", draft.where("train", setting=setting), tip)
     if logistic_by_adam and 1 not in spec.alpha and train.weight_decay is not None:
         for model in spec.model:
             if isinstance(model, LogisticSpec) and model.C != LogisticSpec().C:

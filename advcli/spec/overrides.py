@@ -9,7 +9,7 @@ from advcli.spec.schema import short_key
 from advcli.spec.tree import Node, from_python, from_yaml
 
 _LISTS = ("model", "attack", "expect", "norm", "alpha", "seed")
-_SHORT = ("dataset", "model", "attack")
+_SHORT = ("dataset", "model", "attack", "certify")
 # Setting one of these takes the other's place.
 _RIVALS = {"dataset": {"name", "path"}, "model": {"kind", "path"}, "epsilon": {"num", "step"}}
 

@@ -1,5 +1,6 @@
 """The spec's keys. Each is declared once, with its type, its default and what it means."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
@@ -193,11 +194,25 @@ class GateSpec(Section):
     class_: Text | None = key(None, "Judge only the rows of this class.", alias="class")
 
 
+CertifyKind = Literal["none", "bounds", "auto", "exact"]
+CERTIFY_KINDS = list(get_args(CertifyKind))
+
+
+class CertifySpec(Section):
+    kind: Word[CertifyKind] = key("auto", "`bounds` are quick, `auto` adds a search, and `exact` a far longer one.")
+    effort: Positive = key(1.0, "For `auto` and `exact`: the search's budget is multiplied by this.")
+
+    def checked(self, node: Node) -> Self:
+        if self.effort != 1 and self.kind in ("none", "bounds"):
+            raise refusal(node.at("effort"), f"has no effect on `{self.kind}`", "remove it, or use `auto` or `exact`")
+        return self
+
+
 def short_key(section: str, node: Node) -> str:
-    """The key that a bare `dataset`, `model` or `attack` stands for: `model: mlp` is `model: {kind: mlp}`."""
+    """The key that a bare value stands for: `model: mlp` is `model: {kind: mlp}`."""
     if section == "dataset":
         return "name" if node.word in DATASETS else "path"
-    return "kind" if section == "attack" or node.word in MODELS else "path"
+    return "kind" if section != "model" or node.word in MODELS else "path"
 
 
 def _dataset(node: Node) -> Any:
@@ -221,13 +236,17 @@ def _model_schema(schema: dict[str, Any]) -> dict[str, Any]:
     return any_of({"enum": list(MODELS)}, {"type": "string"}, mapping)
 
 
-def _attack(node: Node) -> Node:
-    return node if isinstance(node.value, dict) else node.holding({node.holding("kind"): node})
+def _kind_or_mapping(kinds: Sequence[str]) -> Form:
+    def read(node: Node) -> Node:
+        return node if isinstance(node.value, dict) else node.holding({node.holding("kind"): node})
+
+    return Form(read, lambda schema: any_of({"enum": kinds}, any_case(kinds), schema))
 
 
 Dataset = Annotated[DatasetSpec, Form(_dataset, lambda schema: any_of({"enum": DATASETS}, {"type": "string"}, schema))]
 Model = Annotated[ModelSpec, Form(_model, _model_schema)]
-Attack = Annotated[AttackSpec, Form(_attack, lambda schema: any_of({"enum": ATTACKS}, any_case(ATTACKS), schema))]
+Attack = Annotated[AttackSpec, _kind_or_mapping(ATTACKS)]
+Certify = Annotated[CertifySpec, _kind_or_mapping(CERTIFY_KINDS)]
 
 
 class Spec(Section):
@@ -243,7 +262,7 @@ class Spec(Section):
     attack: Annotated[tuple[Attack, ...], many(most=limits.ATTACKS, repeats=True)] = key(
         (AttackSpec(kind="fgsm"), AttackSpec(kind="auto")), "The attacks to report."
     )
-    certify: Word[Literal["none", "bounds", "exact"]] = key("bounds", "How rows are proved robust.")
+    certify: Certify = key(CertifySpec(), "How rows are proved robust.")
     threat: ThreatSpec = key(ThreatSpec(), "What the attacker may change.")
     seed: Many[Seed] = key((0,), "Drives training and attacks, but not the split.")
     expect: AnyNumberOf[GateSpec] = key((), "Gates: the run fails unless every matching result reaches `min`.")

@@ -53,21 +53,22 @@ def _other_task(old: ResultFolder, new: ResultFolder) -> Iterator[Objection]:
 
 def _weaker_methods(old: ResultFolder, new: ResultFolder) -> Iterator[Objection]:
     """Ways in which the new `worst` could be higher only because less was tried."""
-    exact_dropped = old.run["certify"] == "exact" and new.run["certify"] != "exact"
+    searched_less = _search_work(new) < _search_work(old)
 
     def is_exact(cell: Cell) -> bool:
         """A linear model's `worst` is the truth whatever else ran, unless some rows were left open."""
         if cell.model not in new.run["linear"]:
             return False
         if cell not in new.certified:
-            return not exact_dropped
+            return True
         certified, worst = new.certified[cell], new.worst[cell]
         return all(certified[epsilon]["correct"] == worst[epsilon]["correct"] for epsilon in old.worst[cell])
 
     if all(map(is_exact, old.worst)):
         return
-    if exact_dropped:
-        yield "the baseline ran the exact search, and the new run did not", f"set `certify: exact`; {REBASE}"
+    if searched_less:
+        setting = f"certify: {{kind: {old.run['certify']}, effort: {old.run.get('effort', 1):g}}}"
+        yield "the baseline's proofs searched longer for examples than the new run's", f"set `{setting}`; {REBASE}"
     attacks = new.run["attacks"].values()
     for name, attack in old.run["attacks"].items():
         alike = [each for each in attacks if all(each.get(key) == attack.get(key) for key in ("kind", "target"))]
@@ -80,6 +81,11 @@ def _weaker_methods(old: ResultFolder, new: ResultFolder) -> Iterator[Objection]
         for model in sorted({cell.model for cell in old.worst} - set(new.run["linear"])):
             tip = "add `auto` to `attack`: other attacks can miss most of a network's weak points"
             yield f"`auto` did not attack the network `{model}`, so its `worst` may be far too high", tip
+
+
+def _search_work(folder: ResultFolder) -> float:
+    """Roughly, against the default's. A search for a proof also finds examples that the attacks missed."""
+    return float({"auto": 1, "exact": 35}.get(folder.run["certify"], 0) * folder.run.get("effort", 1))
 
 
 def _shortfall(old: dict[str, Any], new: dict[str, Any]) -> str | None:

@@ -99,7 +99,7 @@ def _overlapping(runs: Sequence[ResultFolder]) -> Iterator[tuple[int, int]]:
 def _differing(specs: Sequence[Settings]) -> list[str]:
     def differs(key: str) -> bool:
         # A logistic model has no `activation`, which is no difference from a network that has one.
-        by_kind = key.startswith(("model.", "attack.")) and key not in _LABELS
+        by_kind = key.startswith(("model.", "attack.", "certify.")) and key not in _LABELS
         return len({spec.get(key) for spec in specs if key in spec or not by_kind}) > 1
 
     return sorted(filter(differs, {key for spec in specs for key in spec}))
@@ -121,7 +121,9 @@ def _settings(run: ResultFolder) -> Settings:
 def _leaves(value: Any, key: str) -> Iterator[tuple[str, Any]]:
     if key in _COLUMNS or value is None or value == []:
         return
-    if isinstance(value, dict):
+    if key == "certify" and isinstance(value, dict):  # Format 1 has only its kind.
+        yield from ((key, value["kind"]), ("certify.effort", value["effort"]))
+    elif isinstance(value, dict):
         for name, item in value.items():
             yield from _leaves(item, f"{key}.{name}" if key else str(name))
     elif key in ("model", "attack") and isinstance(value, list):

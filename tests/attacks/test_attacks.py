@@ -53,7 +53,9 @@ def test_fgsm_is_the_textbook_step(kind, norm):
     network, x, y, rules = problem(kind)
     step = steepest(network, x, y, norm, rules)
     points = {e: np.clip(x + e * step, rules.low, rules.high) for e in [0, *GRID]}
-    assert_like(measure(network, x, y, GRID, norm, rules, attack="fgsm"), "fgsm", network, x, y, points)
+    assert_like(
+        measure(network, x, y, GRID, norm, rules, attack="fgsm", certify="bounds"), "fgsm", network, x, y, points
+    )
 
 
 @pytest.mark.parametrize("norm", ["linf", "l2"])
@@ -67,7 +69,9 @@ def test_bim_is_the_textbook_iteration(norm):
                 delta *= epsilon / np.maximum(np.linalg.norm(delta, axis=1, keepdims=True), epsilon)
             delta = np.clip(np.clip(delta, -epsilon, epsilon), *rules.room(x))
         points[epsilon] = x + delta
-    seen = measure(network, x, y, GRID, norm, rules, attack={"kind": "bim", "steps": 6, "name": "bim"})
+    seen = measure(
+        network, x, y, GRID, norm, rules, attack={"kind": "bim", "steps": 6, "name": "bim"}, certify="bounds"
+    )
     assert_like(seen, "bim", network, x, y, points)
 
 
@@ -80,7 +84,9 @@ def test_target_hit_is_the_share_of_other_rows_taken_for_the_target(target, norm
     aimed = targets != y
     step = -steepest(network, x, targets, norm, rules) * aimed[:, None]
     points = {e: np.clip(x + e * step, -1, 1) for e in [0, *GRID]}
-    seen = measure(network, x, y, GRID, norm, rules, attack={"kind": "fgsm", "target": target, "name": "aimed"})
+    seen = measure(
+        network, x, y, GRID, norm, rules, attack={"kind": "fgsm", "target": target, "name": "aimed"}, certify="bounds"
+    )
     hits = [(margins(network, each, targets)[aimed] > 0).mean() for each in points.values()]
     assert seen.curve("aimed", "target_hit") == pytest.approx(hits)
     assert hits[-1] > hits[0]
@@ -125,7 +131,9 @@ def test_a_curve_does_not_depend_on_the_other_methods(widths):
 
 def test_the_seed_drives_the_random_attacks():
     network, x, y, _ = problem("free", rows=150)
-    first, again, other = (measure(network, x, y, GRID, attack="noise", seed=seed).broken_at for seed in (1, 1, 2))
+    first, again, other = (
+        measure(network, x, y, GRID, attack="noise", certify="none", seed=seed).broken_at for seed in (1, 1, 2)
+    )
     assert first.tolist() == again.tolist() != other.tolist()
 
 
@@ -187,7 +195,7 @@ def test_a_verdict_that_float32_cannot_give_is_taken_in_float64():
 
 
 def test_a_row_both_broken_and_certified_is_a_fault_and_no_result(monkeypatch):
-    monkeypatch.setitem(STAGES, "bounds", Proof(lambda referee, certified_to: np.ones(len(certified_to))))
+    monkeypatch.setitem(STAGES, "bounds", Proof(lambda referee, certified_to, work: np.ones(len(certified_to)), ""))
     with pytest.raises(Fault, match="row 1 is both broken and certified"):
         observe(net(([[1]], [5], "relu"), ([[0, 1]], [5, 0])), [[9.0], [0.5]], [1, 1], 1, units="raw")
 

@@ -1,7 +1,10 @@
 """No point may contradict a certificate, whatever the network looks like."""
 
+from functools import partial
+
 import numpy as np
 import pytest
+import support
 from support import (
     ACTIVATE,
     DUAL,
@@ -9,7 +12,6 @@ from support import (
     Rules,
     lr,
     margins,
-    measure,
     net,
     observe,
     random_network,
@@ -19,6 +21,7 @@ from support import (
 
 from advcli.models import activations
 
+measure = partial(support.measure, certify="bounds")
 ACTIVATIONS = ["relu", "tanh", "sigmoid"]
 GRID = np.geomspace(1e-3, 3, 16).round(5)
 

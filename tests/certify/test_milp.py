@@ -12,20 +12,19 @@ import scipy.optimize
 from scipy.optimize import LinearConstraint
 from support import (
     Rules,
+    distance_by_patterns,
     first_reaching,
-    least_distance,
     margins,
     measure,
     net,
-    observe,
     random_network,
     random_table,
     run_without_files,
     scores,
 )
 
-from advcli.certify import milp
-from advcli.errors import Fault, InputError
+from advcli.certify import PROOFS, milp
+from advcli.errors import Fault
 
 GRID = np.r_[0, np.geomspace(0.05, 3, 9).round(3)]
 POLYTOPES = pytest.mark.parametrize("norm", ["linf", "l1"])
@@ -36,21 +35,10 @@ NEEDLE = net(([[1, 1, 1]], [-0.298, -0.3, -0.302], "relu"), ([[0, 1], [0, -2], [
 TWINS = net(([[1, 1]], [0, 0], "relu"), ([[0, 1], [0, -1]], [0, 0.1]))
 
 
-def distance_by_patterns(network, x, label, norm, rules):
-    """The network is affine under each on-off pattern of its units. Try every pattern with every rival."""
-    *hidden, last = network.layers
-    best = np.inf
-    for pattern in product(*(product([0, 1], repeat=len(layer.bias)) for layer in hidden)):
-        slope, value, rows, limits = np.eye(len(x)), x, [], []
-        for layer, on in zip(hidden, map(np.array, pattern), strict=True):
-            slope, value = slope @ layer.weight, value @ layer.weight + layer.bias
-            rows, limits = [*rows, *((2 * on - 1) * slope).T], [*limits, *((1 - 2 * on) * value)]
-            slope, value = slope * on, value * on
-        slope, value = (slope @ last.weight).T, value @ last.weight + last.bias
-        for rival in set(range(network.outputs)) - {label}:
-            needs = np.array([*rows, slope[rival] - slope[label]]), [*limits, value[label] - value[rival]]
-            best = min(best, least_distance(norm, rules, x, *needs))
-    return best
+@pytest.fixture(autouse=True)
+def _only_the_program(monkeypatch):
+    """Branch and bound would leave it nothing to do on networks as small as these."""
+    monkeypatch.setitem(PROOFS, "exact", ("bounds", "mixed-integer"))
 
 
 def assert_exact(seen, distances):
@@ -95,7 +83,7 @@ def test_it_finds_what_the_attacks_miss(norm):
 
 @POLYTOPES
 def test_it_proves_what_the_bounds_cannot(norm):
-    assert measure(TWINS, [[0]], [1], 1, norm).curve("certified") == [1, 0]
+    assert measure(TWINS, [[0]], [1], 1, norm, certify="bounds").curve("certified") == [1, 0]
     assert measure(TWINS, [[0]], [1], 1, norm, certify="exact").curve("certified") == [1, 1]
 
 
@@ -138,7 +126,7 @@ from support import Rules
 scipy.optimize.milp([1.0], integrality=[1], options={"threads": 2})
 threat = Rules.of(1).threat("linf")
 problem = RobustnessProblem(test_milp.TWINS, threat, np.zeros((1, 1)), np.ones(1, int), np.arange(2.0))
-assert milp.certify(Referee(problem.in_float64()), np.zeros(1)).tolist() == [1]
+assert milp.certify(Referee(problem.in_float64()), np.zeros(1), 0).tolist() == [1]
 """
     paths = os.pathsep.join([str(Path(__file__).parent), *sys.path])
     subprocess.run([sys.executable, "-c", program], check=True, env=os.environ | {"PYTHONPATH": paths})
@@ -154,9 +142,9 @@ def test_a_unit_that_sits_on_its_kink_and_cannot_move(norm):
 
 
 @pytest.mark.parametrize(("activation", "norm"), [("relu", "l2"), ("tanh", "linf"), ("sigmoid", "l1")])
-def test_where_it_does_not_apply_the_error_says_what_does(activation, norm):
-    with pytest.raises(InputError, match="certify: bounds"):
-        observe(net(([[1]], [0], activation), ([[0, 1]], [0, 0])), [[1.0]], [1], 1, norm=norm, certify="exact")
+def test_where_it_does_not_apply_rows_stay_undecided(activation, norm):
+    twins = net(([[1, 1]], [0, 0], activation), ([[0, 1], [0, -1]], [0, 0.001]))
+    assert measure(twins, [[0]], [1], 1, norm, certify="exact").curve("certified") == [1, 0]
 
 
 def test_the_band_closes_on_digits():

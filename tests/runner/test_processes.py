@@ -15,6 +15,8 @@ pytestmark = posix_only
 
 # Market split (Cornuéjols and Dawande, 1999) keeps HiGHS in one call for hours, as a hard row may for minutes.
 ENDLESS_SOLVER = """
+import advcli.certify
+advcli.certify.PROOFS["exact"] = ("bounds", "mixed-integer")
 import pathlib, numpy as np, scipy.optimize as optimize
 def endless(*arguments, milp=optimize.milp, **options):
     a = np.random.default_rng(0).integers(0, 100, (7, 60))

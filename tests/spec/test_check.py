@@ -9,8 +9,6 @@ from command import command, in_own_folder, write_spec  # noqa: F401
     [
         ({"expect": None}, "`expect` is empty"),
         ({"model": "logistic"}, "`train.epochs` has no effect"),
-        ({"certify": "exact", "norm": "l2"}, "under l2"),
-        ({"certify": "exact", "model": {"kind": "mlp", "activation": "tanh"}}, "with tanh"),
     ],
 )
 def test_a_spec_that_cannot_run_as_written(keys, words):

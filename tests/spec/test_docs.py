@@ -19,6 +19,7 @@ SECTIONS = {
     "model": [*schema.MODELS.values(), schema.FileSpec],
     "attack": [schema.AttackSpec],
     "train": [schema.TrainSpec],
+    "certify": [schema.CertifySpec],
     "threat": [schema.ThreatSpec],
     "expect": [schema.GateSpec],
     "epsilon": [sweep.RangeSpec],

@@ -15,7 +15,17 @@ from advcli.errors import InputError
 from advcli.spec.dump import dump_spec
 from advcli.spec.loader import load_spec, parse_evaluation, parse_spec
 from advcli.spec.names import attack_names, model_names
-from advcli.spec.schema import AttackSpec, DatasetSpec, FileSpec, LogisticSpec, MlpSpec, Spec, ThreatSpec, TrainSpec
+from advcli.spec.schema import (
+    AttackSpec,
+    CertifySpec,
+    DatasetSpec,
+    FileSpec,
+    LogisticSpec,
+    MlpSpec,
+    Spec,
+    ThreatSpec,
+    TrainSpec,
+)
 
 BASE = {"dataset": "digits", "model": "mlp", "epsilon": "0.1"}
 SIX = """\
@@ -167,12 +177,12 @@ ADVERSARIAL = {"norm": "l2", "attack": "pgd", "steps": 3}
 @pytest.mark.parametrize(
     ("model", "alpha", "attack", "unused"),
     [
-        ("logistic", 1, "auto", [*ADAM, *ADVERSARIAL]),
+        ("logistic", 1, "auto", [*ADAM, "steps"]),
         ("logistic", [1, 0.5], "auto", [*ADAM, "steps"]),
         ("logistic", [1, 0.5], "pgd", []),
         (["logistic", "net.onnx"], 0.5, "auto", [*ADAM, "steps"]),
-        ("mlp", 1, "auto", list(ADVERSARIAL)),
-        (["logistic", "mlp"], 1, "auto", list(ADVERSARIAL)),
+        ("mlp", 1, "auto", []),
+        (["logistic", "mlp"], 1, "auto", []),
         (["logistic", "mlp"], 0.5, "auto", []),
     ],
 )
@@ -222,7 +232,7 @@ def test_a_spec_saved_by_the_first_release_loads_and_is_saved_without_its_empty_
         dataset=DatasetSpec(name="iris", test=0.25),
         model=(LogisticSpec(),),
         epsilon={"linf": (0, 0.1)},
-        certify="bounds",
+        certify=CertifySpec(kind="bounds"),
         threat=ThreatSpec(units="std", bounds="none"),
     )
     saved = dump_spec(spec, folder)
@@ -312,7 +322,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("seed: 1\nExpect: null", 2, "`expect` is empty"),
         ("expect:\n-\n", 2, "must be a mapping"),
         ("model: logistic\ntrain:\n  epsilon: 1\n  epochs: 1", 4, "a convex solver"),
-        ("train:\n  epochs: 1\n  attack: pgd", 3, "at α = 1"),
+        ("certify:\n  kind: bounds\n  effort: 3", 3, "no effect"),
         ("model: {kind: logistic, C: 9}\nalpha: 0\ntrain: {epsilon: 1, attack: pgd, weight_decay: 1}", 1, "`model.C`"),
         ("epsilon:\n  inf:\n  - 1\n  - -1", 4, "`epsilon.linf` must be 0 or more, not `-1`"),
         ("threat:\n  units:\n    0: 1\n    '0': -1", 4, "above 0"),

@@ -18,6 +18,9 @@ class L1(Norm):
     def dual_length(self, g: Floats) -> Floats:
         return np.asarray(np.abs(g).max(axis=1, keepdims=True))
 
+    def remaining_radius(self, radius: Floats, used: Floats) -> Floats:
+        return radius - used
+
     def steepest(self, g: Floats, size: Floats) -> Floats:
         best = np.abs(g).argmax(axis=1)[:, None]
         step = np.zeros_like(g)

@@ -16,6 +16,9 @@ class L2(Norm):
     def dual_length(self, g: Floats) -> Floats:
         return self.length(g)
 
+    def remaining_radius(self, radius: Floats, used: Floats) -> Floats:
+        return np.sqrt((radius - used) * (radius + used))
+
     def steepest(self, g: Floats, size: Floats) -> Floats:
         squares = row_dot(g, g)
         if not ((squares > 1e-20) & (squares < 1e20)).all():  # The squares left the range of float32.

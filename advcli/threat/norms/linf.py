@@ -15,6 +15,9 @@ class Linf(Norm):
     def dual_length(self, g: Floats) -> Floats:
         return row_sum(np.abs(g))
 
+    def remaining_radius(self, radius: Floats, used: Floats) -> Floats:
+        return radius
+
     def steepest(self, g: Floats, size: Floats) -> Floats:
         step = np.sign(g)
         step *= size

@@ -31,6 +31,9 @@ class Norm(Protocol):
     def dual_length(self, g: Floats) -> Floats:
         """The largest g·u at length 1."""
 
+    def remaining_radius(self, radius: Floats, used: Floats) -> Floats:
+        """The most that is left of a ball for moving further outwards from a point of this length."""
+
     def steepest(self, g: Floats, size: Floats) -> Floats:
         """The step of this length that is best aligned with g. It may overwrite g."""
 

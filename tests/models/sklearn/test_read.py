@@ -131,7 +131,6 @@ def test_what_the_attacker_can_move():
     encoded = encode(model.encoding, dataset, "test")
     moves = {name: place for name, place in zip(encoded.features, encoded.source, strict=True) if place >= 0}
     assert moves == {"age": 0, "debt": 3}
-    assert "numbers in `rooms`, so the attacker cannot move them" in "".join(encoded.notices)
     assert_same(model, estimator, frame)
 
 

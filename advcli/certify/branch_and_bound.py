@@ -1,0 +1,74 @@
+"""Spending a budget of branch and bound where it decides most rows.
+
+Most rows need a few nodes and a few need millions, and no one knows which beforehand. So the search goes in rounds,
+each with trees three times as wide as the last. In a round, the rows that seem to need least go first, and each
+climbs along ε until its tree grows too wide.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from advcli.arrays import Flags, Floats, Ints, slices
+from advcli.certify import input_splitting, relu_splitting
+from advcli.certify.budget import Budget
+from advcli.certify.crown import all_relu
+from advcli.certify.layer_bounds import ProofLayer, proof_layers
+from advcli.robustness.problem import RobustnessProblem, block_rows
+from advcli.robustness.referee import Referee
+from advcli.robustness.search import bisect_radius, undecided
+
+Splitting = Callable[[Referee, list[ProofLayer], Ints, Floats, int, Budget], Floats]
+
+FIRST_WIDTH = 8
+GROWTH = 3
+"""A tree is started afresh in each round. Growth by 2 to 4 decides about as many rows for the same work."""
+
+BATCH_VALUES = 400_000
+MAX_VALUES = 16_000_000
+"""Width × hidden units: for the rows that are searched together, and at most, which takes about 1 GB."""
+
+FEW_FEATURES = 16
+FEW_FEATURES_WITH_RELU = 6
+"""Up to this many, the input is split. The boxes multiply with each feature, and ReLUs can be split instead."""
+
+
+def certify(referee: Referee, certified_to: Floats, work: float) -> Floats:
+    problem, grid = referee.problem, referee.problem.grid
+    layers = proof_layers(problem.perturbed.network)
+    splittings = _splittings(problem)
+    budget = Budget(work, problem.progress)
+    certified_to = certified_to.copy()
+    needed = np.zeros(len(certified_to))  # The width that each row seemed to need at its last failure.
+
+    def fails(rows: Ints, radii: Floats) -> Flags:
+        widths = np.full(len(rows), np.inf)
+        for prove in splittings:
+            left = np.flatnonzero((widths != 0) & (referee.broken_at[rows] > radii))
+            if len(left) and not budget.exhausted:
+                widths[left] = np.minimum(widths[left], prove(referee, layers, rows[left], radii[left], width, budget))
+        decided = (widths == 0) | (referee.broken_at[rows] <= radii)
+        needed[rows] = np.where(decided, 0, widths)
+        if decided.any():
+            budget.last_success = budget.spent
+        return np.asarray(widths != 0)
+
+    units = sum(len(layer.bias) for layer in layers[:-1])
+    width, stride = FIRST_WIDTH, max(1, len(grid) // 16)
+    while splittings and not budget.exhausted and width * units <= MAX_VALUES:
+        rows = undecided(grid, certified_to, referee.broken_at)
+        rows = rows[np.argsort(needed[rows], kind="stable")]
+        together = int(np.clip(BATCH_VALUES // (width * max(units, 64)), 1, block_rows(problem.network) // 16))
+        for part in slices(len(rows), together):
+            if not budget.exhausted:
+                ends = certified_to[rows[part]], referee.broken_at[rows[part]]
+                certified_to[rows[part]] = bisect_radius(fails, rows[part], grid, *ends, stride)
+        width *= GROWTH
+    return certified_to
+
+
+def _splittings(problem: RobustnessProblem) -> list[Splitting]:
+    features = len(problem.threat.movable)
+    if not all_relu(problem):
+        return [input_splitting.prove] if features <= FEW_FEATURES else []
+    return [relu_splitting.prove, *([input_splitting.prove] if features <= FEW_FEATURES_WITH_RELU else [])]

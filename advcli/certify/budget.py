@@ -1,0 +1,44 @@
+"""A limit on a search, counted in work so that results repeat on any machine and any number of cores.
+
+The unit is about a second of one core. Costs are estimated from the sizes of the arrays alone.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from advcli.certify.layer_bounds import LayerBounds
+
+# Seconds in a forward and a backward pass, fitted to networks of 64 to 500 hidden units.
+FOR_EACH_WEIGHT = 4e-11
+FOR_EACH_UNIT = 7e-9
+FOR_EACH_FEATURE = 2.5e-9
+FOR_EACH_CALL = 7e-5  # Python's own time, for each layer of a batch.
+
+PATIENCE = 0.25
+"""A search ends once it has spent this share of its budget without deciding a row."""
+
+
+@dataclass
+class Budget:
+    total: float = math.inf
+    progress: Callable[[float], None] = lambda share: None
+    spent: float = 0.0
+    last_success: float = 0.0  # What had been spent by then.
+
+    @property
+    def exhausted(self) -> bool:
+        return self.spent >= min(self.total, self.last_success + PATIENCE * self.total)
+
+    def spend_on_passes(self, count: float, layers: list[LayerBounds]) -> None:
+        weights, units = sum(layer.weight.size for layer in layers), sum(len(layer.weight) for layer in layers)
+        each = FOR_EACH_WEIGHT * weights + FOR_EACH_UNIT * units + FOR_EACH_FEATURE * layers[0].weight.shape[1]
+        cost = count * each + FOR_EACH_CALL * len(layers)
+        self.progress(max(min(cost, self.total - self.spent), 0) / self.total)
+        self.spent += cost
+
+    def spend_on_relaxation(self, rows: int, layers: list[LayerBounds], classes: int) -> None:
+        """CROWN takes half a pass for each rival, and for each side of the later units that are unstable."""
+        self.spend_on_passes(rows * (4 + classes // 2), layers)
+        for depth, layer in enumerate(layers[1:], start=1):
+            self.spend_on_passes(rows * len(layer.weight) // 3, layers[:depth])

@@ -1,0 +1,156 @@
+"""Branch and bound over ReLUs, a level of the tree at a time, with the nodes of all rows and rivals in one batch.
+
+Forcing a unit on and forcing it off cover a node between them. So a function is bounded by the largest bound among the
+leaves, and a row is proved once every leaf of every rival's lead is below zero.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from advcli.arrays import Floats, Ints
+from advcli.certify import beta_crown
+from advcli.certify.beta_crown import Functions, Nodes
+from advcli.certify.budget import Budget
+from advcli.certify.intervals import first_interval
+from advcli.certify.layer_bounds import LayerBounds, PreActivations, ProofLayer, without_dead_units
+from advcli.certify.relaxation import bound_leads, relax, tighten_by_backsubstitution, unstable_units
+from advcli.robustness.referee import Referee
+from advcli.robustness.rounding import worst_error
+from advcli.robustness.scores import margin, without
+from advcli.threat.region import Region
+
+ROOT_STEPS = 12
+NODE_STEPS = 2
+"""Steps of tuning. A child carries on from its parent's values, so more steps gain less than more nodes would."""
+
+FINE_DEPTH = 20
+MOST_STEPS = 40
+MAX_DEPTH = 80
+"""A tree deeper than FINE_DEPTH, or a third of the units, is mostly a narrow one round a near-tie. Each further level
+then gets one more step."""
+
+WIDTH_FOR_EACH_BEAM = 512
+"""Hidden bounds get a beam of one node for this much of the tree's width, for each hidden layer after the first."""
+
+POLISHING_STEPS = (0.3, 0.1)
+"""Frank-Wolfe steps on the network itself. A node's worst point is an average, and lies short of the region's edge."""
+
+TRUSTED_WIDTH = 1 / 64
+"""A forecast ends a search only once the tree has this share of its allowed width. Earlier ones are often far out."""
+
+
+def prove(referee: Referee, layers: list[ProofLayer], rows: Ints, radii: Floats, width: int, budget: Budget) -> Floats:
+    """Search trees of up to `width` nodes a level. Gives 0 for a row that is proved, or the width it seems to need."""
+    problem = referee.problem
+    region = problem.region(rows, radii)
+    tighteners = [tighten_by_backsubstitution]
+    if beam := width * (len(layers) - 2) // WIDTH_FOR_EACH_BEAM:
+        tighteners.append(partial(_tighten_by_splitting, beam, budget))
+    hidden = relax(layers, first_interval(problem, layers[0], rows, region), region, *tighteners)
+    budget.spend_on_relaxation(len(rows), hidden, problem.network.outputs)
+    leads = bound_leads(layers[-1], hidden, region, problem.labels[rows])
+
+    hidden, alive = without_dead_units(hidden, slice(None))
+    unsettled = ~(leads.bounds < 0)
+    functions = Functions(np.nonzero(unsettled)[0], leads.coefficients[unsettled][:, alive], leads.constants[unsettled])
+    nodes, zeros = beta_crown.roots(hidden, functions), np.zeros(len(functions.row))
+    needed = np.zeros(len(rows))
+    worst_bounds: list[Floats] = []
+    trusted = max(TRUSTED_WIDTH * width, min(width / 2, 16))
+    for depth in range(MAX_DEPTH + 1):
+        if not len(nodes.function):
+            break
+        frontier = beta_crown.tune(hidden, region, functions, nodes, zeros, _steps(depth, hidden), budget)
+        row = functions.row[frontier.nodes.function]
+        forecast = np.bincount(functions.row, _forecast_widths(frontier.nodes, worst_bounds, len(zeros)), len(rows))
+        hopeless = (forecast > width) & (np.bincount(row, minlength=len(rows)) > trusted)
+        worst = np.flatnonzero(frontier.nodes.bound == worst_bounds[-1][frontier.nodes.function])
+        refuted = _find_counterexamples(referee, rows, radii, region, row[worst], frontier.points[worst])
+        forecast[refuted], hopeless[refuted] = np.inf, True
+        given_up = hopeless[row] | budget.exhausted | (depth == MAX_DEPTH)
+        needed[row[given_up]] = np.fmax(forecast[row[given_up]], 1)
+        nodes = frontier.children(np.flatnonzero(~given_up))
+    return needed
+
+
+def _steps(depth: int, layers: list[LayerBounds]) -> int:
+    fine_depth = min(FINE_DEPTH, sum(len(layer.weight) for layer in layers) // 3)
+    return min(NODE_STEPS + max(depth - fine_depth, 0), MOST_STEPS) if depth else ROOT_STEPS
+
+
+def _forecast_widths(nodes: Nodes, worst_bounds: list[Floats], functions: int) -> Floats:
+    """How wide each function's tree will grow. Its worst bound at this level is added to `worst_bounds`.
+
+    A tree doubles at each level until its best nodes close, and peaks soon after. Its bounds fall at a steady pace.
+    """
+    best, worst = np.full(functions, np.inf, nodes.bound.dtype), np.zeros(functions, nodes.bound.dtype)
+    np.minimum.at(best, nodes.function, nodes.bound)
+    np.maximum.at(worst, nodes.function, nodes.bound)
+    worst_bounds.append(worst)
+    widths = np.bincount(nodes.function, minlength=functions).astype(float)
+    levels = min(len(worst_bounds) - 1, 4)
+    if levels < 2:
+        return widths
+    pace = (worst_bounds[-1 - levels] - worst) / levels
+    doublings = np.fmin(best / pace, 60)  # The cap also stands in for 0 / 0.
+    return np.asarray(widths * 2**doublings)
+
+
+def _find_counterexamples(referee: Referee, rows: Ints, radii: Floats, region: Region, row: Ints, u: Floats) -> Ints:
+    """Try some points of the regions `row`, and a few steps on from them. Gives the regions that held a wrong point.
+
+    Such a point ends its row's search even if the referee rejects it. It then lies between whole steps or on a tie,
+    and no splitting of ReLUs would prove the row.
+    """
+    perturbed, labels = referee.problem.perturbed.take(rows[row]), referee.problem.labels[rows[row]]
+    region, wrong = region.take(row), np.zeros(len(row), bool)
+    for share in (*POLISHING_STEPS, None):
+        trace = perturbed.trace(u)
+        wrong |= margin(trace.scores, labels) <= 0
+        if share is not None:
+            lead = np.zeros_like(trace.scores)
+            np.put_along_axis(lead, np.c_[labels, without(trace.scores, labels).argmax(axis=1)], [[-1, 1]], axis=1)
+            *_, gradient = perturbed.network.backward(trace, lead)
+            target = region.maximise(gradient @ perturbed.network.layers[0].weight.T)
+            u = np.where(wrong[:, None], u, u + share * (target - u))
+    referee.submit(rows[row], radii[row], region, region.round(u), wrong)
+    return row[wrong]
+
+
+def _tighten_by_splitting(
+    beam: int, budget: Budget, layer: ProofLayer, below: list[LayerBounds], region: Region, z: PreActivations
+) -> None:
+    """Bound each unstable unit from both sides by the same search. On a deep network, this gains more than all else."""
+    error = worst_error(0, z.terms.dtype) * z.terms
+    for row, unstable in enumerate(unstable_units(layer, z)):
+        units, only_row = np.flatnonzero(unstable), slice(row, row + 1)
+        if len(units) and not budget.exhausted:
+            pruned, alive = without_dead_units(below, only_row)
+            weight, bias = layer.weight[units].take(alive, axis=1), layer.bias[units]
+            constants = np.r_[error[row, units] - bias, error[row, units] + bias]
+            functions = Functions(np.zeros(2 * len(units), np.int64), np.r_[-weight, weight], constants)
+            down, up = np.split(_beam_search(pruned, region.take(only_row), functions, beam, budget), 2)
+            z.low[row, units] = np.fmax(z.low[row, units], -down)
+            z.high[row, units] = np.fmin(z.high[row, units], up)
+
+
+def _beam_search(layers: list[LayerBounds], region: Region, functions: Functions, beam: int, budget: Budget) -> Floats:
+    """An upper bound on each function, of 0 or more, since a unit that is stable gains nothing from a better one.
+
+    Only a function's `beam` worst nodes are split. The others become leaves, and raise its bound to theirs.
+    """
+    nodes = beta_crown.roots(layers, functions)
+    bounds = np.zeros_like(functions.constant)
+    for depth in range(MAX_DEPTH + 1):
+        if not len(nodes.function):
+            break
+        frontier = beta_crown.tune(layers, region, functions, nodes, bounds, _steps(depth, layers), budget)
+        function, bound = frontier.nodes.function, frontier.nodes.bound
+        order = np.lexsort((-bound, function))
+        rank = np.empty_like(order)
+        rank[order] = np.arange(len(order)) - np.searchsorted(function[order], function[order])
+        leaf = (rank >= beam) | (frontier.loosest < 0) | budget.exhausted | (depth == MAX_DEPTH)
+        np.maximum.at(bounds, function[leaf], bound[leaf])
+        nodes = frontier.children(np.flatnonzero(bound > bounds[function]))
+    return bounds

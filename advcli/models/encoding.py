@@ -19,7 +19,7 @@ from advcli.models.matching import (
     UNSEEN,
     as_numbers,
     check_read_as_text,
-    liberties,
+    loose_matches,
     match_categories,
     match_classes,
     match_columns,
@@ -202,7 +202,7 @@ def _build(
             stop = start + len(column.features)
             x[:, stop - len(indicated) : stop] = found[:, None] == indicated
             notices += _category_notices(
-                column, found, part, liberties(column.categories, dataset, place, cells, found)
+                column, found, part, loose_matches(column.categories, dataset, place, cells, found)
             )
     if filled := sum(int(np.isnan(rows[:, place]).sum()) for place in fills):
         borrowed = any(column.fill is None and place in fills for column, place in used)

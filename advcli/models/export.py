@@ -9,6 +9,7 @@ from advcli.errors import Fault, InputError, require
 from advcli.models.encoding import Model
 from advcli.models.limits import located
 from advcli.models.load import read_npz
+from advcli.store.swap import write_new
 
 
 def export_model(source: Path, out: Path) -> None:
@@ -25,10 +26,8 @@ def export_model(source: Path, out: Path) -> None:
     data = _serialised(model, out.suffix.lower())
     try:
         with tempfile.TemporaryDirectory(prefix=".advcli-", dir=out.parent) as folder:
-            with (draft := Path(folder) / out.name).open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
+            draft = Path(folder) / out.name
+            write_new(draft, data)
             _publish(draft, out)
     except FileExistsError as error:
         raise _exists(out) from error
@@ -62,14 +61,15 @@ def _check_trained_here(model: Model) -> None:
 def _serialised(model: Model, ending: str) -> bytes:
     if ending == ".onnx":
         require("onnx", "onnx")
-        from advcli.models.to_onnx import to_onnx
+        from advcli.models.onnx.write import to_onnx
 
         return bytes(to_onnx(model).SerializeToString())
-    from advcli.models.to_sklearn import to_estimator
+    from advcli.models.sklearn.write import to_estimator
 
     if ending == ".skops":
         return bytes(require("skops.io", "skops").dumps(to_estimator(model)))
     import joblib
 
-    joblib.dump(to_estimator(model), file := io.BytesIO())
+    file = io.BytesIO()
+    joblib.dump(to_estimator(model), file)
     return file.getvalue()

@@ -11,7 +11,7 @@ from advcli.data.dataset import Dataset, listed
 from advcli.errors import InputError, require
 from advcli.models.encoding import Encoded, Model, encode
 from advcli.models.limits import check_bytes, explained, located
-from advcli.models.matching import key, match_classes
+from advcli.models.matching import match_classes, match_key
 from advcli.models.normalize import Normalization
 from advcli.models.npz import check_model, from_npz
 from advcli.models.sklearn.files import open_pickle, open_skops
@@ -105,7 +105,7 @@ def _relabelled(model: Model, classes: Sequence[object] | None, *, labelled: boo
     if classes is None:
         return model
     own, given = model.encoding.classes, tuple(map(str, classes))
-    own_keys, keys = list(map(key, own)), list(map(key, given))
+    own_keys, keys = list(map(match_key, own)), list(map(match_key, given))
     if len(given) != len(own) or len(set(keys)) != len(own):
         raise InputError(f"`classes` must give {len(own)} different labels, one for each of the model's classes")
     if labelled and keys != own_keys and set(keys) == set(own_keys):

@@ -1,12 +1,9 @@
 """Finding a model's columns, categories and labels in a data set."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from advcli.arrays import Floats, Ints
 from advcli.data.cells import GAPS
@@ -18,7 +15,7 @@ UNSEEN, MISSING, AMBIGUOUS = -1, -2, -3
 PANDAS_GAPS = ("NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NULL", "null", "None")
 
 
-def key(text: str) -> str:
+def match_key(text: str) -> str:
     """`fold`, with true and false as 1 and 0: they are words in a file and numbers in an array."""
     folded = fold(text)
     return {"true": "1", "false": "0"}.get(folded, folded)
@@ -34,7 +31,7 @@ def match_columns(names: Sequence[str], needed: Sequence[bool], named: bool, dat
         return list(range(len(names)))
     exact = {name: place for place, name in enumerate(dataset.columns)}
     loose = _positions(dataset.columns)
-    places = [exact[name] if name in exact else loose.get(key(name), UNSEEN) for name in names]
+    places = [exact[name] if name in exact else loose.get(match_key(name), UNSEEN) for name in names]
     if absent := [name for name, place, need in zip(names, places, needed, strict=True) if need and place < 0]:
         raise InputError(
             f"the model needs the columns {listed(absent)}, which the data lacks",
@@ -52,13 +49,13 @@ def match_labels(classes: Sequence[str], labels: Sequence[str]) -> Ints:
     exact = {tidy(name): position for position, name in enumerate(classes)}
 
     def position(label: str) -> int:
-        if own[key(label)] == AMBIGUOUS:  # The data keep these spellings apart, so they match to the letter.
+        if own[match_key(label)] == AMBIGUOUS:  # The data keep these spellings apart, so they match to the letter.
             return exact.get(tidy(label), UNSEEN)
-        if known.get(key(label)) != AMBIGUOUS:
-            return known.get(key(label), UNSEEN)
-        if NUMBER.fullmatch(label) and "." in key(label) and label in exact:  # Fractions are never merged.
+        if known.get(match_key(label)) != AMBIGUOUS:
+            return known.get(match_key(label), UNSEEN)
+        if NUMBER.fullmatch(label) and "." in match_key(label) and label in exact:  # Fractions are never merged.
             return exact[label]
-        alike = listed([name for name in classes if key(name) == key(label)])
+        alike = listed([name for name in classes if match_key(name) == match_key(label)])
         raise InputError(
             f"the model's labels {alike} differ only in spelling, and advcli reads them as one",
             tip="list the label's column under `dataset.text`, and test rows of each",
@@ -73,12 +70,14 @@ def match_classes(classes: Sequence[str], dataset: Dataset) -> Ints:
     return match_labels(classes, dataset.class_codes) if dataset.class_codes and (by_name < 0).all() else by_name
 
 
-def match_categories(categories: Sequence[str], fussy: bool, dataset: Dataset, place: int, cells: Floats) -> Ints:
+def match_categories(
+    categories: Sequence[str], case_sensitive: bool, dataset: Dataset, place: int, cells: Floats
+) -> Ints:
     """The position of each cell among a model's categories, or UNSEEN or MISSING."""
     texts = dataset.categories.get(place)
     own, known = _positions(texts or ()), _positions(categories)
     exact = {name: position for position, name in enumerate(categories)}
-    loose = {key(name): position for name, position in exact.items()}
+    loose = {match_key(name): position for name, position in exact.items()}
     missing = loose.get("", loose.get("nan", MISSING))  # An ONNX graph has only strings for a missing category.
 
     tidied = {tidy(name): position for name, position in exact.items()}
@@ -86,18 +85,18 @@ def match_categories(categories: Sequence[str], fussy: bool, dataset: Dataset, p
     merged = kept_apart(list({tidy(spelling) for spelling in written}))
 
     def position(text: str) -> int:
-        if own.get(key(text)) == AMBIGUOUS:  # The data keep these spellings apart, so they match to the letter.
+        if own.get(match_key(text)) == AMBIGUOUS:  # The data keep these spellings apart, so they match to the letter.
             return exact.get(text, tidied.get(text, UNSEEN))
-        if fussy and known.get(key(text)) == AMBIGUOUS:
+        if case_sensitive and known.get(match_key(text)) == AMBIGUOUS:
             if text in exact and written and fold(text) not in merged:
                 return exact[text]
             raise InputError(
-                f"the model tells {listed([name for name in categories if key(name) == key(text)])} apart "
+                f"the model tells {listed([name for name in categories if match_key(name) == match_key(text)])} apart "
                 f"in `{dataset.columns[place]}`, but advcli reads them as one",
                 tip=f"list `{dataset.columns[place]}` under `dataset.text`, which keeps spellings apart",
             )
         # A model that has no category `?` or `NA` was fitted with such cells of a file read as missing.
-        return loose.get(key(text), missing if key(text) in GAPS and not dataset.typed else UNSEEN)
+        return loose.get(match_key(text), missing if match_key(text) in GAPS and not dataset.typed else UNSEEN)
 
     present = ~np.isnan(cells)
     values, inverse = np.unique(cells[present], return_inverse=True)
@@ -111,8 +110,11 @@ def check_read_as_text(categories: Sequence[str], dataset: Dataset, place: int, 
     """Refuse a column that was read as numbers, if that lost spellings which the model knows, such as `?` or `10%`."""
     if dataset.typed or place in dataset.categories:
         return
-    words = [name for name in categories if key(name) not in ("", "nan") and not NUMBER.fullmatch(key(name))]
-    if lost := [name for name in words if (found == (MISSING if key(name) in GAPS else UNSEEN)).any()]:
+    words = [
+        name for name in categories if match_key(name) not in ("", "nan") and not NUMBER.fullmatch(match_key(name))
+    ]
+    read_as = {word: MISSING if match_key(word) in GAPS else UNSEEN for word in words}
+    if lost := [word for word in words if (found == read_as[word]).any()]:
         name = dataset.columns[place]
         raise InputError(
             f"the model takes `{name}` as text, with categories such as {listed(lost[:3])}, but it was read as numbers",
@@ -120,14 +122,18 @@ def check_read_as_text(categories: Sequence[str], dataset: Dataset, place: int, 
         )
 
 
-def liberties(categories: Sequence[str], dataset: Dataset, place: int, cells: Floats, found: Ints) -> list[str]:
+def loose_matches(categories: Sequence[str], dataset: Dataset, place: int, cells: Floats, found: Ints) -> list[str]:
     """The words that were matched otherwise than the model itself would match them, each with its reading."""
-    texts, notes = dataset.categories.get(place, ()), []
-    for code, row in zip(*np.unique(cells if texts else [], return_index=True), strict=True):
+    texts = dataset.categories.get(place)
+    if not texts:
+        return []
+    notes = []
+    for code, row in zip(*np.unique(cells, return_index=True), strict=True):
         if np.isnan(code) or found[row] == UNSEEN:
             continue
-        text, reading = texts[int(code)], "missing" if found[row] == MISSING else tidy(categories[found[row]])
-        if tidy(text) != reading and text not in PANDAS_GAPS and not NUMBER.fullmatch(key(text)):
+        text = texts[int(code)]
+        reading = "missing" if found[row] == MISSING else tidy(categories[found[row]])
+        if tidy(text) != reading and text not in PANDAS_GAPS and not NUMBER.fullmatch(match_key(text)):
             notes.append(f"{text} = {reading}")
     return notes
 
@@ -137,12 +143,12 @@ def as_numbers(dataset: Dataset, place: int, cells: Floats) -> Floats:
     if place not in dataset.categories:
         return cells
     texts = dataset.categories[place]
-    if words := [text for text in texts if not NUMBER.fullmatch(key(text))]:
+    if words := [text for text in texts if not NUMBER.fullmatch(match_key(text))]:
         raise InputError(
             f"the model reads `{dataset.columns[place]}` as numbers, but it holds text such as {listed(words[:3])}",
             tip="save the whole pipeline, with its OneHotEncoder, or give the data as the model sees it",
         )
-    numbers = np.array([*(float(key(text)) for text in texts), np.nan])
+    numbers = np.array([*(float(match_key(text)) for text in texts), np.nan])
     return np.take(numbers, np.nan_to_num(cells, nan=-1).astype(int))
 
 
@@ -155,19 +161,6 @@ def other_spellings(categories: Sequence[str], dataset: Dataset, name: str) -> t
 
 def _positions(names: Sequence[str]) -> dict[str, int]:
     positions: dict[str, int] = {}
-    for position, each in enumerate(map(key, names)):
+    for position, each in enumerate(map(match_key, names)):
         positions[each] = AMBIGUOUS if each in positions else position
     return positions
-
-
-def typed(names: Sequence[str]) -> NDArray[Any]:
-    """Labels as the integers, reals or truth values that they spell, if all do, and else as text."""
-    if len(set(map(key, names))) < len(names):
-        return np.array(names, object)
-    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names):
-        return np.array([int(name) for name in names])
-    if all(re.fullmatch(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,15})?", name) for name in names):
-        return np.array([float(name) for name in names])
-    if all(name.lower() in ("true", "false") for name in names):
-        return np.array([name.lower() == "true" for name in names])
-    return np.array(names, object)

@@ -17,7 +17,7 @@ from advcli.errors import InputError
 from advcli.models.affine import AffineMap, Origin, TracedLayer, identity, is_missing
 from advcli.models.encoding import ColumnEncoding, Encoding, Model
 from advcli.models.limits import MAX_INPUTS, unsupported
-from advcli.models.matching import key
+from advcli.models.matching import match_key
 from advcli.models.network import Layer, chain
 
 NO_OUTPUT = -1
@@ -163,7 +163,7 @@ class Preprocessing:
         columns = set()
         for (place, category), indicator in self.indicators.items():
             if category is not None:
-                first = first_spelling.setdefault((place, key(category)), indicator)
+                first = first_spelling.setdefault((place, match_key(category)), indicator)
                 if (weight[first] != weight[indicator]).any():
                     columns.add(place)
         return columns

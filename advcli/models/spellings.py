@@ -1,9 +1,16 @@
-"""The forms in which an exported model meets its categories, when its file is read with `pandas.read_csv`."""
+"""The forms in which an exported model meets its categories and labels, once `pandas.read_csv` has read them."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from advcli.data.dataset import NUMBER, fold
 from advcli.data.words import tidy
 from advcli.models.encoding import ColumnEncoding
-from advcli.models.matching import PANDAS_GAPS
+from advcli.models.matching import PANDAS_GAPS, match_key
 
 
 def known_spellings(column: ColumnEncoding) -> dict[str, int]:
@@ -38,3 +45,16 @@ def parsed_values(column: ColumnEncoding) -> dict[float, int]:
         if values.setdefault(value, position) != position:
             return {}  # As numbers, `1.1` and `1.10` would be one category.
     return values
+
+
+def parsed_labels(labels: Sequence[str]) -> NDArray[Any]:
+    """Labels as the integers, reals or truth values that they spell, if all do, and else as text."""
+    if len(set(map(match_key, labels))) < len(labels):
+        return np.array(labels, object)
+    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in labels):
+        return np.array([int(label) for label in labels])
+    if all(re.fullmatch(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,15})?", label) for label in labels):
+        return np.array([float(label) for label in labels])
+    if all(label.lower() in ("true", "false") for label in labels):
+        return np.array([label.lower() == "true" for label in labels])
+    return np.array(labels, object)

@@ -67,6 +67,11 @@ def test_a_one_hot_number_that_should_move_is_refused(model, threat):
         advcli.run(SPEC | {"model": model, "threat": threat})
 
 
+def test_a_one_hot_number_is_otherwise_frozen_with_a_notice():
+    notices = advcli.run(SPEC | {"model": "coded.skops"}).notices
+    assert any("one-hot encodes" in notice and "frozen" in notice and "`level`" in notice for notice in notices)
+
+
 def test_the_fingerprint_covers_what_moves():
     free, frozen = fingerprint("number.skops"), fingerprint("number.skops", frozen=["level"])
     assert fingerprint("coded.skops") == fingerprint("both.skops", frozen=["level"]) == frozen != free

@@ -11,15 +11,14 @@ from numpy.typing import ArrayLike
 from onnx import TensorProto, helper, numpy_helper
 
 from advcli.models.encoding import ColumnEncoding, Model
-from advcli.models.matching import typed
-from advcli.models.spellings import gap_category, known_spellings, parsed_values
+from advcli.models.spellings import gap_category, known_spellings, parsed_labels, parsed_values
 
 OPSETS = {"": 17, "ai.onnx.ml": 1}
 IR_VERSION = 8  # The one that came with opset 17, so that older runtimes read the file.
 
 
 @dataclass
-class Graph:
+class GraphBuilder:
     inputs: list[onnx.ValueInfoProto] = field(default_factory=list)
     nodes: list[onnx.NodeProto] = field(default_factory=list)
     constants: list[TensorProto] = field(default_factory=list)
@@ -32,16 +31,18 @@ class Graph:
         self.constants.append(numpy_helper.from_array(np.asarray(value), f"advcli/constant_{len(self.constants)}"))
         return str(self.constants[-1].name)
 
-    def apply(self, op: str, *inputs: str, output: str = "", **options: Any) -> str:
+    def apply(self, op: str, *inputs: str, output: str = "", **attributes: Any) -> str:
         output = output or f"advcli/{op}_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(op, inputs, [output], **options))
+        self.nodes.append(helper.make_node(op, inputs, [output], **attributes))
         return output
 
 
 def to_onnx(model: Model) -> onnx.ModelProto:
     """One input `x`, or one for each column if any holds text. The outputs are `label` and `scores`."""
-    graph, encoding = Graph(), model.encoding
-    columns, outputs = encoding.columns, ["label", "scores"]
+    graph = GraphBuilder()
+    encoding = model.encoding
+    columns = encoding.columns
+    outputs = ["label", "scores"]
     if all(column.number for column in columns):
         x = _numbers(graph, "x", columns)
     else:
@@ -52,9 +53,10 @@ def to_onnx(model: Model) -> onnx.ModelProto:
     for depth, layer in enumerate(model.network.astype(np.float64).layers):
         weight = layer.weight if depth else layer.weight[_first_layer_rows(columns)]
         x = graph.apply("Gemm", x, graph.constant(weight), graph.constant(layer.bias))
-        x = graph.apply(layer.activation.capitalize(), x) if layer.activation else x
+        if layer.activation:
+            x = graph.apply(layer.activation.capitalize(), x)
     graph.apply("Identity", x, output=outputs[1])
-    labels = typed(encoding.classes)
+    labels = parsed_labels(encoding.classes)
     if labels.dtype.kind == "f":  # A reader knows the label from the scores by its type.
         labels = labels.astype(int) if np.all(labels % 1 == 0) else np.array(encoding.classes, object)
     graph.apply("Gather", graph.constant(labels), graph.apply("ArgMax", x, axis=1, keepdims=0), output=outputs[0])
@@ -73,14 +75,14 @@ def to_onnx(model: Model) -> onnx.ModelProto:
     return proto
 
 
-def _numbers(graph: Graph, name: str, columns: Sequence[ColumnEncoding]) -> str:
+def _numbers(graph: GraphBuilder, name: str, columns: Sequence[ColumnEncoding]) -> str:
     x = graph.input(name, TensorProto.DOUBLE, len(columns))
     if any(column.fill is None for column in columns):
         return x
     return graph.apply("Where", graph.apply("IsNaN", x), graph.constant(np.array([c.fill for c in columns], float)), x)
 
 
-def _indicators(graph: Graph, column: ColumnEncoding) -> str:
+def _indicators(graph: GraphBuilder, column: ColumnEncoding) -> str:
     text = graph.input(column.name, TensorProto.STRING, 1)
     if not column.categories:
         return ""

@@ -17,9 +17,8 @@ from sklearn.preprocessing import OneHotEncoder
 
 from advcli.arrays import Floats, Ints
 from advcli.models.encoding import ColumnEncoding, Encoding, Model
-from advcli.models.matching import typed
 from advcli.models.network import Network
-from advcli.models.spellings import gap_category, known_spellings, parsed_values
+from advcli.models.spellings import gap_category, known_spellings, parsed_labels, parsed_values
 
 NO_INPUT = -1
 
@@ -35,7 +34,7 @@ def to_estimator(model: Model) -> Any:
 def _column_transformer(encoding: Encoding) -> tuple[Any, Ints]:
     """The transformer, and the network's input for each of its outputs."""
     columns = encoding.columns
-    starts = np.cumsum([0, *(len(column.features) for column in columns)])
+    starts = np.array(encoding.starts)
     filled = [place for place, column in enumerate(columns) if column.number and column.fill is not None]
     plain = [place for place, column in enumerate(columns) if column.number and column.fill is None]
     branches = [("filled", SimpleImputer(strategy="median"), filled), ("plain", "passthrough", plain)]
@@ -76,7 +75,7 @@ def _encoder_categories(column: ColumnEncoding) -> tuple[NDArray[Any], Ints]:
 
 
 def _classifier(network: Network, order: Ints, encoding: Encoding) -> Any:
-    labels = typed(encoding.classes)
+    labels = parsed_labels(encoding.classes)
     ascending = np.argsort(labels)  # scikit-learn keeps its classes sorted.
     layers = network.astype(np.float64).layers
     weights, biases = [layer.weight for layer in layers], [layer.bias for layer in layers]
@@ -84,8 +83,10 @@ def _classifier(network: Network, order: Ints, encoding: Encoding) -> Any:
     weights[-1], biases[-1] = _outputs(weights[-1], ascending), _outputs(biases[-1], ascending)
     if network.linear:
         linear = LogisticRegression()
-        linear.coef_, linear.intercept_, linear.n_features_in_ = weights[0].T.copy(), biases[0], len(order)
-        linear.classes_, linear.n_iter_ = labels[ascending], np.zeros(1, np.int32)
+        linear.coef_, linear.intercept_ = weights[0].T.copy(), biases[0]
+        linear.n_features_in_ = len(order)
+        linear.classes_ = labels[ascending]
+        linear.n_iter_ = np.zeros(1, np.int32)
         return linear
     activation = {"sigmoid": "logistic"}.get(str(layers[0].activation), layers[0].activation)
     # L-BFGS leaves no optimiser in the estimator, so skops loads it with no type to trust.
@@ -93,7 +94,8 @@ def _classifier(network: Network, order: Ints, encoding: Encoding) -> Any:
     with warnings.catch_warnings(action="ignore"):
         mlp.fit(np.zeros((len(labels), 1)), np.arange(len(labels)))
     mlp.set_params(hidden_layer_sizes=tuple(map(len, biases[:-1])), max_iter=MLPClassifier().max_iter)
-    mlp.coefs_, mlp.intercepts_, mlp.n_features_in_ = weights, biases, len(order)
+    mlp.coefs_, mlp.intercepts_ = weights, biases
+    mlp.n_features_in_ = len(order)
     mlp.classes_ = mlp._label_binarizer.classes_ = labels[ascending]
     return mlp
 

@@ -151,6 +151,14 @@ def test_auto_finds_what_a_dense_search_finds_on_steep_networks(activation, norm
     assert missed <= 1
 
 
+def test_auto_finds_pockets_that_no_gradient_points_to():
+    # Class 1 only in a band of width 0.02 at a = 0.1, with saturated units on both sides of it.
+    network = net(([[900, 900], [0, 0]], [-81, -99], "tanh"), ([[0, 1], [0, -1]], [1, 0]))
+    x = np.c_[np.linspace(-0.8, 0.05, 20), np.zeros(20)]
+    seen = measure(network, x, [0] * 20, [0.1, 0.3, 1, 10], "l2", attack="auto", certify="none")
+    assert seen.curve("auto") == [(0.09 - x[:, 0] > epsilon).sum() for epsilon in seen.grid]
+
+
 def test_a_hundred_classes():
     network, x, y, rules = problem("box", (8, 16, 100), "relu", rows=150)
     seen = measure(network, x, y, [0.01, 0.03, 0.1], rules=rules, attack=["pgd", "auto"])

@@ -74,6 +74,10 @@ class Frontier(NamedTuple):
         return children
 
 
+def decaying_rates(steps: int, first: float = 1.0) -> list[float]:
+    return [first * STEP_DECAY**step for step in range(steps)]
+
+
 def roots(layers: list[LayerBounds], functions: Functions) -> Nodes:
     slope = np.concatenate([layer.lines.lower_slope[functions.row] for layer in layers], axis=1)
     bound = np.full(len(slope), np.inf, slope.dtype)
@@ -86,13 +90,13 @@ def tune(
     functions: Functions,
     nodes: Nodes,
     targets: Floats,
-    steps: int,
+    rates: list[float],
     budget: Budget,
 ) -> Frontier:
-    """Bound some nodes, one at least. A node is closed, and dropped, once it is below its function's target."""
+    """Bound one node or more, with a step at each rate. A node that gets below its function's target is closed."""
     widest = max(region.features // 4, *(len(layer.weight) for layer in layers), 1)
     parts = [
-        _tune_batch(layers, region, functions, nodes.take(part), targets, steps, budget)
+        _tune_batch(layers, region, functions, nodes.take(part), targets, rates, budget)
         for part in slices(len(nodes.function), max(16, BATCH_VALUES // widest))
     ]
     if len(parts) == 1:
@@ -108,7 +112,7 @@ def _tune_batch(
     functions: Functions,
     nodes: Nodes,
     targets: Floats,
-    steps: int,
+    rates: list[float],
     budget: Budget,
 ) -> Frontier:
     function, bound, rows = nodes.function, nodes.bound, functions.row[nodes.function]
@@ -117,7 +121,7 @@ def _tune_batch(
     region = region.take(rows)
     points = region.origin()
     budget.spend_on_passes(SETUP_PASSES * len(function), layers)
-    for step in range(steps):
+    for step, rate in enumerate(rates):
         budget.spend_on_passes(len(function), layers)
         coefficients, constant = functions.coefficients[function], functions.constant[function, None]
         for layer in reversed(batch):
@@ -128,7 +132,9 @@ def _tune_batch(
         points += (values - points) / (step + 1)
 
         unclosed = np.flatnonzero(~(bound < targets[function]))
-        if len(unclosed) < (0.7 if step < steps - 1 else 1) * len(bound):  # Gathering costs about a third of a step.
+        if len(unclosed) < (0.7 if step < len(rates) - 1 else 1) * len(
+            bound
+        ):  # Gathering costs about a third of a step.
             function, bound, values, points = function[unclosed], bound[unclosed], values[unclosed], points[unclosed]
             region = region.take(unclosed)
             for layer in batch:
@@ -139,7 +145,7 @@ def _tune_batch(
             z = values @ layer.weight.T
             z += layer.bias
             values = z if layer is batch[-1] else layer.along_lines(z)
-            layer.descend(z, STEP_DECAY**step)
+            layer.descend(z, rate)
 
     state = [(layer.side, layer.slope, layer.multiplier, layer.trend, layer.looseness()) for layer in batch]
     side, slope, multiplier, trend, looseness = (np.concatenate(each, axis=1) for each in zip(*state, strict=True))
@@ -195,13 +201,13 @@ class _TunedLayer:
         lower = z * self.slope
         return np.asarray(lower + (z * self.upper_slope + self.upper_offset - lower) * (self.positive > 0))
 
-    def descend(self, z: Floats, decay: float) -> None:
+    def descend(self, z: Floats, rate: float) -> None:
         self.trend = MOMENTUM * self.trend + z
         direction = np.clip(self.trend * self.inverse_width, -1, 1)
-        self.slope += (SLOPE_STEP * decay) * direction * self.unstable
+        self.slope += (SLOPE_STEP * rate) * direction * self.unstable
         np.clip(self.slope, 0, 1, out=self.slope)
         direction *= self.multiplier_step
-        self.multiplier = self.side * positive_part(self.side * self.multiplier - decay * direction)
+        self.multiplier = self.side * positive_part(self.side * self.multiplier - rate * direction)
 
     def looseness(self) -> Floats:
         """What each unit's upper line adds to the bound. Every unstable unit gets a little, so that it has its turn."""

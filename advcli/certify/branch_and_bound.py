@@ -35,29 +35,30 @@ FEW_FEATURES_WITH_RELU = 6
 
 def certify(referee: Referee, certified_to: Floats, work: float) -> Floats:
     problem, grid = referee.problem, referee.problem.grid
-    layers = proof_layers(problem.perturbed.network)
-    splittings = _splittings(problem)
     budget = Budget(work, problem.progress)
     certified_to = certified_to.copy()
     needed = np.zeros(len(certified_to))  # The width that each row seemed to need at its last failure.
 
     def fails(rows: Ints, radii: Floats) -> Flags:
-        widths = np.full(len(rows), np.inf)
-        for prove in splittings:
-            left = np.flatnonzero((widths != 0) & (referee.broken_at[rows] > radii))
-            if len(left) and not budget.exhausted:
-                widths[left] = np.minimum(widths[left], prove(referee, layers, rows[left], radii[left], width, budget))
+        widths = _try_splittings(referee, rows, radii, width, budget)
+        near_ties = np.flatnonzero(np.isinf(widths) & (referee.broken_at[rows] > radii))
+        if len(near_ties) and problem.dtype != np.float64 and not budget.exhausted:
+            # The allowance for float32's rounding can be a thousandth of a margin.
+            finer = Referee(problem.take(rows[near_ties]).in_float64())
+            widths[near_ties] = _try_splittings(finer, np.arange(len(near_ties)), radii[near_ties], width, budget)
+            referee.adopt(finer, rows[near_ties])
         decided = (widths == 0) | (referee.broken_at[rows] <= radii)
         needed[rows] = np.where(decided, 0, widths)
         if decided.any():
             budget.last_success = budget.spent
         return np.asarray(widths != 0)
 
-    units = sum(len(layer.bias) for layer in layers[:-1])
+    units = sum(len(layer.bias) for layer in problem.network.layers[:-1])
     width, stride = FIRST_WIDTH, max(1, len(grid) // 16)
-    while splittings and not budget.exhausted and width * units <= MAX_VALUES:
+    while _splittings(problem) and not budget.exhausted and width * units <= MAX_VALUES:
         rows = undecided(grid, certified_to, referee.broken_at)
         rows = rows[np.argsort(needed[rows], kind="stable")]
+        rows = rows[np.isfinite(needed[rows])]
         together = int(np.clip(BATCH_VALUES // (width * max(units, 64)), 1, block_rows(problem.network) // 16))
         for part in slices(len(rows), together):
             if not budget.exhausted:
@@ -65,6 +66,17 @@ def certify(referee: Referee, certified_to: Floats, work: float) -> Floats:
                 certified_to[rows[part]] = bisect_radius(fails, rows[part], grid, *ends, stride)
         width *= GROWTH
     return certified_to
+
+
+def _try_splittings(referee: Referee, rows: Ints, radii: Floats, width: int, budget: Budget) -> Floats:
+    """0 for each row that is proved, and otherwise the least width that any kind of splitting seems to need."""
+    layers = proof_layers(referee.problem.perturbed.network)
+    widths = np.full(len(rows), np.inf)
+    for prove in _splittings(referee.problem):
+        left = np.flatnonzero((widths != 0) & (referee.broken_at[rows] > radii))
+        if len(left) and not budget.exhausted:
+            widths[left] = np.minimum(widths[left], prove(referee, layers, rows[left], radii[left], width, budget))
+    return widths
 
 
 def _splittings(problem: RobustnessProblem) -> list[Splitting]:

@@ -17,7 +17,7 @@ from advcli.threat.region import Region
 NEAR_MISS = 0.35
 """Slopes are tuned where a bound misses by less than this share of the clean margin. They rarely gain more."""
 
-TUNING_STEPS = 6
+TUNING_RATES = beta_crown.decaying_rates(6, first=2)
 
 COSTLY_WEIGHTS = 100_000
 """From this many weights, a proof that is all but sure to fail is not tried."""
@@ -83,7 +83,7 @@ def _tune_slopes(hidden: list[LayerBounds], region: Region, leads: Leads, chosen
         functions = beta_crown.Functions(np.nonzero(chosen)[0], leads.coefficients[chosen], leads.constants[chosen])
         roots = beta_crown.roots(hidden, functions)
         targets = np.zeros(len(functions.row))
-        unclosed = beta_crown.tune(hidden, region, functions, roots, targets, TUNING_STEPS, Budget()).nodes
+        unclosed = beta_crown.tune(hidden, region, functions, roots, targets, TUNING_RATES, Budget()).nodes
         bounds = np.full(len(targets), -UNDERFLOW)
         bounds[unclosed.function] = unclosed.bound
         leads.bounds[chosen] = np.fmin(leads.bounds[chosen], bounds)

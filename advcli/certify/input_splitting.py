@@ -49,7 +49,8 @@ def prove(referee: Referee, layers: list[ProofLayer], rows: Ints, radii: Floats,
         widths = np.bincount(row, minlength=len(rows)).astype(float)
         widths[referee.broken_at[rows] <= radii] = np.inf
         widths[row[(low == high).all(axis=1)]] = np.inf  # A single point, within rounding of a tie.
-        given_up = (widths[row] > width) | budget.exhausted | (depth == MAX_DEPTH)
+        widths[:] = np.inf if depth == MAX_DEPTH else widths
+        given_up = (widths[row] > width) | budget.exhausted
         needed[row[given_up]] = widths[row[given_up]]
 
         row, low, high = row[~given_up], low[~given_up], high[~given_up]

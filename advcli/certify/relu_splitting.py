@@ -28,7 +28,7 @@ FINE_DEPTH = 20
 MOST_STEPS = 40
 MAX_DEPTH = 80
 """A tree deeper than FINE_DEPTH, or a third of the units, is mostly a narrow one round a near-tie. Each further level
-then gets one more step."""
+then gets one more step, and all its steps are 7% shorter."""
 
 WIDTH_FOR_EACH_BEAM = 512
 """Hidden bounds get a beam of one node for this much of the tree's width, for each hidden layer after the first."""
@@ -36,12 +36,18 @@ WIDTH_FOR_EACH_BEAM = 512
 POLISHING_STEPS = (0.3, 0.1)
 """Frank-Wolfe steps on the network itself. A node's worst point is an average, and lies short of the region's edge."""
 
+LEAF_LEVELS = 20
+"""A row whose nodes have no unit left to force is tuned for this many more levels."""
+
 TRUSTED_WIDTH = 1 / 64
 """A forecast ends a search only once the tree has this share of its allowed width. Earlier ones are often far out."""
 
 
 def prove(referee: Referee, layers: list[ProofLayer], rows: Ints, radii: Floats, width: int, budget: Budget) -> Floats:
-    """Search trees of up to `width` nodes a level. Gives 0 for a row that is proved, or the width it seems to need."""
+    """Search trees of up to `width` nodes a level. Gives 0 for a row that is proved, or the width it seems to need.
+
+    That is ∞ where no width would do: the row is broken, or too near a tie for this precision.
+    """
     problem = referee.problem
     region = problem.region(rows, radii)
     tighteners = [tighten_by_backsubstitution]
@@ -56,27 +62,32 @@ def prove(referee: Referee, layers: list[ProofLayer], rows: Ints, radii: Floats,
     functions = Functions(np.nonzero(unsettled)[0], leads.coefficients[unsettled][:, alive], leads.constants[unsettled])
     nodes, zeros = beta_crown.roots(hidden, functions), np.zeros(len(functions.row))
     needed = np.zeros(len(rows))
+    leaf_levels = np.zeros(len(rows), np.int64)
     worst_bounds: list[Floats] = []
     trusted = max(TRUSTED_WIDTH * width, min(width / 2, 16))
     for depth in range(MAX_DEPTH + 1):
         if not len(nodes.function):
             break
-        frontier = beta_crown.tune(hidden, region, functions, nodes, zeros, _steps(depth, hidden), budget)
+        frontier = beta_crown.tune(hidden, region, functions, nodes, zeros, _rates(depth, hidden), budget)
         row = functions.row[frontier.nodes.function]
         forecast = np.bincount(functions.row, _forecast_widths(frontier.nodes, worst_bounds, len(zeros)), len(rows))
         hopeless = (forecast > width) & (np.bincount(row, minlength=len(rows)) > trusted)
         worst = np.flatnonzero(frontier.nodes.bound == worst_bounds[-1][frontier.nodes.function])
         refuted = _find_counterexamples(referee, rows, radii, region, row[worst], frontier.points[worst])
-        forecast[refuted], hopeless[refuted] = np.inf, True
-        given_up = hopeless[row] | budget.exhausted | (depth == MAX_DEPTH)
+        leaf_levels += np.bincount(row[frontier.loosest >= 0], minlength=len(rows)) == 0
+        forecast[refuted] = np.inf
+        forecast[(leaf_levels > LEAF_LEVELS) | (depth == MAX_DEPTH)] = np.inf
+        given_up = (hopeless | np.isinf(forecast))[row] | budget.exhausted
         needed[row[given_up]] = np.fmax(forecast[row[given_up]], 1)
         nodes = frontier.children(np.flatnonzero(~given_up))
     return needed
 
 
-def _steps(depth: int, layers: list[LayerBounds]) -> int:
-    fine_depth = min(FINE_DEPTH, sum(len(layer.weight) for layer in layers) // 3)
-    return min(NODE_STEPS + max(depth - fine_depth, 0), MOST_STEPS) if depth else ROOT_STEPS
+def _rates(depth: int, layers: list[LayerBounds]) -> list[float]:
+    if depth == 0:
+        return beta_crown.decaying_rates(ROOT_STEPS)
+    fine_levels = max(depth - min(FINE_DEPTH, sum(len(layer.weight) for layer in layers) // 3), 0)
+    return beta_crown.decaying_rates(min(NODE_STEPS + fine_levels, MOST_STEPS), first=0.93**fine_levels)
 
 
 def _forecast_widths(nodes: Nodes, worst_bounds: list[Floats], functions: int) -> Floats:
@@ -145,7 +156,7 @@ def _beam_search(layers: list[LayerBounds], region: Region, functions: Functions
     for depth in range(MAX_DEPTH + 1):
         if not len(nodes.function):
             break
-        frontier = beta_crown.tune(layers, region, functions, nodes, bounds, _steps(depth, layers), budget)
+        frontier = beta_crown.tune(layers, region, functions, nodes, bounds, _rates(depth, layers), budget)
         function, bound = frontier.nodes.function, frontier.nodes.bound
         order = np.lexsort((-bound, function))
         rank = np.empty_like(order)

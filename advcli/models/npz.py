@@ -17,15 +17,14 @@ from advcli.models.encoding import ColumnEncoding, Encoding, Model
 from advcli.models.limits import check_archive, check_weights, explained
 from advcli.models.network import Layer, Network
 
-FORMAT = 1
-STORED_NAMES = {"case_sensitive": "fussy"}  # The fields of a column that this format calls otherwise.
+FORMAT = 2
 
 
 def to_npz(model: Model) -> bytes:
     """The same model always gives the same bytes."""
     layers = model.network.layers
     description = {
-        "columns": [_stored(column) for column in model.encoding.columns],
+        "columns": [asdict(column) for column in model.encoding.columns],
         "classes": model.encoding.classes,
         "named": model.encoding.named,
         "activations": [layer.activation for layer in layers],
@@ -52,10 +51,10 @@ def from_npz(data: bytes) -> Model:
     with explained("this is not a whole .npz model", "an .npz model is a file from a result folder's models/"):
         check_archive(file := io.BytesIO(data))
         with np.load(file, allow_pickle=False) as arrays:
-            if int(arrays["format"]) != FORMAT:
+            if int(arrays["format"]) > FORMAT:
                 raise InputError(
-                    f"this model has format {int(arrays['format'])}, and this advcli reads format {FORMAT}",
-                    tip="use the version of advcli that wrote it, or train it again",
+                    f"this model has format {int(arrays['format'])}, and this advcli reads up to format {FORMAT}",
+                    tip="upgrade advcli, or train the model again",
                 )
             description = json.loads(arrays["description"].tobytes())
             layers = tuple(
@@ -68,16 +67,9 @@ def from_npz(data: bytes) -> Model:
     return model
 
 
-def _stored(column: ColumnEncoding) -> dict[str, Any]:
-    fields = asdict(column)
-    if not column.spellings:  # So that a model has the bytes, and the fingerprint, that 0.1.0 gives it.
-        del fields["spellings"]
-    return {STORED_NAMES.get(name, name): value for name, value in fields.items()}
-
-
 def _restored(stored: Mapping[str, Any]) -> ColumnEncoding:
-    own_names = {other: own for own, other in STORED_NAMES.items()}
-    fields = {own_names.get(name, name): value for name, value in stored.items()}
+    """Format 1 has no `spellings`, and its name for `case_sensitive` is `fussy`."""
+    fields = {"case_sensitive" if name == "fussy" else name: value for name, value in stored.items()}
     fields["categories"] = tuple(fields["categories"])
     fields["spellings"] = tuple(fields.get("spellings", ()))
     return ColumnEncoding(**fields)

@@ -36,7 +36,7 @@ def test_every_truncation_is_an_input_error():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "format 2"),
+        ({"format": 3}, "format 3"),
         ({"weight_0": np.ones((4, 2))}, "do not fit"),
         ({"bias_0": np.array([0, np.nan])}, "NaN"),
         ({"bias_0": np.array([0, None])}, "not a whole"),
@@ -55,11 +55,12 @@ def test_npz_limits(monkeypatch, limit, message):
         from_npz(to_npz(MODEL))
 
 
-def test_a_column_is_stored_as_the_first_release_stored_it():
+def test_format_1_loads_and_is_saved_as_format_2():
     stored = {"name": "a", "number": False, "fill": None, "categories": ["x", "X"], "flag": False, "strict": False}
     description = {"columns": [stored | {"fussy": True}], "classes": ["0", "1"], "named": True, "activations": [None]}
     text = np.frombuffer(json.dumps(description).encode(), np.uint8)
     np.savez(file := io.BytesIO(), format=1, description=text, weight_0=np.eye(2), bias_0=np.zeros(2))
     model = from_npz(file.getvalue())
     assert model.encoding.columns[0].case_sensitive
-    assert np.load(io.BytesIO(to_npz(model)))["description"].tobytes() == text.tobytes()
+    assert np.load(io.BytesIO(to_npz(model)))["format"] == 2
+    assert from_npz(to_npz(model)).encoding == model.encoding

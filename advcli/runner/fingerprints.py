@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from advcli.arrays import slices
 from advcli.data.dataset import Dataset, fold
+from advcli.data.words import kept_apart, tidy
 from advcli.digests import digest
 from advcli.threat.rules import ColumnRules
 
@@ -62,5 +63,7 @@ def _column_order(dataset: Dataset) -> list[int]:
 
 
 def _codes(names: tuple[str, ...]) -> NDArray[np.int32]:
-    """A number for each name that does not depend on which other names there are, and that float32 holds exactly."""
-    return np.array([int(digest(fold(name))[:6], 16) for name in names], np.int32)
+    """A number for each name, which float32 holds exactly. Spelling counts only where it tells two names apart."""
+    apart = kept_apart(names)
+    keys = [tidy(name) if fold(name) in apart else fold(name) for name in names]
+    return np.array([int(digest(key)[:6], 16) for key in keys], np.int32)

@@ -9,19 +9,22 @@ from advcli.models.encoding import encode
 
 def dataset_of(x, y, **changes):
     """The same rows for training and testing, built without advcli's readers."""
-    frame, categories, cells = pd.DataFrame(x), {}, []
+    frame, categories, markers, cells = pd.DataFrame(x), {}, {}, []
     for place, (_, column) in enumerate(frame.items()):
         if column.dtype.kind in "fiu":
             cells.append(column.to_numpy(float))
         else:
             codes, names = pd.factorize(column)
             categories[place] = tuple(map(str, names))
+            markers[place] = frozenset("None" if gap is None else "NaN" for gap in column[codes < 0])
             cells.append(np.where(codes < 0, np.nan, codes))
     codes, classes = pd.factorize(np.asarray(y))
     rows, named = np.column_stack(cells), isinstance(x, pd.DataFrame)
     parts = {"x_train": rows, "y_train": codes, "x_test": rows, "y_test": codes, "categories": categories}
     kind, columns = "table" if named else "array", tuple(map(str, frame.columns))
-    return Dataset("sample", kind, columns, tuple(map(str, classes)), named=named, **parts | changes)
+    return Dataset(
+        "sample", kind, columns, tuple(map(str, classes)), named=named, gap_markers=markers, **parts | changes
+    )
 
 
 def numbers(classes=3, seed=0, spread=1):

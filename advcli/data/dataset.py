@@ -40,6 +40,8 @@ class Dataset:
     image_shape: tuple[int, ...] | None = None
     bytes_valued: bool = False  # Read from a uint8 array.
     typed: bool = False  # From arrays or a frame, in which no word stands for a gap or a number.
+    # Which of "None" and "NaN" mark the gaps in each such text column. scikit-learn tells the two apart.
+    gap_markers: Mapping[int, frozenset[str]] = field(default_factory=dict)
     notices: tuple[str, ...] = ()
     # The test rows that `limit` left out. Units and bounds count them, so that `limit` does not change the threat.
     x_spare: Floats | None = None

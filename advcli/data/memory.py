@@ -27,22 +27,30 @@ def from_memory(x: Any, y: Any, name: str = "data", *, where: str | None = None)
     classes, labels = _labels(y, x.shape[0], where)
     if framed:
         names = [str(column) for column in x.columns]
-        rows, categories = _from_columns([x[column] for column in x.columns], names, where)
+        columns = [x[column] for column in x.columns]
+        rows, categories = _from_columns(columns, names, where)
         dataset = unsplit(name, "table", rows, labels, classes, names)
         dataset = replace(dataset, named=names != list(map(str, range(len(names)))))
     else:
         flat = x.reshape(len(x), -1)
+        columns = list(flat.T)
         if x.dtype.kind in NUMERIC:
             dtype = np.float32 if np.can_cast(x.dtype, np.float32) else np.float64
             rows, categories = narrowed(np.ascontiguousarray(flat, dtype)), {}
         else:
-            rows, categories = _from_columns(list(flat.T), list(map(str, range(flat.shape[1]))), where)
+            rows, categories = _from_columns(columns, list(map(str, range(flat.shape[1]))), where)
         dataset = unsplit(name, "array", rows, labels, classes)
         dataset = replace(dataset, image_shape=x.shape[1:] if x.ndim > 2 else None, bytes_valued=x.dtype == np.uint8)
     if cell := first_infinite(rows):
         message = f"x holds an infinite number in row {cell[0]}, column `{dataset.columns[cell[1]]}`"
         raise InputError(message, where, "put a finite number there, or NaN for a missing one")
-    return replace(dataset, categories=categories, typed=True)
+    gap_markers = {place: _gap_markers(columns[place], rows[:, place]) for place in categories}
+    return replace(dataset, categories=categories, gap_markers=gap_markers, typed=True)
+
+
+def _gap_markers(column: Any, codes: Floats) -> frozenset[str]:
+    gaps = np.asarray(column, object)[np.isnan(codes)]
+    return frozenset("None" if gap is None else "NaN" for gap in gaps)
 
 
 def _array(values: Any, what: str, where: str | None) -> NDArray[Any]:

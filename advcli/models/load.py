@@ -57,7 +57,7 @@ def load_estimator(
     """Read a fitted scikit-learn estimator. `classes` renames its labels, in the order of its `classes_`."""
     from advcli.models.sklearn.read import read_estimator
 
-    return _verified(read_estimator(estimator), dataset, classes, normalize)
+    return _verified(read_estimator(estimator, dataset), dataset, classes, normalize)
 
 
 def read_npz(path: Path) -> Model:

@@ -38,6 +38,7 @@ class Preprocessing:
         self.names = [str(name) for name in (range(count) if names is None else names)]
         self.indicators: dict[Category, int] = {}
         self.native_values: dict[Category, Any] = {}  # Each category as the model holds it, such as 3.0 or True.
+        self.gap_markers: dict[int, frozenset[str]] = {}  # As in Dataset, for the columns where it is known.
         self.fills: dict[int, float] = {}
         self.strict: set[int] = set()
         self.integer_columns: set[int] = set()
@@ -97,11 +98,15 @@ class Preprocessing:
         if unseen is None:
             self.strict.add(origin.column)
             unseen = NO_OUTPUT
-        output_of = {self._indicator(origin.column, value): output for value, output in outputs}
+        by_value = {_value_key(value): (value, output) for value, output in outputs}
         for old, new in reversed(origin.swaps):
-            replacement = self.indicators.get(_category(origin.column, new))
-            output = unseen if replacement is None else output_of.get(replacement, unseen)
-            output_of[self._indicator(origin.column, old)] = output
+            _, output = by_value.get(_value_key(new), (new, unseen))
+            by_value[_value_key(old)] = (old, output)
+        output_of = {
+            self._indicator(origin.column, value): output
+            for value, output in by_value.values()
+            if self._can_occur(origin.column, value)
+        }
         entries = [(1, indicator, output) for indicator, output in output_of.items() if output != NO_OUTPUT]
         bias = np.zeros(width)
         if unseen != NO_OUTPUT:
@@ -168,15 +173,37 @@ class Preprocessing:
                     columns.add(place)
         return columns
 
+    def _can_occur(self, column: int, value: Any) -> bool:
+        """False for None where the data's gaps are NaN, and the reverse: a rule for one does not touch the other."""
+        markers = self.gap_markers.get(column)
+        if not (markers and is_missing(value)):
+            return True
+        if len(markers) > 1:
+            raise InputError(
+                f"`{self.names[column]}` holds both None and NaN, which the model treats differently",
+                tip="mark all of its gaps in the way that the model was fitted on",
+            )
+        return _marker(value) in markers
+
     def _indicator(self, column: int, value: Any) -> int:
         category = _category(column, value)
         self.native_values[category] = value
         return self.indicators.setdefault(category, self.inputs)
 
 
+def _marker(gap: Any) -> str:
+    return "None" if gap is None else "NaN"
+
+
+def _value_key(value: Any) -> tuple[bool, str]:
+    return (True, _marker(value)) if is_missing(value) else (False, _text(value))
+
+
 def _category(column: int, value: Any) -> Category:
-    if is_missing(value):
-        return column, None
+    return column, None if is_missing(value) else _text(value)
+
+
+def _text(value: Any) -> str:
     # An imputer holds as 3.0 the category that an encoder holds as 3.
     whole = isinstance(value, float | np.floating) and float(value).is_integer()
-    return column, str(int(value) if whole else value)
+    return str(int(value) if whole else value)

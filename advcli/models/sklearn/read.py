@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from advcli.arrays import Flags, Floats
+from advcli.data.dataset import Dataset
 from advcli.errors import InputError, require
 from advcli.models.affine import AffineMap, TracedLayer, identity, is_missing, side_by_side
 from advcli.models.limits import check_weights, explained, unsupported
+from advcli.models.matching import match_columns
 from advcli.models.preprocessing import NO_OUTPUT, Preprocessing
 from advcli.models.verify import DOUBLE_PRECISION, SINGLE_PRECISION, ImportedModel, NativeRows
 
@@ -28,7 +30,7 @@ SELECTORS = {
 ACTIVATIONS: dict[str, str | None] = {"relu": "relu", "tanh": "tanh", "logistic": "sigmoid", "identity": None}
 
 
-def read_estimator(estimator: Any) -> ImportedModel:
+def read_estimator(estimator: Any, dataset: Dataset) -> ImportedModel:
     with explained("advcli cannot read this estimator", "is it fitted, and by this version of scikit-learn?"):
         steps = _steps(estimator)
         while _kind(steps[-1]) in ("RFE", "RFECV"):  # At the end, it selects and then classifies.
@@ -37,6 +39,7 @@ def read_estimator(estimator: Any) -> ImportedModel:
         _check_classifier(classifier)
         first = next(step for step in (*steps, classifier) if hasattr(step, "n_features_in_"))
         preprocessing = Preprocessing(first.n_features_in_, getattr(first, "feature_names_in_", None))
+        _note_gap_markers(preprocessing, dataset)
         seen = [classifier]
         x = preprocessing.raw_columns()
         for step in steps:
@@ -58,6 +61,15 @@ def read_estimator(estimator: Any) -> ImportedModel:
         return np.reshape(labels, (len(rows), 1)) == classifier.classes_, np.reshape(scores, (len(rows), -1))
 
     return ImportedModel(model, predict, preprocessing.native_values, _precision(seen), probabilities)
+
+
+def _note_gap_markers(preprocessing: Preprocessing, dataset: Dataset) -> None:
+    names = preprocessing.names
+    places = match_columns(names, [False] * len(names), preprocessing.named, dataset)
+    for column, place in enumerate(places):
+        if place is not None and (markers := dataset.gap_markers.get(place)):
+            preprocessing.gap_markers[column] = markers
+            preprocessing.native_values[column, None] = None if "None" in markers else np.nan
 
 
 def _columns(native: NativeRows) -> Iterator[Any]:
@@ -170,7 +182,7 @@ def _transform(step: Any, x: AffineMap, preprocessing: Preprocessing, seen: list
 def _impute(step: Any, x: AffineMap, preprocessing: Preprocessing) -> AffineMap:
     marker = step.missing_values
     # It drops a column that was empty in training, and fills in the type of its training rows.
-    kept = [output for output, value in enumerate(step.statistics_) if not is_missing(value)]
+    kept = [output for output, value in enumerate(step.statistics_) if value is None or not is_missing(value)]
     values = step.statistics_[kept].astype(getattr(step, "_fill_dtype", step.statistics_.dtype))
     flags = []
     if step.add_indicator:

@@ -24,6 +24,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
+import advcli
 from advcli.errors import InputError
 from advcli.models import limits
 from advcli.models.encoding import encode
@@ -114,6 +115,27 @@ def test_column_transformers_agree_on_new_rows(encoder, tmp_path):
     assert_same(model, estimator, new)
 
 
+@pytest.mark.parametrize("fitted_on", [[None], [np.nan], [None, np.nan], ["red"]])
+@pytest.mark.parametrize("steps", [[], [SimpleImputer(strategy="most_frequent")], [SimpleImputer(strategy="constant")]])
+def test_none_and_nan_are_different_gaps(fitted_on, steps):
+    def with_gaps(gaps):
+        colors = np.where(y == 0, "red", "blue").astype(object)
+        colors[y == 2] = np.resize(np.array(gaps, object), 30)
+        return pd.DataFrame({"x": x[:, 4], "color": pd.Series(colors, dtype=object)})
+
+    x, y = numbers()
+    encoder = make_pipeline(*map(clone, steps), pre.OneHotEncoder(handle_unknown="ignore"))
+    columns = make_column_transformer((encoder, ["color"]), remainder="passthrough")
+    estimator = logistic(columns).fit(with_gaps(fitted_on), y)
+    for gap in (None, np.nan):
+        frame = with_gaps([gap])
+        run = advcli.evaluate(estimator, frame, y, epsilon=0, jobs=1)
+        assert run.accuracy(0) == estimator.score(frame, y)
+    if steps or fitted_on != ["red"]:
+        with pytest.raises(InputError, match="both None and NaN"):
+            advcli.evaluate(estimator, with_gaps([None, np.nan]), y, epsilon=0, jobs=1)
+
+
 def test_what_the_attacker_can_move():
     frame, y = people()
     columns = make_column_transformer(
@@ -143,7 +165,8 @@ def test_a_file_read_raw_by_pandas():
     marked = frame.fillna({"color": "?"})
     model = load_estimator(estimator, dataset_of(marked, y)).model
     np.testing.assert_allclose(scores_of(model, marked)[:, 1], estimator.decision_function(raw))
-    model = load_estimator(estimator.fit(frame, y), dataset_of(marked, y)).model  # As after read_csv(na_values="?").
+    frame = frame.assign(color=marked.color.where(marked.color != "?"))  # As after read_csv(na_values="?").
+    model = load_estimator(estimator.fit(frame, y), dataset_of(marked, y)).model
     np.testing.assert_allclose(scores_of(model, marked)[:, 1], estimator.decision_function(frame))
     with pytest.raises(InputError, match="unseen category in `color`, which the model rejects"):
         load_estimator(estimator, dataset_of(frame.assign(color="pink"), y))
@@ -224,7 +247,8 @@ def test_unfitted_patched_and_foreign_objects():
 @pytest.mark.parametrize("classifier", [LogisticRegression(), mlp()])
 def test_the_check_allows_rounding_and_nothing_more(classifier, dtype):
     x, y = numbers()
-    imported = read_estimator(make_pipeline(PCA(whiten=True), classifier).fit(x.astype(dtype), y))
+    estimator = make_pipeline(PCA(whiten=True), classifier).fit(x.astype(dtype), y)
+    imported = read_estimator(estimator, dataset_of(x, y))
     verify(imported, dataset_of(x, y), x)
     *hidden, last = imported.model.network.layers
     network = Network((*hidden, replace(last, bias=last.bias + np.array([0.003, 0, 0]))))

@@ -36,6 +36,11 @@ class Bracket:
     def clean(self) -> float:
         return self.worst(0)
 
+    @property
+    def exact(self) -> bool:
+        """Whether the proofs meet the attacks at every ε, under every seed."""
+        return self.accuracy.get("certified") == self.accuracy["worst"]
+
     def worst(self, epsilon: float) -> float:
         return self.accuracy["worst"].mean(epsilon)
 

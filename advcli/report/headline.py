@@ -27,6 +27,17 @@ def other_checks(results: Results) -> list[str]:
     return [check.text for check in results.self_checks if not check.undermines]
 
 
+def how_to_read(models: Sequence[ModelCurves]) -> list[str]:
+    """What to make of the curves that are not exact."""
+    notes = []
+    if any("certified" in model.accuracy and not model.exact for model in models):
+        notes.append("The truth lies between worst (what no attack broke) and certified (proved).")
+        notes.append("To narrow that band, use `certify: exact`, or raise its `effort`.")
+    if any("certified" not in model.accuracy for model in models):
+        notes.append("Where nothing was certified, the truth may lie below worst (what no attack broke).")
+    return notes
+
+
 def answers(results: Results, models: Sequence[ModelCurves]) -> list[str]:
     """For each norm, a paragraph on how the models do at one ε, and one on what that ε allows."""
     differences = [key for key in results.varying if key.split(".")[0] in ("dataset", "threat", "unit", "run")]
@@ -60,9 +71,8 @@ def _ranking(group: list[ModelCurves], epsilon: float) -> str:
         text = f"{_name(best)} does {rank} under attack: its accuracy is {_accuracy(best, epsilon)}."
     if best.unequal_classes:
         weakest = best.weakest_class
-        text += (
-            f" On its weakest class, {plain(weakest)}, it is at most {percent(best.classes[weakest].worst(epsilon))}%."
-        )
+        share = percent(best.classes[weakest].worst(epsilon))
+        text += f" On its weakest class, {plain(weakest)}, it is {'' if best.exact else 'at most '}{share}%."
         text += f" Always answering {plain(best.commonest_class)} scores {percent(best.base_rate)}%."
     ordinary = [model for model in ranked if model.cell.training is None and model.family == best.family]
     if ordinary and best.cell.training:

@@ -32,7 +32,9 @@ def result_blocks(results: Results, plot: str = "") -> Iterator[str]:
     yield from list_blocks("Self-checks", headline.other_checks(results))
     if plot:
         yield f"![Accuracy against ε]({plot})"
-    for build in (tables.sweep_tables, tables.summary_tables, tables.feature_tables):
+    yield from table_blocks(tables.sweep_tables(results, models))
+    yield from map(_sentence, headline.how_to_read(models))
+    for build in (tables.summary_tables, tables.feature_tables):
         yield from table_blocks(build(results, models))
     yield from list_blocks("Notices", shareable_notices(results))
 

@@ -40,6 +40,8 @@ def page(results: Results, models: Sequence[ModelCurves], row_results: Sequence[
         checks=headline.other_checks(results),
         gates=tables.gate_tables(results.gates),
         accuracy=accuracy,
+        how_to_read=headline.how_to_read(models),
+        all_exact=all(model.exact for model in models),
         summaries=tables.summary_tables(results, models),
         tradeoff=draw_tradeoff(models),
         maps=maps,

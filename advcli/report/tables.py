@@ -73,11 +73,15 @@ def sweep_tables(
 def _accuracy_rows(group: list[ModelCurves], epsilons: list[float]) -> tuple[list[Row], list[str]]:
     """The rows, and notes on them."""
     rows: list[Row] = []
-    notes = ["Showing only worst, the upper curve; results.csv has every method."] if len(group) > MAX_IN_FULL else []
+    shown = "the exact curves" if all(model.exact for model in group) else "worst, the upper curve"
+    notes = [f"Showing only {shown}; results.csv has every method."] if len(group) > MAX_IN_FULL else []
     base_rates = {}
     for model in group:
         if len(group) > MAX_IN_FULL:
             rows += _lines({model.label: model.accuracy["worst"]}, epsilons)
+        elif model.exact:
+            attacks = {attack: model.accuracy[attack] for attack in model.attacks}
+            rows += [(model.label,), *_lines(attacks, epsilons), *_lines({"exact": model.accuracy["worst"]}, epsilons)]
         else:
             rows += [(model.label,), *_lines(model.accuracy, epsilons)]
         if model.unequal_classes:
@@ -87,11 +91,7 @@ def _accuracy_rows(group: list[ModelCurves], epsilons: list[float]) -> tuple[lis
     if base_rates:
         rows.append(("base rate",))
         rows += [(f"always {shorten(plain(name), 100)}", *cells) for (name, _), cells in base_rates.items()]
-        notes.append("The classes are unequal. A class line is worst on the model's weakest class.")
-    if any("certified" in model.accuracy for model in group):
-        notes.append("The truth lies between worst (what no attack broke) and certified (proved).")
-    else:
-        notes.append("Nothing was certified: the truth may lie below worst (what no attack broke).")
+        notes.append("The classes are unequal. A class line is the model's weakest class under attack.")
     return rows, notes
 
 
@@ -121,12 +121,12 @@ def summary_tables(results: Results, models: Sequence[ModelCurves]) -> list[Text
         lines = [_summary(model, [summaries[cell] for cell in model.cells]) for model in group[:MAX_ROWS]]
         header = tuple(column for column in lines[0] if any(line[column] for line in lines))
         rows = [tuple(line[column] for column in header) for line in lines]
-        legend = "Median ε breaks half the rows. Area is the mean of worst over the sweep."
+        legend = "Median ε breaks half the rows. Area is the mean accuracy under attack."
         if "undecided" in header:
-            legend += " Undecided is the most rows that are neither broken nor certified at any one ε."
+            legend += " Undecided is the most rows that are neither broken nor certified at any one ε and seed."
         if "margin/ε" in header:
             legend += " Margin/ε is the most margin that a linear model loses per unit of ε."
-        notes = _seeds_note(group, "; the range of median ε; the most undecided rows")
+        notes = _seeds_note(group, "; the range of median ε")
         tables.append(
             TextTable(f"{norm} summary", header, rows, [legend, *notes, *left_out(MAX_ROWS, len(group), "models")])
         )
@@ -144,7 +144,7 @@ def _summary(model: ModelCurves, seeds: list[CellSummary]) -> dict[str, str]:
         "clean %": percent(model.clean),
         "median ε": ends[0] if ends[0] == ends[-1] else f"{ends[0]}–{ends[-1]}",
         "area %": percent(statistics.fmean(seed.area for seed in seeds)),
-        "undecided": str(max((seed.open_rows for seed in seeds if seed.open_rows is not None), default="")),
+        "undecided": str(max((seed.open_rows for seed in seeds if seed.open_rows), default="")),
         "margin/ε": number(statistics.fmean(dual_norms), 3) if dual_norms else "",
     }
 

@@ -16,7 +16,7 @@ from advcli.results import Results
 
 NAME_WIDTH = 30  # A longer name takes a line of its own.
 NARROWEST = 10  # Text is never wrapped to fewer characters.
-STYLES = {"worst": "bold", "± sd": "dim", "FAIL": "bold red", "pass": "green"}
+STYLES = {"worst": "bold", "exact": "bold", "± sd": "dim", "FAIL": "bold red", "pass": "green"}
 
 
 def show(results: Results, console: Console) -> None:
@@ -28,6 +28,8 @@ def show(results: Results, console: Console) -> None:
     for table in tables.sweep_tables(results, models, fits=lambda table: sum(_widths(table)) <= console.width):
         console.line()
         _show(table, _sweep_lines(table, console), console)
+    for note in headline.how_to_read(models):
+        _print(Text(note, "dim"), console)
     summaries = tables.summary_tables(results, models) + tables.feature_tables(results, models)
     show_tables(summaries + tables.gate_tables(results.gates), console)
     if checks := headline.other_checks(results):

@@ -8,7 +8,7 @@ from advcli.results import Item, Results
 
 # Controls, line and direction marks, and the code points that XML or UTF-8 cannot hold.
 _ACTIVE = re.compile(r"[\x00-\x1f\x7f-\x9f\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_CODE = re.compile(r"(?<![^\s(])`([\w:.+-]+)`(?![^\s.,;:)])")
+_CODE = re.compile(r"(?<![^\s(])`((?:\w+: )?[\w:.+-]+)`(?![^\s.,;:)])")
 
 
 def plain(text: object) -> str:
@@ -17,7 +17,7 @@ def plain(text: object) -> str:
 
 
 def split_code(sentence: str) -> list[str]:
-    """One of our sentences in pieces, of which every second is a single word that stood between backticks."""
+    """One of our sentences in pieces, of which every second is a word or a setting that stood between backticks."""
     return _CODE.split(plain(sentence))
 
 

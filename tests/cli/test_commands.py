@@ -42,7 +42,7 @@ def test_the_starter_runs_and_is_never_overwritten():
     assert err.split() == ["wrote", str(Path("results/spec"))]
     assert max(map(len, out.splitlines())) <= 80 and " \n" not in out and "\x1b" not in out
     worst = [row for row in table("results/spec/results.csv") if row["method"] == "worst"]
-    shown = [cell for line in out.splitlines() if line.startswith("  worst") for cell in line.split()[1:]]
+    shown = [cell for line in out.splitlines() if line.startswith(("  worst", "  exact")) for cell in line.split()[1:]]
     assert shown == [f"{100 * int(row['correct']) / 450:.1f}" for row in worst] and len(shown) == 44
 
     files = contents("results/spec")
@@ -255,7 +255,7 @@ def test_a_terminal_gets_progress_and_colour(monkeypatch):
     assert colour.search(seen.partition("test rows")[2])
     monkeypatch.setenv("NO_COLOR", "1")
     seen = on_a_terminal("run", "tiny.yaml")
-    assert "certified" in seen and not colour.search(seen)
+    assert "exact" in seen and not colour.search(seen)
     assert on_a_terminal("run", "tiny.yaml", "--quiet") == ""
 
 

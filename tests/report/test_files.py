@@ -121,7 +121,7 @@ def test_names_stay_text_in_the_plots_and_the_page(caplog):
         ({"models": ["m"], "classes": tuple(map(str, range(100)))}, "12 of 100 classes"),
         ({"models": ["m"], "alphas": [1.0], "attacks": [f"a{at}" for at in range(20)]}, "first 12 attacks"),
         ({"models": ["m"], "grid": (0.0,)}, "No L∞ ε above 0"),
-        ({"models": ["m"], "certify": False, "rows": 1}, "Nothing was certified"),
+        ({"models": ["m"], "certify": False, "rows": 1}, "nothing was certified"),
     ],
 )
 def test_extreme_runs_stay_small_and_say_what_is_left_out(options, note):
@@ -174,3 +174,19 @@ def test_a_small_change_in_a_large_column_is_visible():
     _, (detail,) = made_up(models=["m"], alphas=[1.0])
     table = examples.changed_values("m", with_sample(detail, [1e6, 3, 5], [1e6 + 0.75, 3, 4]), [])
     assert table.rows[1:] == [("f2", "5", "4", "-1"), ("f0", "1000000", "1000001", "+0.75")]
+
+
+def test_exact_curves_are_shown_once_with_no_word_of_a_band():
+    files = render(*made_up(models=["logistic"], seeds=[0, 1]))
+    for text in (files["results.md"].decode(), Page(files["report.html"]).text):
+        assert "exact" in text and not re.search("worst|undecided|truth|effort", text)
+    assert files["results.md"].decode().count("| exact |") == 2
+    assert "exact = auto" in labels(files["accuracy.svg"])
+
+
+def test_a_band_is_explained_once_beside_exact_curves():
+    files = render(*made_up(alphas=[1.0], norms=["linf", "l2"]))
+    for text in (files["results.md"].decode(), Page(files["report.html"]).text):
+        assert text.count("The truth lies") == text.count("certify: exact") == 1
+    assert "`certify: exact`" in files["results.md"].decode()
+    assert {"logistic (exact)", "mlp-64", "certified", "undecided"} <= set(labels(files["accuracy.svg"]))

@@ -41,8 +41,11 @@ def test_the_quick_start_shows_every_number():
     assert "raw units" in text and "Showing" not in text and len(text.splitlines()) < 50
     assert [float(cell) for cell in lines_of("ε", text)[0]] == list(GRID)
     cells = [("logistic", 1), ("logistic", 0.5), ("mlp-64", 1), ("mlp-64", 0.5)]
-    for method in ("fgsm", "auto", "worst", "certified"):
-        for cell, line in zip(cells, lines_of(method, text), strict=True):
+    rows = [("fgsm", "fgsm", cells), ("auto", "auto", cells)]
+    for method in ("worst", "certified"):
+        rows += [("exact", method, cells[:2]), (method, method, cells[2:])]
+    for name, method, own_cells in rows:
+        for cell, line in zip(own_cells, lines_of(name, text), strict=True):
             found = [r for r in results.records if (r["model"], r["alpha"], r["method"]) == (*cell, method)]
             assert line == [f"{100 * record['accuracy']:.1f}" for record in found]
 
@@ -63,10 +66,25 @@ def test_tables_fit_80_columns_with_whole_rows(options):
     text = shown(made_up(**options)[0])
     assert max(map(cell_len, text.splitlines())) <= 80 and " \n" not in text
     header, grid = lines_of("ε", text)[0], options.get("grid", GRID)
-    rows = lines_of("worst", text) or lines_of(r"mlp-\d+", text)[:200]
+    rows = lines_of("worst", text) + lines_of("exact", text) or lines_of(r"mlp-\d+", text)[:200]
     assert {len(row) for row in rows} == {len(header)} == {len(set(header))}
     assert [float(header[0]), float(header[-1])] == pytest.approx([0, grid[-1]], rel=5e-3)
     assert (f"Showing {len(header)} of {len(grid):,} ε" in text) == (len(header) < len(grid))
+
+
+def test_one_open_row_under_one_seed_is_not_exact():
+    results, _ = made_up(models=["logistic"], alphas=[1.0], seeds=[0, 1])
+    assert len(lines_of("exact", shown(results))) == 1
+    last = max(at for at, r in enumerate(results.records) if r["method"] == "certified" and r["correct"])
+    records = list(results.records)
+    records[last] = records[last] | {"accuracy": records[last]["accuracy"] - 1 / 450}
+    text = shown(replace(results, records=tuple(records)))
+    assert not lines_of("exact", text) and lines_of("worst", text) and lines_of("certified", text)
+
+
+def test_without_proofs_nothing_is_exact():
+    text = shown(made_up(certify=False)[0])
+    assert "exact" not in text and text.count("the truth may lie below") == 1
 
 
 def test_seeds_show_as_a_mean_and_a_deviation():

@@ -79,7 +79,7 @@ def _title_parts(group: list[ModelCurves]) -> list[str]:
 
 
 def _styles(group: list[ModelCurves], position: int | None) -> dict[str, Style]:
-    """By method, for the model at `position` or for the legend. A method that lies under `worst` is left out."""
+    """By method, for the model at `position` or for the legend. An attack that lies under `worst` is left out."""
     colour = series_style(position) if position is not None and len(group) > 1 else {"color": INK}
     fine = colour | {"linewidth": 1.1, "markersize": 3.5, "markerfacecolor": "white", "markeredgewidth": 0.7}
     styles = {}
@@ -87,26 +87,30 @@ def _styles(group: list[ModelCurves], position: int | None) -> dict[str, Style]:
         own_colour = series_style(at) if len(group) == 1 else {}
         styles[attack] = fine | own_colour | {"linestyle": DASHES[at % len(DASHES)], "zorder": 3}
     styles["worst"] = colour | {"linewidth": 1.9}
-    if any("certified" in model.accuracy for model in group):
+    drawn = group if position is None else [group[position]]
+    if any("certified" in model.accuracy and not model.exact for model in drawn):
         styles["certified"] = fine | {"linestyle": (0, (4, 2))}
     hidden = _same_as_worst(group)
     return {method: style for method, style in styles.items() if method not in hidden}
 
 
 def _same_as_worst(group: list[ModelCurves]) -> list[str]:
-    methods = [*_attacks(group), "certified"]
-    return [each for each in methods if all(model.accuracy.get(each) == model.accuracy["worst"] for model in group)]
+    attacks = _attacks(group)
+    return [each for each in attacks if all(model.accuracy.get(each) == model.accuracy["worst"] for model in group)]
 
 
 def _legend(group: list[ModelCurves]) -> Legend:
     legend = []
+    all_exact = all(model.exact for model in group)
     if len(group) > 1:
         for position, model in enumerate(group):
             label = ", ".join(part for part in model.label_parts if part not in _title_parts(group))
-            legend.append((label or model.family[0], _styles(group, position)["worst"]))
+            remark = " (exact)" if model.exact and not all_exact else ""
+            legend.append(((label or model.family[0]) + remark, _styles(group, position)["worst"]))
     styles = _styles(group, None)
+    upper_curve = " = ".join(["exact" if all_exact else "worst", *_same_as_worst(group)])
     for method, style in styles.items():
-        legend.append((" = ".join(["worst", *_same_as_worst(group)]) if method == "worst" else method, style))
+        legend.append((upper_curve if method == "worst" else method, style))
     if "certified" in styles:
         legend.append(("undecided", BAND | {"alpha": UNDECIDED_OPACITY}))
     if any(curve.varies for model in group for curve in model.accuracy.values()):

@@ -62,7 +62,9 @@ def draw_tradeoff(models: Sequence[ModelCurves]) -> Plot | None:
         if any(model.certified(epsilon) not in (None, model.worst(epsilon)) for path in paths for model in path):
             legend.append(("down to certified", DOWN_TO_CERTIFIED | {"color": INK, "marker": ""}))
         title = f"{norm} ε = {number(epsilon)}: robust against clean"
-        panels.append(Panel(title, "clean accuracy (%)", "worst accuracy (%)", legend, partial(_draw, paths, epsilon)))
+        panels.append(
+            Panel(title, "clean accuracy (%)", "accuracy under attack (%)", legend, partial(_draw, paths, epsilon))
+        )
     return draw_panels(panels, notes) if panels else None
 
 

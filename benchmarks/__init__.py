@@ -1,1 +1,1 @@
-"""advcli against its peers. `make bench` runs all rows; `make bench ROWS="pgd fgsm"` runs some."""
+"""advcli against its peers. `make bench` runs all rows but `eran`; `make bench ROWS="pgd fgsm"` runs some."""

@@ -9,6 +9,9 @@ ROWS = {
     "auto": "attacks",
     "linear": "attacks",
     "bounds": "bounds",
+    "band": "band",
+    "marabou": "marabou",
+    "eran": "bounds",
     "training": "training",
     "hardening": "training",
     "quickstart": "processes",
@@ -18,11 +21,12 @@ ROWS = {
     "rates": "rates",
     "wide": "wide",
 }
+ON_REQUEST = {"eran"}  # It takes a quarter of an hour.
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(ROWS):
         sys.exit(f"unknown rows {sorted(unknown)}; choose from {list(ROWS)}")
     warnings.simplefilter("ignore")
-    for row in sys.argv[1:] or ROWS:
+    for row in sys.argv[1:] or [row for row in ROWS if row not in ON_REQUEST]:
         print(f"\n{row}")
         getattr(importlib.import_module(f"benchmarks.{ROWS[row]}"), row)()

@@ -1,10 +1,22 @@
-"""`certify: bounds` against CROWN run at every ε."""
-
-import json
+"""Proofs against published methods: `certify: bounds` against CROWN at every ε, and `exact` on ERAN's network."""
 
 import numpy as np
 
-from benchmarks.common import SCRATCH, curve, evaluate, matrix_rate, network, report, rows_for, sweep
+import advcli
+from benchmarks.common import (
+    SCRATCH,
+    UNIT_BOX,
+    curve,
+    data_file,
+    dataset,
+    evaluate,
+    matrix_rate,
+    network,
+    report,
+    rows_for,
+    sweep,
+    timings,
+)
 
 PEER_GFLOP = 4400
 """auto_LiRPA's release no longer imports. For 1,000 rows and ten ε it took as long as this much of numpy's products."""
@@ -34,7 +46,7 @@ def bounds():
         epsilons, seconds, (x, y) = sweep(name, "linf"), [], rows_for(name, 1000)
         for _ in range(3):
             run = evaluate(name, 1000, "linf", epsilons, "auto", "bounds", out=SCRATCH / "bounds")
-            seconds.append(json.loads((run.folder / "timings.json").read_text())["certify"])
+            seconds.append(timings(run.folder)["certify"])
         layers = [(each.weight.T.copy(), each.bias) for each in network(name).astype(np.float32).layers]
         left, theirs = range(len(x)), []
         for epsilon in epsilons:
@@ -42,3 +54,15 @@ def bounds():
             theirs.append(len(left))
         remark = f"Rows proved: {np.rint(1000 * curve(run, 'certified')).astype(int).tolist()} against {theirs}."
         report(name, min(seconds), PEER_GFLOP / matrix_rate(), f"at {matrix_rate():.0f} GFLOP/s", remark)
+
+
+def eran(count=1000):
+    """Of the first 1,000 rows, PRIMA's authors report 510 proved at 159 s a row, and β-CROWN's report 686."""
+    data, epsilon = dataset("mnist"), 0.026
+    model, x, y = data_file("networks/eran_6x100.onnx"), data.x_test[:count], data.y_test[:count]
+    run = advcli.evaluate(
+        model, x, y, epsilon=epsilon, attack="auto", certify="exact", out=SCRATCH / "eran", **UNIT_BOX
+    )
+    proved, unbroken = (round(count * run.accuracy(epsilon, method)) for method in ("certified", "worst"))
+    seconds = timings(run.folder)["total"] / count
+    print(f"  6x100 at ε = {epsilon}: {proved} of {count} rows proved, {unbroken} unbroken; {seconds:.2f} s a row")

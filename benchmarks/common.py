@@ -1,6 +1,7 @@
 """The data, the networks and the clock that all rows share."""
 
 import json
+import os
 import time
 from functools import cache
 from pathlib import Path
@@ -9,10 +10,12 @@ import numpy as np
 
 import advcli
 from advcli.data.load import load_dataset
-from advcli.models.npz import from_npz
+from advcli.models.network import Layer, chain
+from advcli.models.npz import from_npz, to_npz
 from advcli.spec.schema import DatasetSpec
 
 SCRATCH = Path("build/bench").resolve()
+UNIT_BOX = {"units": "raw", "bounds": [0, 1]}
 MLP = {"kind": "mlp", "hidden": [256, 128], "name": "net"}
 MODELS = {
     "plain": {"dataset": "fashion_mnist", "model": MLP, "train": {"epochs": 4}},
@@ -55,7 +58,19 @@ def train(name, spec, **options):
     """The folder of a run that does little but train, and its timings."""
     quick = {"epsilon": 0, "attack": "fgsm", "certify": "none"}
     folder = advcli.run(quick | spec, out=SCRATCH / name, **options).folder
-    return folder, json.loads((folder / "timings.json").read_text())
+    return folder, timings(folder)
+
+
+def timings(folder):
+    return json.loads((folder / "timings.json").read_text())
+
+
+def data_file(name):
+    """A file that is not ours to ship, and that advcli does not download."""
+    path = Path(os.environ.get("ADVCLI_DATA", ".")) / name
+    if not path.exists():
+        raise SystemExit(f"this row needs {name}, in the folder that ADVCLI_DATA names")
+    return path
 
 
 @cache
@@ -67,6 +82,18 @@ def network(model):
     return from_npz(model_file(model).read_bytes()).network
 
 
+def save_torch(module, classes, path):
+    """Write a torch ReLU network as a model file."""
+    from advcli.models.encoding import ColumnEncoding, Encoding, Model  # Here, so that other rows run on 0.1.0.
+
+    *hidden, last = ((each.weight.detach().numpy().T, each.bias.detach().numpy()) for each in module[::2])
+    net = chain([*(Layer(*each, "relu") for each in hidden), Layer(*last)])
+    columns = tuple(ColumnEncoding(str(position)) for position in range(net.inputs))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(to_npz(Model(Encoding(columns, tuple(map(str, classes))), net)))
+    return path
+
+
 def sweep(model, norm, count=10):
     return [round(float(epsilon), 9) for epsilon in np.linspace(0, STOPS[model][norm], count + 1)[1:]]
 
@@ -75,8 +102,8 @@ def evaluate(model, count, norm, epsilons, attack, certify="none", **keys):
     """The whole of `advcli.evaluate`, from the model's file."""
     x, y = rows_for(model, count)
     labels = np.array(dataset(MODELS[model]["dataset"]).classes)[y]
-    keys |= {"norm": norm, "epsilon": epsilons, "attack": attack, "certify": certify, "bounds": [0, 1]}
-    return advcli.evaluate(model_file(model), x, labels, **keys)
+    keys |= {"norm": norm, "epsilon": epsilons, "attack": attack, "certify": certify}
+    return advcli.evaluate(model_file(model), x, labels, **UNIT_BOX, **keys)
 
 
 def curve(run, method):

@@ -3,18 +3,17 @@
 import subprocess
 import sys
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from advcli.training.batches import Recipe
 
 from advcli.data.load import load_dataset
 from advcli.spec.schema import DatasetSpec
 from benchmarks.common import SCRATCH, report, timed
 
-ADVCLI = str(Path(sys.executable).with_name("advcli"))
+ADVCLI = (sys.executable, "-m", "advcli")
 QUICKSTART = "experiments/quickstart.yaml"
+BOUNDS = ("--set", "certify=bounds")  # The default of 0.1.0, so that figures compare across releases.
 
 
 def seconds(*command, repeats=3):
@@ -22,18 +21,23 @@ def seconds(*command, repeats=3):
 
 
 def quickstart():
-    ours = seconds(ADVCLI, "run", QUICKSTART, "--no-cache", "--out", SCRATCH / "quickstart")
+    from advcli.training.adam import Recipe  # Here, so that the other rows also run on 0.1.0.
+
+    command = (*ADVCLI, "run", QUICKSTART, "--no-cache", "--out")
+    with_bounds = seconds(*command, SCRATCH / "quickstart-bounds", *BOUNDS)
+    by_default = seconds(*command, SCRATCH / "quickstart")
     recipe, rows = Recipe((64,), "relu"), 1347
-    epochs = recipe.updates(rows) // -(-rows // recipe.batch(rows))
+    epochs = recipe.updates(rows) // -(-rows // recipe.batch_rows(rows))
     theirs = seconds(sys.executable, "-m", "benchmarks.quickstart_torch", SCRATCH, str(epochs))
-    report(f"the six-line spec, {epochs} epochs", ours, theirs, "torch and Foolbox")
+    for certify, ours in (("bounds", with_bounds), ("auto", by_default)):
+        report(f"the six-line spec, {epochs} epochs, certify: {certify}", ours, theirs, "torch and Foolbox")
 
 
 def startup():
     numpy = seconds(sys.executable, "-c", "import numpy", repeats=20)
-    rerun = ("run", QUICKSTART, "--out", SCRATCH / "quickstart")
+    rerun = ("run", QUICKSTART, *BOUNDS, "--out", SCRATCH / "quickstart-bounds")
     for name, arguments in (("a cached rerun", rerun), ("--help", ("--help",)), ("check", ("check", QUICKSTART))):
-        ours = seconds(ADVCLI, *arguments, repeats=20)
+        ours = seconds(*ADVCLI, *arguments, repeats=20)
         print(f"  {name}: {ours:.3f} s, {ours / numpy:.1f} times the {numpy:.3f} s of importing numpy", flush=True)
 
 
@@ -52,7 +56,7 @@ def crowd():
     large = ["--set", "dataset={name: fashion_mnist, limit: 1000}", "--set", "model={kind: mlp, hidden: [256, 128]}"]
     for name, settings in (("digits", []), ("Fashion-MNIST", [*large, "--set", "train.epochs=1"])):
         commands = [
-            [ADVCLI, "run", QUICKSTART, "-q", "--no-cache", "--out", SCRATCH / f"crowd-{each}", *settings]
+            [*ADVCLI, "run", QUICKSTART, *BOUNDS, "-q", "--no-cache", "--out", SCRATCH / f"crowd-{each}", *settings]
             for each in range(4)
         ]
         in_turn = sum(seconds(*command, repeats=1) for command in commands)

@@ -1,48 +1,75 @@
 """The share of one core's float32 matrix rate that each hot loop reaches, counting only its matrix products."""
 
+from functools import partial
+
 import numpy as np
-from advcli.attacks.goals import Goal
-from advcli.attacks.scene import Scene
-from advcli.certify.levels import Bounder
-from advcli.training.batches import Recipe
-from advcli.training.descent import train
 from threadpoolctl import threadpool_limits
 
-from advcli.attacks import steps
-from advcli.attacks.ascent import Move, climb
+from advcli.attacks.ascent import Step, ascend_until_success, frank_wolfe_update
+from advcli.attacks.objectives import Objective
+from advcli.certify.intervals import first_interval
+from advcli.certify.layer_bounds import proof_layers
+from advcli.certify.relaxation import relax, tighten_by_backsubstitution
+from advcli.robustness.problem import RobustnessProblem
 from advcli.threat.norms import NORMS
-from advcli.threat.region import Threat
-from advcli.training.objective import Adversary, Rows
+from advcli.threat.rules import ColumnRules
+from advcli.threat.threat import Threat
+from advcli.training.adam import Recipe, train
+from advcli.training.objective import Adversary, TrainingRows
 from benchmarks.common import dataset, matrix_rate, network, rows_for, sweep, timed
+
+PIXELS, ROWS, STEPS = 784, 500, 20
 
 
 def _threat(norm):
-    ones = np.ones(784)
-    return Threat(NORMS[norm], np.arange(784), ones, 0 * ones, ones, ones > 0, ones > 0, ones < 0)
+    zeros, ones, free = np.zeros(PIXELS), np.ones(PIXELS), np.ones(PIXELS, bool)
+    rules = ColumnRules(unit=ones, low=zeros, high=ones, rises=free, falls=free, step=zeros, anchor=zeros)
+    return Threat(NORMS[norm], np.arange(PIXELS), rules, missing_flags=np.full(PIXELS, -1))
 
 
-def _loops():
-    net, (x, y), data = network("plain"), rows_for("plain", 500), dataset("fashion_mnist")
-    everyone, forward, first = np.arange(len(x)), 2 * net.size, 2 * net.layers[0].weight.size
+def _problem_and_region(norm):
+    grid = np.array([0, *sweep("plain", norm)])
+    problem = RobustnessProblem(network("plain"), _threat(norm), *rows_for("plain", ROWS), grid)
+    return problem, problem.region(np.arange(ROWS), np.full(ROWS, grid[2]))
+
+
+def _never_succeeds(live, scores):
+    return np.ones(len(live))
+
+
+def _attack_loops():
+    """Like the two below, it yields each loop's name, its floating-point operations, and the loop."""
+    flop = (2 * STEPS + 1) * 2 * network("plain").size * ROWS
     for norm in NORMS:
-        scene = Scene(net, _threat(norm), x, y, np.array([0, *sweep("plain", norm)]))
-        region = scene.region(everyone, np.full(len(x), 2))
-        for name, moves in (
-            ("pgd", [Move(0.06)] * 20),
-            ("auto", steps.moves(steps.towards, 20, (1, 0.1), (0.7, 0.02))),
-        ):
-            start = scene.view, Goal(fall=y), region, region.origin(), moves, lambda live, scores: np.ones(len(live))
-            yield f"{name} step, {norm}", 41 * forward * len(x), lambda start=start: climb(*start)
-        if norm == "linf":
-            bounder = Bounder(scene)
-            below, above = bounder.levels(everyone, region, tight=False)
-            carried = 2 * ((above.low < 0) & (above.high > 0)).sum(axis=1) @ below.alive.sum(axis=1)
-            yield "CROWN's tightening, linf", 2 * 784 * carried, lambda b=bounder, r=region: b.levels(everyone, r, True)
-    rows = Rows(data.x_train[:25600], data.y_train[:25600], 10, np.zeros(784), np.ones(784))
-    recipe, update = Recipe((256, 128), "relu", epochs=1), 3 * forward - first
-    yield "training", update * len(rows.x), lambda: train(rows, recipe, None, 0)
+        problem, region = _problem_and_region(norm)
+        start = problem.perturbed, Objective(away_from=problem.labels), region, region.origin()
+        for name, step in (("pgd", Step(0.06)), ("auto", Step(0.5, update=frank_wolfe_update))):
+            yield f"{name} step, {norm}", flop, partial(ascend_until_success, *start, [step] * STEPS, _never_succeeds)
+
+
+def _proof_loops():
+    problem, region = _problem_and_region("linf")
+    layers = proof_layers(problem.perturbed.network)
+    first = first_interval(problem, layers[0], np.arange(ROWS), region)
+    below, above = relax(layers, first, region)
+    unstable = ((above.low < 0) & (above.high > 0)).sum(axis=1)
+    weights_read = 2 * unstable @ below.alive.sum(axis=1) * PIXELS  # Each unstable unit has two sides.
+    yield (
+        "CROWN's tightening, linf",
+        2 * weights_read,
+        partial(relax, layers, first, region, tighten_by_backsubstitution),
+    )
+
+
+def _training_loops():
+    net, data, count = network("plain"), dataset("fashion_mnist"), 25_600
+    rows = TrainingRows(data.x_train[:count], data.y_train[:count], 10, np.zeros(PIXELS), np.ones(PIXELS))
+    recipe = Recipe((256, 128), "relu", epochs=1)
+    forward = 2 * net.size
+    update = 3 * forward - 2 * net.layers[0].weight.size  # No gradient is carried to the input.
+    yield "training", update * count, partial(train, rows, recipe, None, 0)
     adversary = Adversary(0.5, _threat("linf"), 0.1)
-    yield "adversarial training", (2 * update + 6 * forward) * len(rows.x), lambda: train(rows, recipe, adversary, 0)
+    yield "adversarial training", (2 * update + 6 * forward) * count, partial(train, rows, recipe, adversary, 0)
 
 
 def rates():
@@ -50,5 +77,5 @@ def rates():
     with threadpool_limits(1):
         peak = matrix_rate.__wrapped__()
         print(f"  one core: {peak:.0f} GFLOP/s")
-        for name, flop, work in _loops():
+        for name, flop, work in (*_attack_loops(), *_proof_loops(), *_training_loops()):
             print(f"  {name}: {flop / timed(work, 3)[0] / 1e9 / peak:.0%}", flush=True)

@@ -18,9 +18,8 @@ def pgd(model, x, y, epsilon, steps=10):
 def fit(x, y, hidden, alpha, epsilon, epochs, batch, peak):
     """With a `peak`, the learning rate follows advcli's schedule. Without, it is Adam's default."""
     torch.manual_seed(0)
-    modules = [
-        each for pair in pairwise([x.shape[1], *hidden, 10]) for each in (torch.nn.Linear(*pair), torch.nn.ReLU())
-    ]
+    widths = [x.shape[1], *hidden, int(y.max()) + 1]
+    modules = [each for pair in pairwise(widths) for each in (torch.nn.Linear(*pair), torch.nn.ReLU())]
     model, updates = torch.nn.Sequential(*modules[:-1]), epochs * -(-len(x) // batch)
     optimiser = torch.optim.Adam(model.parameters(), peak or 0.001)
     schedule = torch.optim.lr_scheduler.LambdaLR(

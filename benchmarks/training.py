@@ -7,10 +7,8 @@ import torch
 from sklearn.neural_network import MLPClassifier
 
 import advcli
-from advcli.models.encoding import Model
-from advcli.models.network import Layer, chain
-from advcli.models.npz import from_npz, to_npz
-from benchmarks.common import MODELS, SCRATCH, dataset, report, timed, train
+from advcli.models.npz import from_npz
+from benchmarks.common import MODELS, SCRATCH, UNIT_BOX, dataset, report, save_torch, timed, train
 from benchmarks.torch_loop import fit
 
 EPOCHS, BATCH = 4, 256
@@ -37,13 +35,11 @@ def hardening():
 
     def accuracy(file):
         labels, keys = np.array(data.classes)[data.y_test], {"attack": ["pgd", "auto"], "certify": "none"}
-        run = advcli.evaluate(file, data.x_test, labels, epsilon=0.1, bounds=[0, 1], **keys)
+        run = advcli.evaluate(file, data.x_test, labels, epsilon=0.1, **UNIT_BOX, **keys)
         return f"{run.accuracy(0):.3f} clean, {run.accuracy(0.1, 'pgd'):.3f} under pgd, {run.accuracy(0.1):.3f} worst"
 
     print(f"  ours at ε = 0.1: {accuracy(path)}")
     for name, peak in (("Adam's defaults", None), ("our learning rates", 0.12 / 28)):
         theirs, module = timed(partial(fit, x, y, [256, 128], 0.5, 0.1, EPOCHS, BATCH, peak))
-        *hidden, last = ((each.weight.detach().numpy().T, each.bias.detach().numpy()) for each in module[::2])
-        network = chain([*(Layer(*each, "relu") for each in hidden), Layer(*last)])
-        (SCRATCH / "torch.npz").write_bytes(to_npz(Model(from_npz(path.read_bytes()).encoding, network)))
+        save_torch(module, data.classes, SCRATCH / "torch.npz")
         report(f"{EPOCHS} epochs", times["train"], theirs, f"torch, PGD-10, {name}", accuracy(SCRATCH / "torch.npz"))

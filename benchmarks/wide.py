@@ -10,11 +10,11 @@ import time
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import SCRATCH
+from benchmarks.common import SCRATCH, timings
 from benchmarks.processes import ADVCLI
 
 FOLDER = SCRATCH / "wide"
-BOTH = {"model": ["logistic", "mlp"], "epsilon": {"stop": 1, "num": 11}}
+BOTH = {"model": ["logistic", "mlp"], "epsilon": {"stop": 1, "num": 11}, "certify": "bounds"}
 DIGITS = BOTH | {"dataset": "digits", "epsilon": {"stop": 0.2, "num": 11}}
 NORMS = {"epsilon": {"linf": {"stop": 0.5}, "l2": {"stop": 2}, "l1": {"stop": 4}}}
 HARDEN = {"alpha": [1, 0.5], "train": {"epsilon": 0.1}}
@@ -71,8 +71,8 @@ def wide():
         if "." in str(spec["dataset"]) and not (FOLDER / spec["dataset"]).exists():
             write_table(spec["dataset"])
         (FOLDER / f"{place}.yaml").write_text(json.dumps(spec))
-        whole = measured(ADVCLI, "run", f"{place}.yaml", "-q", "--no-cache")
-        stages = json.loads((FOLDER / f"results/{place}/timings.json").read_text())
+        whole = measured(*ADVCLI, "run", f"{place}.yaml", "-q", "--no-cache")
+        stages = timings(FOLDER / f"results/{place}")
         print(f"  {name}: {whole} ({', '.join(f'{stage} {each:.2f}' for stage, each in stages.items())})", flush=True)
     if "ONLY" not in os.environ:
         _other_commands()
@@ -84,11 +84,11 @@ def _other_commands():
             continue
         folder, data = FOLDER / f"results/{place}", SPECS[name]["dataset"]
         shutil.copytree(folder, FOLDER / "baseline", dirs_exist_ok=True)
-        times = {"compare": measured(ADVCLI, "compare", "baseline", folder, "-q")}
-        times["report"] = measured(ADVCLI, "report", folder, "-q")
+        times = {"compare": measured(*ADVCLI, "compare", "baseline", folder, "-q")}
+        times["report"] = measured(*ADVCLI, "report", folder, "-q")
         for ending in ("onnx", "skops"):
             (model := FOLDER / f"model.{ending}").unlink(missing_ok=True)
-            times[f"export {ending}"] = measured(ADVCLI, "export", folder / "models/mlp-64.npz", model)
+            times[f"export {ending}"] = measured(*ADVCLI, "export", folder / "models/mlp-64.npz", model)
             settings = (
                 "--set",
                 f"model={model}",
@@ -99,7 +99,7 @@ def _other_commands():
                 "--set",
                 "train={}",
             )
-            times[f"load {ending}"] = measured(ADVCLI, "check", f"{place}.yaml", *settings)
+            times[f"load {ending}"] = measured(*ADVCLI, "check", f"{place}.yaml", *settings)
         call = f"import advcli; advcli.run('{place}.yaml', cache=False, out='python')"
         times["advcli.run"] = measured(sys.executable, "-c", call)
         shutil.rmtree(FOLDER / "baseline")

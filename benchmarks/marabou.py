@@ -1,0 +1,200 @@
+"""Branch and bound against Marabou, a complete verifier that shares no code with advcli: speed, then verdicts."""
+
+import json
+import math
+import os
+import time
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from maraboupy import Marabou, MarabouCore
+from threadpoolctl import threadpool_limits
+
+import advcli
+from advcli.certify import STAGES
+from advcli.robustness.problem import RobustnessProblem
+from advcli.robustness.referee import Referee
+from advcli.runner.inputs import load_inputs
+from advcli.runner.options import Options
+from advcli.runner.plan import load_plan
+from benchmarks.common import SCRATCH, train
+
+EPSILON = 0.14  # Where `bounds` leaves the quick start's band widest.
+TIMEOUT = 60  # Seconds for a row, over all its rivals.
+PROVED, BROKEN, UNDECIDED = "proved", "broken", "undecided"
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A spec with one saved ReLU network under L∞, in which every column moves freely between its bounds."""
+
+    spec: Path
+    problem: RobustnessProblem
+
+    @staticmethod
+    def load(spec):
+        inputs = load_inputs(load_plan(spec, []), Options())
+        (model,), (encoded,) = inputs.loaded.values(), inputs.encoded.values()
+        network, threat = model.network, encoded.threats["linf"]
+        rules = threat.rules
+        free = len(threat.movable) == network.inputs and (rules.rises & rules.falls).all() and not rules.step.any()
+        if not free or {layer.activation for layer in network.layers[:-1]} != {"relu"} or network.layers[-1].activation:
+            raise SystemExit(f"{spec}: this row needs a ReLU network, and no column rule but bounds")
+        return Subject(spec, RobustnessProblem(network, threat, encoded.test.x, encoded.test.y, np.array([0, EPSILON])))
+
+    def limits(self, epsilon, attack, certify):
+        """Each row's `certified_to` and `broken_at`."""
+        overrides = ["norm=linf", f"epsilon={epsilon}", f"attack={attack}", f"certify={certify}"]
+        rows = advcli.run(self.spec, overrides=overrides, out=SCRATCH / f"marabou-{self.spec.stem}", cache=False).rows
+        certified_to = [-np.inf if row["certified_to"] is None else row["certified_to"] for row in rows]
+        broken_at = [np.inf if row["broken_at"] is None else row["broken_at"] for row in rows]
+        return np.array(certified_to), np.array(broken_at)
+
+
+def hardened_on_digits(hidden):
+    """Trains as the quick start does, and gives a spec that loads the network."""
+    name = "digits-" + "-".join(map(str, hidden))
+    model = {"kind": "mlp", "hidden": hidden}
+    folder, _ = train(name, {"dataset": "digits", "model": model, "alpha": 0.5, "train": {"epsilon": 0.1}})
+    (file,) = (folder / "models").iterdir()
+    spec = SCRATCH / f"{name}.yaml"
+    spec.write_text(json.dumps({"dataset": {"name": "digits", "test": 0.25}, "model": str(file), "epsilon": EPSILON}))
+    return spec
+
+
+def _add_affine(query, inputs, weight, bias):
+    """New variables that equal inputs @ weight + bias."""
+    outputs = _add_variables(query, len(bias))
+    for output, weights, constant in zip(outputs, weight.T, bias, strict=True):
+        equation = MarabouCore.Equation()
+        for variable, factor in zip(inputs, weights, strict=True):
+            equation.addAddend(factor, variable)
+        equation.addAddend(-1, output)
+        equation.setScalar(-constant)
+        query.addEquation(equation)
+    return outputs
+
+
+def _add_variables(query, count):
+    first = query.getNumberOfVariables()
+    query.setNumberOfVariables(first + count)
+    return range(first, first + count)
+
+
+def _rival_query(network, low, high, label, rival):
+    """Satisfiable if the rival's score reaches the label's somewhere in the box."""
+    query = MarabouCore.InputQuery()
+    query.setNumberOfVariables(0)  # A new query leaves the count uninitialised.
+    values = _add_variables(query, network.inputs)
+    for variable in values:
+        query.markInputVariable(variable, variable)
+        query.setLowerBound(variable, low[variable])
+        query.setUpperBound(variable, high[variable])
+    *hidden, last = network.layers
+    for layer in hidden:
+        sums = _add_affine(query, values, layer.weight, layer.bias)
+        values = _add_variables(query, len(sums))
+        for before, after in zip(sums, values, strict=True):
+            MarabouCore.addReluConstraint(query, before, after)
+            query.setLowerBound(after, 0)
+    weight, bias = last.weight[:, [rival]] - last.weight[:, [label]], last.bias[[rival]] - last.bias[[label]]
+    (lead,) = _add_affine(query, values, weight, bias)
+    query.markOutputVariable(lead, 0)
+    query.setLowerBound(lead, 0)
+    return query
+
+
+def ask_marabou(problem, row, epsilon):
+    """The verdict, and the CPU seconds of solving. Each rival is a query, and the closest goes first."""
+    rules, x, label = problem.threat.rules, problem.x[row].astype(np.float64), problem.labels[row]
+    low, high = np.maximum(x - epsilon * rules.unit, rules.low), np.minimum(x + epsilon * rules.unit, rules.high)
+    rivals = [rival for rival in np.argsort(-problem.clean_scores[row]) if rival != label]
+    seconds = 0
+    for rival in rivals:
+        query = _rival_query(problem.network, low, high, label, rival)
+        options = Marabou.createOptions(verbosity=0, timeoutInSeconds=max(1, math.ceil(TIMEOUT - seconds)))
+        start = time.process_time()
+        answer, *_ = MarabouCore.solve(query, options, "")
+        seconds += time.process_time() - start
+        if answer not in ("sat", "unsat", "TIMEOUT"):
+            raise SystemExit(f"Marabou answered {answer} on row {row} at ε = {epsilon}")
+        if answer != "unsat":
+            return BROKEN if answer == "sat" else UNDECIDED, seconds
+    return PROVED, seconds
+
+
+def search(problem, rows):
+    """The verdicts of the default search at EPSILON, and its CPU seconds, on one thread."""
+    stage = STAGES["search"]
+    work = np.clip(stage.work_per_row * len(rows), *stage.work_limits)
+    with threadpool_limits(1):
+        start = time.process_time()
+        referee = Referee(problem.take(rows))
+        certified_to = stage.run(referee, np.zeros(len(rows)), work)
+        seconds = time.process_time() - start
+    verdicts = np.select([certified_to >= EPSILON, referee.broken_at <= EPSILON], [PROVED, BROKEN], UNDECIDED)
+    return verdicts.tolist(), seconds
+
+
+def _tally(verdicts):
+    return ", ".join(f"{count} {verdict}" for verdict, count in Counter(verdicts).most_common())
+
+
+def _require_agreement(pairs, ours, theirs):
+    clashes = [each for each in zip(pairs, ours, theirs, strict=True) if {each[1], each[2]} == {PROVED, BROKEN}]
+    for (row, epsilon), our_verdict, their_verdict in clashes:
+        print(f"  row {row} at ε = {epsilon}: {our_verdict} by advcli, {their_verdict} by Marabou")
+    if clashes:
+        raise SystemExit(f"advcli and Marabou disagree on {len(clashes)} of {len(pairs)} verdicts")
+
+
+def race(sample_size=15):
+    """MARABOU_SPEC in the environment names a spec to use in place of the quick start's hardened network."""
+    subject = Subject.load(Path(os.environ.get("MARABOU_SPEC") or hardened_on_digits([64])))
+    certified_to, broken_at = subject.limits(EPSILON, "auto", "bounds")
+    rows = np.flatnonzero((certified_to < EPSILON) & (broken_at > EPSILON))
+    verdicts, seconds = search(subject.problem, rows)
+    on_all = seconds / len(rows)
+    print(f"  advcli, the {len(rows)} rows open at ε = {EPSILON}: {on_all:.4f} s of CPU a row ({_tally(verdicts)})")
+
+    sample = np.random.default_rng(0).permutation(rows)[:sample_size]
+    ours, seconds = search(subject.problem, sample)
+    on_sample = seconds / len(sample)
+    print(f"  advcli, {len(sample)} of them alone: {on_sample:.4f} s of CPU a row ({_tally(ours)})", flush=True)
+    theirs, times = zip(*(ask_marabou(subject.problem, row, EPSILON) for row in sample), strict=True)
+    mean, median = np.mean(times), np.median(times)
+    print(f"  Marabou, the same {len(sample)}: {mean:.2f} s of CPU a row, median {median:.2f} ({_tally(theirs)})")
+    print(f"  That is {mean / on_sample:.0f}× advcli's time on those rows, and {mean / on_all:.0f}× its time on all.")
+    print(f"  Marabou is stopped after {TIMEOUT} s on a row, which is then undecided and counts only the time it had.")
+    _require_agreement([(row, EPSILON) for row in sample], ours, theirs)
+
+
+def cross_check(count=300):
+    """Each verdict is at a row's limit on a fine grid, where a faulty bound would show first.
+
+    The only attack is `fgsm`, so that the search has rows to break.
+    """
+    subject = Subject.load(hardened_on_digits([12, 8]))
+    grid = "{stop: 0.25, num: 51}"
+    proved_before, broken_before = subject.limits(grid, "fgsm", "bounds")
+    certified_to, broken_at = subject.limits(grid, "fgsm", "auto")
+    rng, pairs, ours = np.random.default_rng(0), [], []
+    for verdict, limits, before, most in (
+        (BROKEN, broken_at, broken_before, count // 3),
+        (PROVED, certified_to, proved_before, count),
+    ):
+        rows = rng.permutation(np.flatnonzero(limits != before))[: most - len(pairs)]
+        pairs += [(row, limits[row]) for row in rows]
+        ours += [verdict] * len(rows)
+    theirs, times = zip(*(ask_marabou(subject.problem, *pair) for pair in pairs), strict=True)
+    print(f"  {len(pairs)} verdicts of the search on {subject.spec.stem}: {_tally(ours)}")
+    print(f"  Marabou, in {np.mean(times):.2f} s of CPU each: {_tally(theirs)}")
+    _require_agreement(pairs, ours, theirs)
+    print(f"  They agree on all {len(pairs) - theirs.count(UNDECIDED)} that Marabou decided.")
+
+
+def marabou():
+    race()
+    cross_check()

@@ -21,6 +21,7 @@ from advcli.runner.plan import load_plan, make_plan
 from advcli.spec.loader import parse_evaluation, parse_normalize, parse_spec
 from advcli.spec.scalars import rounded
 from advcli.spec.schema import FileSpec, ThreatSpec
+from advcli.spec.tree import as_typed
 from advcli.store.manifest import TIMINGS
 from advcli.store.publish import RUN_FILES, SPEC, check_writable, publish
 
@@ -58,7 +59,7 @@ class Run(Results):
 
     def accuracy(self, epsilon: float, method: str = "worst", **cell: Any) -> float:
         """The lowest accuracy at this ε among the curves that match, such as `model="logistic", alpha=0.5`."""
-        wanted = {"epsilon": rounded(float(epsilon)), "method": method, **cell}
+        wanted = {"epsilon": rounded(float(as_typed(epsilon))), "method": method, **cell}
         if unknown := cell.keys() - set(CELL):
             raise TypeError(f"accuracy() takes {', '.join(CELL)}, not {min(unknown)}")
         found = [each["accuracy"] for each in self.records if wanted.items() <= each.items()]

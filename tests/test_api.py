@@ -56,6 +56,14 @@ def test_evaluate_gives_a_pipelines_closed_form(norm, dual):
     assert run.folder is None and not list(Path().iterdir()) and not cache_entries()
 
 
+def test_a_float32_epsilon_keeps_its_last_whole_step():
+    x = np.arange(64)[:, None]
+    y = x[:, 0] >= 32
+    sweep = np.arange(32, dtype=np.float32) / 255
+    run = advcli.evaluate(LogisticRegression().fit(x, y), x, y, epsilon=sweep, units=255, integer=[0])
+    assert [64 * run.accuracy(epsilon, "certified") for epsilon in sweep] == list(range(64, 0, -2))
+
+
 def test_evaluate_takes_a_frame_and_writes_a_folder_that_compare_reads():
     pandas = pytest.importorskip("pandas")
     x, y = pandas.DataFrame(X, columns=["income", "age"]), pandas.Series(np.array(["no", "yes"])[Y])

@@ -9,6 +9,7 @@ import os
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from numbers import Number
 from pathlib import Path
 from typing import Any
@@ -181,8 +182,7 @@ class _Builder:
         if isinstance(value, str):
             return self.scalar(str.__str__(value), None, quoted=True)
         if value is None or isinstance(value, Number) or getattr(value, "ndim", None) == 0:
-            # str() gives the shortest spelling, so that a float32 0.1 stays 0.1.
-            return self.scalar("" if value is None else str(value), None, quoted=False)
+            return self.scalar("" if value is None else as_typed(value), None, quoted=False)
         if isinstance(value, Mapping):
             pairs = {self.python(key, depth + 1): self.python(each, depth + 1) for key, each in value.items()}
             return Node(pairs, None, self.folder)
@@ -191,6 +191,15 @@ class _Builder:
             return Node([self.python(each, depth + 1) for each in items], None, self.folder)
         tip = "a spec holds numbers, text, paths, lists and mappings; pass a fitted model to `advcli.evaluate`"
         raise InputError(f"a spec cannot hold a value of type {type(value).__name__}", tip=tip)
+
+
+def as_typed(number: Any) -> str:
+    """A number as its owner would type it. A float32 0.1 stays 0.1, and a float32 7/255 keeps its seventh step."""
+    if getattr(number, "dtype", None) == "float32" and 0 < number < 1:
+        simple = float(Fraction(float(number)).limit_denominator(1000))
+        if number.dtype.type(simple) == number:
+            return str(simple)
+    return str(number)
 
 
 def _paired(children: list[Node]) -> dict[Node, Node]:

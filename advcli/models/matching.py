@@ -95,6 +95,8 @@ def match_categories(
                 f"in `{dataset.columns[place]}`, but advcli reads them as one",
                 tip=f"list `{dataset.columns[place]}` under `dataset.text`, which keeps spellings apart",
             )
+        if text in exact:
+            return exact[text]
         # A model that has no category `?` or `NA` was fitted with such cells of a file read as missing.
         return loose.get(match_key(text), missing if match_key(text) in GAPS and not dataset.typed else UNSEEN)
 

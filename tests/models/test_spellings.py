@@ -49,5 +49,7 @@ def test_every_spelling_in_the_file_is_known(tmp_path, ending, cells, text):
     expected = np.diff(encode(encoding, dataset, "test").x @ weight)[:, 0]
     np.testing.assert_allclose(margins(out, pd.read_csv(path)), expected, atol=1e-9)
     again = load_model(FileSpec(path=out), dataset, trust_pickle=True).model
-    scores = again.network.scores(encode(again.encoding, dataset, "test").x)
+    encoded = encode(again.encoding, dataset, "test")
+    assert not any("does not know" in notice for notice in encoded.notices)
+    scores = again.network.scores(encoded.x)
     np.testing.assert_allclose(np.diff(scores)[:, 0], expected, atol=1e-9)

@@ -41,6 +41,7 @@ COMMON_UNIT = (
 # `CHF 88`, `$1.2k`, `84 months`, `12kg` and `1.5bar` are plainly amounts. `2A` and `3rd` may be codes.
 AMOUNT = re.compile(
     rf"-?(?:{CURRENCY})\.? ?{DIGITS} ?(?:{UNIT})?|{DIGITS}(?: {UNIT}|{COMMON_UNIT})|-?[0-9]+[.,][0-9]+{UNIT}"
+    rf"|{DIGITS}(?: [a-z.]{{1,12}}){{2,3}}"  # `24 years old` and `80 sq ft`, but not `12 Main Street`.
 ).fullmatch
 AMOUNT_OR_CODE = re.compile(DIGITS + UNIT).fullmatch
 

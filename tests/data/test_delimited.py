@@ -288,7 +288,9 @@ def test_the_order_of_the_rows_decides_nothing(read, late, delimiter, expected):
     assert outcome(read, column(late + early, delimiter)) == expected
 
 
-@pytest.mark.parametrize("form", ["CHF {}", "R$ {}", "${}.2k", "{} months", "{}kg", "Rs. {}", "{} €/h", "{}.5bar"])
+@pytest.mark.parametrize(
+    "form", ["CHF {}", "R$ {}", "${}.2k", "{} months", "{}kg", "Rs. {}", "{} €/h", "{}.5bar", "{} sq ft"]
+)
 def test_amounts_with_a_unit_are_frozen_only_on_request(read, form):
     text = column([form.format(12 * (1 + i % 3)) for i in range(12)])
     with pytest.raises(InputError, match=r"csv:2: `v` holds numbers with a unit"):
@@ -296,7 +298,9 @@ def test_amounts_with_a_unit_are_frozen_only_on_request(read, form):
     assert len(read(text, text=("v",)).categories[0]) == 3
 
 
-@pytest.mark.parametrize("codes", ["A11|A12|A13", "1st|2nd|3rd", "Zone 1|Zone 2", "10-19|20-29", "3G|4G|5G", "2A|2B"])
+@pytest.mark.parametrize(
+    "codes", ["A11|A12|A13", "1st|2nd|3rd", "Zone 1|Zone 2", "10-19|20-29", "3G|4G|5G", "2A|2B", "1 Elm Row|2 Oak Way"]
+)
 def test_codes_are_not_taken_for_amounts(read, codes):
     assert read(column(codes.split("|") * 6)).categories == {0: tuple(codes.split("|"))}
 

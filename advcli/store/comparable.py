@@ -48,6 +48,8 @@ def _other_task(old: ResultFolder, new: ResultFolder) -> Iterator[Objection]:
         yield "the two runs have different test rows", f"give both the same `dataset`; {REBASE}"
     elif was["threat"] != now["threat"] or old.run["unit"] != new.run["unit"]:
         tip = "give both the same `threat` and `dataset`, since `std` and `range` are measured on the training rows"
+        if old.run["format"] == 1:
+            tip += "; unlike 0.1.0, advcli now holds two-valued, constant and one-hot columns to their values"
         yield "the two runs have different units, bounds or column rules", f"{tip}; {REBASE}"
 
 

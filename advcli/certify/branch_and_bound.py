@@ -1,7 +1,7 @@
 """Spending a budget of branch and bound where it decides most rows.
 
 Most rows need a few nodes and a few need millions, and no one knows which beforehand. So the search goes in rounds,
-each with trees three times as wide as the last. In a round, the rows that seem to need least go first, and each
+each with trees twice as wide as the last. In a round, the rows that seem to need least go first, and each
 climbs along ε until its tree grows too wide.
 """
 
@@ -20,13 +20,13 @@ from advcli.robustness.search import bisect_radius, undecided
 
 Splitting = Callable[[Referee, list[ProofLayer], Ints, Floats, int, Budget], Floats]
 
-FIRST_WIDTH = 8
-GROWTH = 3
-"""A tree is started afresh in each round. Growth by 2 to 4 decides about as many rows for the same work."""
+FIRST_WIDTH = 16
+GROWTH = 2
+"""Each round starts its trees afresh, but a tree that will not fit is given up early, so small steps cost little."""
 
-BATCH_VALUES = 400_000
-MAX_VALUES = 16_000_000
-"""Width × hidden units: for the rows that are searched together, and at most, which takes about 1 GB."""
+BATCH_VALUES = 1_000_000
+MAX_VALUES = 6_500_000
+"""Width × hidden units: for the rows that are searched together, and at most, which takes up to 1.5 GB."""
 
 FEW_FEATURES = 16
 FEW_FEATURES_WITH_RELU = 6

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from advcli.arrays import Floats, Ints
+from advcli.arrays import Flags, Floats, Ints
 from advcli.certify import beta_crown
 from advcli.certify.beta_crown import Functions, Nodes
 from advcli.certify.budget import Budget
@@ -30,7 +30,7 @@ MAX_DEPTH = 80
 """A tree deeper than FINE_DEPTH, or a third of the units, is mostly a narrow one round a near-tie. Each further level
 then gets one more step, and all its steps are 7% shorter."""
 
-WIDTH_FOR_EACH_BEAM = 512
+WIDTH_FOR_EACH_BEAM = 1024
 """Hidden bounds get a beam of one node for this much of the tree's width, for each hidden layer after the first."""
 
 POLISHING_STEPS = (0.3, 0.1)
@@ -44,7 +44,7 @@ TRUSTED_WIDTH = 1 / 64
 
 
 def prove(referee: Referee, layers: list[ProofLayer], rows: Ints, radii: Floats, width: int, budget: Budget) -> Floats:
-    """Search trees of up to `width` nodes a level. Gives 0 for a row that is proved, or the width it seems to need.
+    """Search trees of about `width` nodes a level. Gives 0 for a row that is proved, or the width it seems to need.
 
     That is ∞ where no width would do: the row is broken, or too near a tie for this precision.
     """
@@ -64,14 +64,14 @@ def prove(referee: Referee, layers: list[ProofLayer], rows: Ints, radii: Floats,
     needed = np.zeros(len(rows))
     leaf_levels = np.zeros(len(rows), np.int64)
     worst_bounds: list[Floats] = []
-    trusted = max(TRUSTED_WIDTH * width, min(width / 2, 16))
     for depth in range(MAX_DEPTH + 1):
         if not len(nodes.function):
             break
         frontier = beta_crown.tune(hidden, region, functions, nodes, zeros, _rates(depth, hidden), budget)
         row = functions.row[frontier.nodes.function]
-        forecast = np.bincount(functions.row, _forecast_widths(frontier.nodes, worst_bounds, len(zeros)), len(rows))
-        hopeless = (forecast > width) & (np.bincount(row, minlength=len(rows)) > trusted)
+        forecast = np.zeros(len(rows))
+        np.add.at(forecast, functions.row, _forecast_widths(frontier.nodes, worst_bounds, len(zeros)))
+        hopeless = _outgrows(width, np.bincount(row, minlength=len(rows)), forecast)
         worst = np.flatnonzero(frontier.nodes.bound == worst_bounds[-1][frontier.nodes.function])
         refuted = _find_counterexamples(referee, rows, radii, region, row[worst], frontier.points[worst])
         leaf_levels += np.bincount(row[frontier.loosest >= 0], minlength=len(rows)) == 0
@@ -81,6 +81,12 @@ def prove(referee: Referee, layers: list[ProofLayer], rows: Ints, radii: Floats,
         needed[row[given_up]] = np.fmax(forecast[row[given_up]], 1)
         nodes = frontier.children(np.flatnonzero(~given_up))
     return needed
+
+
+def _outgrows(allowed: int, actual: Ints, forecast: Floats) -> Flags:
+    """A tree that is given up is started afresh in a later round, so one that is near its peak may go a little over."""
+    trusted = actual > max(TRUSTED_WIDTH * allowed, min(allowed / 2, 16))
+    return np.asarray((trusted & (forecast > allowed + 2 * actual)) | (actual > 3 * allowed))
 
 
 def _rates(depth: int, layers: list[LayerBounds]) -> list[float]:

@@ -1,7 +1,6 @@
 """From Arrow's columns to numpy's matrix. pyarrow's own conversions would import pandas, which is slow."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,19 +11,6 @@ from advcli.arrays import Floats, Ints
 from advcli.data.dataset import narrowed
 
 BATCH_CELLS = 1 << 22  # Enough to hide what Arrow pays for each column of a batch.
-RELEASE_BYTES = 32 << 20  # Memory that is handed back after every batch would be asked for again at once.
-
-
-@contextmanager
-def system_memory() -> Iterator[None]:
-    """Let Arrow allocate as numpy does. Its own pool spends longer in the kernel, and keeps more of what is freed."""
-    usual = pa.default_memory_pool()
-    pa.set_memory_pool(pa.system_memory_pool())
-    try:
-        yield
-    finally:
-        pa.default_memory_pool().release_unused()
-        pa.set_memory_pool(usual)
 
 
 @dataclass(frozen=True)
@@ -84,21 +70,18 @@ def to_matrix(
     numeric = [place for place in range(width) if place not in decoded]
     dtype = np.result_type(np.float32, *{narrowed(values).dtype for values, _ in decoded.values()})
     x = np.empty((sum(map(len, batches)), width), dtype)
-    end = released = 0
-    pa.default_memory_pool().release_unused()  # What the reader has freed.
+    end = 0
     while batches:
-        start, end = end, end + len(batches[0])
-        if numeric and end > start:
-            block = _numbers(batches[0].select(numeric), gaps)
+        batch = batches.pop(0)
+        start, end = end, end + len(batch)
+        if numeric and len(batch):
+            block = _numbers(batch.select(numeric), gaps)
             if x.dtype == np.float32 and narrowed(block).dtype != np.float32:
                 x = _widened(x, start)
             x[start:end, numeric if decoded else slice(None)] = block
         for place, (values, codes) in decoded.items():
             x[start:end, place] = values[codes[start:end]]
-        del batches[0]
-        if x[released:end].nbytes > RELEASE_BYTES:
-            pa.default_memory_pool().release_unused()
-            released = end
+        pa.default_memory_pool().release_unused()
     return x
 
 

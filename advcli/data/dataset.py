@@ -14,7 +14,6 @@ from advcli.arrays import Floats, Ints
 from advcli.errors import InputError
 
 Kind = Literal["image", "table", "array"]
-CACHED_CELLS = 1 << 19
 NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]{1,3})?", re.IGNORECASE)
 
 
@@ -66,26 +65,9 @@ def unsplit(name: str, kind: Kind, x: Floats, y: Ints, classes: Sequence[str], n
 
 def narrowed(x: Floats) -> Floats:
     """x in float32 if that loses nothing, else as it is."""
-    if x.dtype == np.float32:
-        return x
-    narrow, count = np.empty_like(x, np.float32), x.size // CACHED_CELLS + 1
-    for ours, theirs in zip(np.array_split(narrow, count), np.array_split(x, count), strict=True):
-        with np.errstate(over="ignore"):
-            ours[:] = theirs
-        if not np.isnan(theirs[ours != theirs]).all():
-            return x
-    return narrow
-
-
-def first_infinite(x: Floats) -> tuple[int, int] | None:
-    """The row and column of the first infinite number. Most matrices have none, and are passed without a copy."""
-    with np.errstate(all="ignore"):
-        if np.isfinite(x.sum()):
-            return None
-    if not np.isinf([np.fmin.reduce(x, axis=None), np.fmax.reduce(x, axis=None)]).any():
-        return None
-    row, column = np.argwhere(np.isinf(x))[0]
-    return int(row), int(column)
+    with np.errstate(over="ignore"):
+        narrow = x.astype(np.float32, copy=False)
+    return narrow if ((narrow == x) | np.isnan(x)).all() else x
 
 
 def find_class(dataset: Dataset, label: str) -> int | None:

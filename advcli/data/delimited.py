@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
-from threading import Lock
 from typing import Any
 
 import pyarrow as pa
@@ -16,21 +15,21 @@ from advcli.data.arrow import spellings_of
 from advcli.data.cells import GAPS, is_number, shown_decimal
 from advcli.data.dataset import Dataset
 from advcli.data.files import TextFile, check_fits
-from advcli.data.layout import FEWEST_HEAD_ROWS, Layout, find_layout, fits, head_size
+from advcli.data.layout import Layout, find_layout, fits
 from advcli.data.lines import Row, Stretch, find_delimiter, occurrences, rows_of, squeezed, stretches
 from advcli.data.roles import ColumnRoles, assign_roles
 from advcli.data.table import RawTable
-from advcli.data.threads import in_order
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
-STRETCH = 1 << 20  # Small enough to stay in the cache, and for its memory to be used again.
-WIDE_STRETCH = 16 << 20  # Arrow pays for each column of each stretch, and the layout is judged from one.
-COLUMNS_A_STRETCH = 250
+STRETCH = 16 << 20  # The most text that is held at a time.
+HEAD = 4 << 20  # The text from which the layout is judged: a few rows of the widest table that is allowed.
+BLOCK = 1 << 20  # What one of Arrow's threads parses at a time: small enough to stay in the cache.
+COLUMNS_A_BLOCK = 500  # Arrow pays for each column of each block, so a wider table gets larger blocks.
+BLOCKS_A_STRETCH = 4  # With more, a stretch's memory would not be used again by the next.
 TEXT = pa.dictionary(pa.int32(), pa.string())
 # Cells that Arrow is sure to convert.
 INT32 = re.compile(" *-?[0-9]{1,9} *").fullmatch
-INT64 = re.compile(" *-?[0-9]{1,18} *").fullmatch
 FLOATS = {
     mark: re.compile(rf" *[+-]?(([0-9]+\{mark}?[0-9]*|\{mark}[0-9]+)([eE][+-]?[0-9]+)?|[iI]nf(inity)?) *").fullmatch
     for mark in ".,"
@@ -39,27 +38,15 @@ NULLS = {pad + form for gap in GAPS for form in (gap, gap.upper(), gap.title(), 
 
 
 def read_delimited(file: TextFile, spec: DatasetSpec, like: Dataset | None) -> RawTable:
-    layout, delimiter, estimated_rows = _survey(file, spec)
+    first = 1 + (spec.skip or 0)
+    head = next(stretches(file, first, HEAD), Stretch(first, b""))
+    delimiter = spec.delimiter or find_delimiter(head.text.decode())
+    layout = find_layout(rows_of(head, delimiter, file.path), file.path, spec)
     roles = assign_roles(layout.names, file.path, spec, like)
+    estimated_rows = head.text.count(b"\n") * file.size / len(head.text)
     check_fits(8 * estimated_rows * (len(roles.used) + 1), file.path)
     parser = _Parser(file, layout, delimiter, roles, spec)
     return RawTable(file.path, roles, parser.read(), parser.locate, parser.decimal, delimiter, layout.notices)
-
-
-def _survey(file: TextFile, spec: DatasetSpec) -> tuple[Layout, str, int]:
-    """The layout, the delimiter, and about how many rows there are."""
-    first = 1 + (spec.skip or 0)
-    head = next(stretches(file, first, STRETCH), Stretch(first, b""))
-    if head.text.count(b"\n") < FEWEST_HEAD_ROWS:
-        head = next(stretches(file, first, WIDE_STRETCH), head)
-    delimiter = spec.delimiter or find_delimiter(head.text.decode(errors="replace"))
-    rows: list[Row] = []
-    for row in rows_of(head, delimiter, file.path):
-        rows.append(row)
-        if len(rows) >= head_size(len(row.cells)):
-            break
-    layout = find_layout(rows, file.path, spec)
-    return layout, delimiter, head.text.count(b"\n") * file.size // len(head.text)
 
 
 class _Parser:
@@ -69,11 +56,10 @@ class _Parser:
     """
 
     def __init__(self, file: TextFile, layout: Layout, delimiter: str, roles: ColumnRoles, spec: DatasetSpec) -> None:
-        self.lock = Lock()  # Round `types` and `decimal`, which any stretch's thread may change.
         self.file = file
         self.layout = layout
         self.delimiter = delimiter
-        self.size = min(WIDE_STRETCH, STRETCH * (1 + len(layout.names) // COLUMNS_A_STRETCH))
+        self.block_size = min(STRETCH // 2, BLOCK * (1 + len(layout.names) // COLUMNS_A_BLOCK))
         self.nulls = NULLS | set(spec.missing)
         self.untyped = [place for place, column in enumerate(roles.used) if column not in roles.text]
         self.decimal: str | None = spec.decimal
@@ -85,7 +71,7 @@ class _Parser:
 
     def read(self) -> Any:
         while True:
-            parts = list(in_order(self._parse, self._stretches()))
+            parts = list(map(self._parse, self._stretches()))
             if not any(part is None for part in parts):
                 table = pa.concat_tables(parts)
                 if not self._presumed_wrongly(table):
@@ -106,23 +92,21 @@ class _Parser:
         return f"{self.file.path}:{next(islice(rows, row, None)).line}"
 
     def _stretches(self) -> Iterator[Stretch]:
-        return stretches(self.file, self.layout.start, self.size)
+        return stretches(self.file, self.layout.start, min(STRETCH, BLOCKS_A_STRETCH * self.block_size))
 
     def _parse(self, stretch: Stretch) -> Any:
         """The stretch's table; or None, if a column has had to take a wider type."""
-        with self.lock:
-            types, decimal = dict(self.types), self.decimal
         text = squeezed(stretch.text.decode()).encode() if self.delimiter == " " else stretch.text
         with suppress(pa.ArrowInvalid):
-            table = self._convert(text, types, decimal)
+            table = self._convert(text)
             if self._is_regular(text, table):
                 return table
         rows = [row.cells for row in self._checked_rows(stretch)]
         with suppress(pa.ArrowInvalid):
-            return self._convert(self._rewritten(rows), types, decimal)
-        with self.lock:
-            self._widen(rows)
-        if self.types == types and self.decimal == decimal:
+            return self._convert(self._rewritten(rows))
+        tried = (dict(self.types), self.decimal)
+        self._widen(rows)
+        if (self.types, self.decimal) == tried:
             raise InputError("the rows from here on cannot be read", f"{self.file.path}:{stretch.line}")
         return None
 
@@ -138,26 +122,28 @@ class _Parser:
         if self.decimal or self.presumes_point:
             kind, fits_kind = pa.float64(), FLOATS[self.decimal or "."]
         else:
-            kind, fits_kind = pa.int64(), INT64
+            kind, fits_kind = pa.int32(), INT32
         for column in numeric:
             self.types[column] = kind if all(map(fits_kind, cells[column])) else TEXT
 
-    def _convert(self, text: bytes, types: dict[int, Any], decimal: str | None) -> Any:
+    def _convert(self, text: bytes) -> Any:
         padding = dict.fromkeys(range(len(self.layout.names), self.layout.padded_width), pa.null())
-        wanted = {str(column): kind for column, kind in (types | padding).items()}
+        wanted = {str(column): kind for column, kind in (self.types | padding).items()}
         names = list(map(str, range(self.layout.padded_width)))
-        read = arrow_csv.ReadOptions(column_names=names, block_size=len(text) + 1, use_threads=False)
+        read = arrow_csv.ReadOptions(column_names=names, block_size=self.block_size)
         parse = arrow_csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=b'"' in text)
         convert = arrow_csv.ConvertOptions(
-            column_types=wanted, include_columns=list(wanted), decimal_point=decimal or ".", null_values=[""]
+            column_types=wanted, include_columns=list(wanted), decimal_point=self.decimal or ".", null_values=[""]
         )
         try:
             table = arrow_csv.read_csv(pa.BufferReader(text), read, parse, convert)
         except pa.ArrowInvalid:
-            # Arrow indexes the spellings of a gap anew for each column, which is slow in a wide table that has none.
+            # This takes a row that is longer than a block, and every spelling of a gap. It is the second try because
+            # Arrow indexes those spellings anew for each column.
+            read.block_size = len(text) + 1
             convert.null_values = list(self.nulls)
             table = arrow_csv.read_csv(pa.BufferReader(text), read, parse, convert)
-        return table.select(range(len(types))) if padding else table
+        return table.select(range(len(self.types))) if padding else table
 
     def _is_regular(self, text: bytes, table: Any) -> bool:
         """Whether Arrow has read the rows as `rows_of` would. It keeps blank rows, and forgives stray quotes."""

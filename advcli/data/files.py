@@ -38,7 +38,6 @@ FORMATS = "advcli reads delimited text (also as .gz, .bz2, .xz or .zip), .parque
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
 SCAN_BYTES = 1 << 20
 SAMPLE_BYTES = 16 << 10
-ALWAYS_FITS = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -112,7 +111,7 @@ def _limit_files(root: Path) -> Iterator[Path]:
 
 def check_fits(size: float, path: Path) -> None:
     """Refuse data that would take more than half of the memory, since a run needs working copies."""
-    if size > ALWAYS_FITS and size > memory() / 2:
+    if size > memory() / 2:
         message = (
             f"the data would take about {size / 1e9:,.1f} GB once unpacked, "
             f"and the limit is half of this machine's memory, {memory() / 2e9:,.1f} GB"
@@ -143,7 +142,8 @@ def inspect_text(path: Path) -> TextFile:
 def _scan(raw: IO[bytes], path: Path) -> tuple[int, bytes, bool]:
     """The unpacked size, the first bytes that can tell one encoding from another, and whether any line ends in CR."""
     stream, packed_size = _unpacked(raw, path), path.stat().st_size
-    size, sample, telling, has_returns = 0, b"", False, False
+    size, sample = 0, b""
+    telling = has_returns = False
     while block := stream.read(SCAN_BYTES):
         if not size:
             sample = block[:SAMPLE_BYTES]
@@ -153,7 +153,8 @@ def _scan(raw: IO[bytes], path: Path) -> tuple[int, bytes, bool]:
             first = len(block) - len(block.lstrip(bytes(range(128))))
             block += stream.read(4096)
             sample, telling = block[max(0, first - 256) // 4 * 4 :], True
-        size, has_returns = size + len(block), has_returns or b"\r" in block
+        size += len(block)
+        has_returns |= b"\r" in block
         check_fits(size * packed_size / max(raw.tell(), 1), path)
     return size, sample, has_returns
 

@@ -1,20 +1,18 @@
 """Where a table starts and whether it has a header, judged from its first rows."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
+from itertools import islice, pairwise, takewhile
 from pathlib import Path
 
 from advcli.data.cells import PLAIN, is_number, is_word, mostly_numbers, number
-from advcli.data.lines import Row
+from advcli.data.lines import FEWEST_HEAD_ROWS, HEAD_ROWS, Row
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
 MOST_COLUMNS = 100_000
-HEAD_ROWS = 300
 HEAD_CELLS = 20_000  # A wide table is judged from fewer rows, to save time.
-FEWEST_HEAD_ROWS = 6
 
 
 @dataclass(frozen=True)
@@ -31,18 +29,18 @@ def fits(cells: Sequence[str], width: int) -> bool:
     return len(cells) == width or (len(cells) > width and not "".join(cells[width:]).strip())
 
 
-def head_size(width: int) -> int:
-    """How many rows are enough to judge a table of this width by."""
-    return max(FEWEST_HEAD_ROWS, min(HEAD_ROWS, HEAD_CELLS // max(width, 1)))
-
-
 def check_width(width: int, path: Path) -> None:
     if width > MOST_COLUMNS:
         raise InputError(f"the table has {width:,} columns; advcli takes up to {MOST_COLUMNS:,}", str(path))
 
 
-def find_layout(head: Sequence[Row], path: Path, spec: DatasetSpec) -> Layout:
-    """`head` holds the first rows below `skip` that are not blank."""
+def find_layout(rows: Iterable[Row], path: Path, spec: DatasetSpec) -> Layout:
+    """`rows` are those below `skip` that are not blank."""
+    head: list[Row] = []
+    for row in islice(rows, HEAD_ROWS):
+        head.append(row)
+        if len(head) >= max(FEWEST_HEAD_ROWS, HEAD_CELLS // len(row.cells)):
+            break
     if not head:
         raise InputError("the file holds no rows" + (" below `dataset.skip`" if spec.skip else ""), str(path))
     padded_width = Counter(len(row.cells) for row in reversed(head)).most_common(1)[0][0]
@@ -110,7 +108,7 @@ def _find_top(head: Sequence[Row], width: int, path: Path, spec: DatasetSpec) ->
 
 def _is_wordy(row: Row, numeric: frozenset[int]) -> bool:
     cells = [row.cells[i] for i in numeric]
-    return not all(map(PLAIN, cells)) and sum(map(is_word, cells)) > sum(map(is_number, cells))
+    return sum(map(is_word, cells)) > sum(map(is_number, cells))
 
 
 def _is_title(row: Row) -> bool:

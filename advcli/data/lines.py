@@ -18,10 +18,10 @@ from advcli.errors import InputError
 DELIMITERS = "\t;|, "
 LONGEST_LINE = 16 << 20
 LONGEST_QUOTE = 1_000  # lines
-# The delimiter is judged from this many lines, or from fewer long ones.
-JUDGED_LINES = 300
-JUDGED_CHARACTERS = 200_000
-FEWEST_JUDGED_LINES = 6
+# The delimiter and the layout are judged from this many rows, or from fewer long ones.
+HEAD_ROWS = 300
+FEWEST_HEAD_ROWS = 6
+HEAD_CHARACTERS = 200_000
 
 
 class Row(NamedTuple):
@@ -43,7 +43,7 @@ class Stretch(NamedTuple):
 def stretches(file: TextFile, line: int, size: int) -> Iterator[Stretch]:
     """The file from `line` on, about `size` bytes at a time."""
     with file.open() as decoded:
-        is_ready = file.encoding == "utf-8" and not file.has_returns
+        is_ready = file.encoding == "utf-8" and not file.has_returns  # Then decoding would only cost time.
         stream: Any = decoded.buffer if is_ready else decoded
 
         def utf8(text: Any) -> bytes:
@@ -94,7 +94,7 @@ def rows_of(stretch: Stretch, delimiter: str, path: Path) -> Iterator[Row]:
 
 
 def find_delimiter(text: str) -> str:
-    count = min(JUDGED_LINES, max(FEWEST_JUDGED_LINES, text.count("\n", 0, JUDGED_CHARACTERS) + 1))
+    count = min(HEAD_ROWS, max(FEWEST_HEAD_ROWS, text.count("\n", 0, HEAD_CHARACTERS) + 1))
     lines = list(islice((each[0] for each in re.finditer(r".+", text) if each[0].strip()), count))
     return max(DELIMITERS, key=lambda delimiter: _fitness(lines, delimiter))
 

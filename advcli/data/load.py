@@ -20,9 +20,11 @@ TABLE_KEYS = ("label", "header", "skip", "delimiter", "decimal", "sheet", "text"
 UNREAD = re.compile(r"\.(jsonl?|xls|ods|npy|pkl|pickle|feather|h5|mat|zst|tar)")
 
 
-def load_dataset(spec: DatasetSpec, *, needs_training: bool = True, loaded_model: bool = False) -> Dataset:
+def load_dataset(
+    spec: DatasetSpec, *, needs_training: bool = True, loaded_model: bool = False, jobs: int | None = None
+) -> Dataset:
     """`needs_training` says that the run trains a model, and `loaded_model` that it reads one from a file."""
-    dataset, has_test = _read(spec)
+    dataset, has_test = _read(spec, jobs)
     if spec.label is None and dataset.label is not None:
         check_default_label(dataset)
     dataset = keep_classes(dataset, spec.classes)
@@ -36,7 +38,9 @@ def load_dataset(spec: DatasetSpec, *, needs_training: bool = True, loaded_model
     return limited(dataset, spec.limit, spec.split_seed if spec.test == "all" and not has_test else None)
 
 
-def read_file(path: Path, spec: DatasetSpec, like: Dataset | None = None) -> tuple[Dataset, bool]:
+def read_file(
+    path: Path, spec: DatasetSpec, like: Dataset | None = None, jobs: int | None = None
+) -> tuple[Dataset, bool]:
     """A file's rows, and whether it calls any of them test rows. A test file is read `like` its training data."""
     suffix = path.suffix.lower()
     if UNREAD.fullmatch(suffix):
@@ -45,22 +49,22 @@ def read_file(path: Path, spec: DatasetSpec, like: Dataset | None = None) -> tup
         return read_npz(path)
     from advcli.data.readers import read_table  # It imports pyarrow, which arrays do without.
 
-    return read_table(path, spec, like), False
+    return read_table(path, spec, like, jobs), False
 
 
-def _read(spec: DatasetSpec) -> tuple[Dataset, bool]:
+def _read(spec: DatasetSpec, jobs: int | None) -> tuple[Dataset, bool]:
     if spec.path is None:
         dataset = load_builtin(spec.name or "")
         has_test = bool(len(dataset.y_train))
     else:
-        dataset, has_test = read_file(spec.path, spec)
+        dataset, has_test = read_file(spec.path, spec, jobs=jobs)
     is_table = dataset.label is not None
     if not is_table and (keys := [key for key in TABLE_KEYS if getattr(spec, key) not in (None, ())]):
         raise InputError(f"`dataset.{keys[0]}` applies only to a table in a file", dataset.name, "remove the key")
     if isinstance(spec.test, Path):
         if len(dataset.y_train):
             raise InputError("these data have a test set of their own", dataset.name, "remove `dataset.test`")
-        test, _ = read_file(spec.test, spec, dataset if is_table else None)
+        test, _ = read_file(spec.test, spec, dataset if is_table else None, jobs)
         if dataset.named and test.named and not is_table:
             places = [find_column(test.columns, name, str(spec.test)) for name in dataset.columns]
             test = replace(test, x_test=test.x_test[:, places])

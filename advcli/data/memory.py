@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from advcli.arrays import Floats, Ints
-from advcli.data.dataset import NUMBER, Dataset, first_infinite, narrowed, unsplit
+from advcli.data.dataset import NUMBER, Dataset, narrowed, unsplit
 from advcli.data.words import gather, is_null, spelling
 from advcli.errors import InputError
 
@@ -41,8 +41,9 @@ def from_memory(x: Any, y: Any, name: str = "data", *, where: str | None = None)
             rows, categories = _from_columns(columns, list(map(str, range(flat.shape[1]))), where)
         dataset = unsplit(name, "array", rows, labels, classes)
         dataset = replace(dataset, image_shape=x.shape[1:] if x.ndim > 2 else None, bytes_valued=x.dtype == np.uint8)
-    if cell := first_infinite(rows):
-        message = f"x holds an infinite number in row {cell[0]}, column `{dataset.columns[cell[1]]}`"
+    if np.isinf(rows).any():
+        row, place = np.argwhere(np.isinf(rows))[0]
+        message = f"x holds an infinite number in row {row}, column `{dataset.columns[place]}`"
         raise InputError(message, where, "put a finite number there, or NaN for a missing one")
     gap_markers = {place: _gap_markers(columns[place], rows[:, place]) for place in categories}
     return replace(dataset, categories=categories, gap_markers=gap_markers, typed=True)

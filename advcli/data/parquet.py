@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import reduce
+from itertools import chain
 from json import JSONDecodeError
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,6 @@ from advcli.data.dataset import Dataset
 from advcli.data.files import check_fits, reading
 from advcli.data.roles import ColumnRoles, assign_roles
 from advcli.data.table import RawTable
-from advcli.data.threads import allowed_cores
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
@@ -38,19 +38,17 @@ def read_parquet(path: Path, spec: DatasetSpec, like: Dataset | None) -> RawTabl
             raise InputError(f"`{nested[0]}` holds lists or records", str(path), tip)
         if not metadata.num_rows:
             raise InputError("the table has no rows", str(path))
-        names, threaded = [field.name for field in used], allowed_cores() >= pa.cpu_count()
-        batches = file.iter_batches(max(1, READ_CELLS // len(used)), columns=names, use_threads=threaded)
+        names = [field.name for field in used]
+        # Arrow gives every column of a name, so also a repeat that is dropped.
+        positions = list(chain.from_iterable(map(pa.schema(fields).get_all_field_indices, names)))
         # Parquet has no type for a categorical of numbers, so only pandas' own record tells one from a measurement.
         coded = {each["name"] for each in pandas.get("columns", []) if each["pandas_type"] == "categorical"}
         categorical = {i for i in roles.features if fields[i].name in coded or pa.types.is_dictionary(fields[i].type)}
         roles = replace(roles, categories=roles.categories | (categorical - roles.numbers))
         parts = []
-        for batch in batches:
-            columns = [batch.column(batch.schema.get_all_field_indices(name)[0]) for name in names]
-            columns = [
-                as_text(cells) if column in roles.text else numbers_or_text(cells)
-                for column, cells in zip(roles.used, columns, strict=True)
-            ]
+        for batch in file.iter_batches(max(1, READ_CELLS // len(used)), columns=names):
+            stored = dict(zip(positions, batch.columns, strict=True))
+            columns = [as_text(stored[i]) if i in roles.text else numbers_or_text(stored[i]) for i in roles.used]
             parts.append(pa.record_batch(columns, names))
     return _without_blank_rows(path, roles, pa.Table.from_batches(parts))
 

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+import pyarrow as pa
+
 from advcli.data.arff import read_arff
-from advcli.data.arrow import system_memory
 from advcli.data.dataset import Dataset
 from advcli.data.delimited import read_delimited
 from advcli.data.files import inspect_text, stem
@@ -16,8 +17,17 @@ from advcli.spec.schema import DatasetSpec
 BINARY_READERS = {".parquet": read_parquet, ".pq": read_parquet, ".xlsx": read_xlsx, ".xlsm": read_xlsx}
 
 
-@system_memory()
-def read_table(path: Path, spec: DatasetSpec, like: Dataset | None) -> Dataset:
+def read_table(path: Path, spec: DatasetSpec, like: Dataset | None, jobs: int | None) -> Dataset:
+    """Arrow's count of threads is the whole process's, so it is put back afterwards."""
+    cores = pa.cpu_count()
+    pa.set_cpu_count(jobs or cores)
+    try:
+        return _read(path, spec, like)
+    finally:
+        pa.set_cpu_count(cores)
+
+
+def _read(path: Path, spec: DatasetSpec, like: Dataset | None) -> Dataset:
     if read_binary := BINARY_READERS.get(path.suffix.lower()):
         return to_dataset(read_binary(path, spec, like), spec)
     file = inspect_text(path)

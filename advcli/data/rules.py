@@ -11,7 +11,7 @@ from advcli.data.dataset import Dataset
 from advcli.data.measure import all_rows, blocks, holds_pixels, span, two_valued
 from advcli.data.scalers import saw_values_beyond
 from advcli.data.units import resolve_units
-from advcli.data.usage import ColumnUse, by_position, named_under, names
+from advcli.data.usage import ColumnUse, by_position, names
 from advcli.errors import InputError
 from advcli.spec.schema import ThreatSpec
 from advcli.threat.rules import ColumnRules
@@ -80,7 +80,8 @@ def _named(threat: ThreatSpec, dataset: Dataset, key: str) -> Flags:
     """The columns that a key names. One value for all columns names none."""
     value = getattr(threat, key)
     for_all = key in ("units", "bounds") and not isinstance(value, Mapping)
-    return named_under(dataset, key, () if for_all else value)
+    positions = by_position(dataset, key, dict.fromkeys(() if for_all else value).items())
+    return np.isin(np.arange(len(dataset.columns)), list(positions))
 
 
 def _check_clashes(dataset: Dataset, named: Mapping[str, Flags]) -> None:

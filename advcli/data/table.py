@@ -10,7 +10,7 @@ from advcli.arrays import Floats
 from advcli.data import arrow, columns
 from advcli.data.arrow import Spellings
 from advcli.data.cells import find_decimal, number
-from advcli.data.dataset import Dataset, first_infinite, unsplit
+from advcli.data.dataset import Dataset, unsplit
 from advcli.data.files import stem
 from advcli.data.roles import ColumnRoles, NeedsKey
 from advcli.data.words import merged_spellings
@@ -90,9 +90,9 @@ def _spellings(table: RawTable, place: int, spec: DatasetSpec) -> Spellings:
 
 
 def _check_finite(x: Floats, table: RawTable) -> None:
-    if cell := first_infinite(x):
-        row, place = cell
-        word = "-Infinity" if np.signbit(x[cell]) else "Infinity"
+    if np.isinf(x).any():
+        row, place = np.argwhere(np.isinf(x))[0].tolist()
+        word = "-Infinity" if x[row, place] < 0 else "Infinity"
         message = f"`{table.roles.names[table.roles.features[place]]}` holds an infinite number"
         tip = f"put a finite number there, or count it as missing with `dataset.missing: [{word}]`"
         raise NeedsKey(message, table.locate(row), tip, "missing", word)

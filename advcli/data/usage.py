@@ -44,11 +44,5 @@ def by_position(dataset: Dataset, key: str, entries: Iterable[tuple[Column, Valu
     return found
 
 
-def named_under(dataset: Dataset, key: str, columns: Iterable[Column]) -> Flags:
-    flags = np.zeros(len(dataset.columns), bool)
-    flags[list(by_position(dataset, key, ((column, True) for column in columns)))] = True
-    return flags
-
-
 def names(dataset: Dataset, flags: Flags) -> str:
     return listed([dataset.columns[i] for i in np.flatnonzero(flags)])

@@ -6,7 +6,6 @@ import zipfile
 from collections import Counter
 from collections.abc import Iterable
 from functools import reduce
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ import pyarrow as pa
 from advcli.data.cells import find_decimal, mostly_numbers
 from advcli.data.dataset import Dataset, fold, listed
 from advcli.data.files import check_fits, check_members, reading
-from advcli.data.layout import find_layout, head_size
+from advcli.data.layout import find_layout
 from advcli.data.lines import Row
 from advcli.data.roles import assign_roles
 from advcli.data.table import RawTable
@@ -31,8 +30,7 @@ def read_xlsx(path: Path, spec: DatasetSpec, like: Dataset | None) -> RawTable:
     sheet, sheet_notices = _open_sheet(path, spec)
     numbered = enumerate(sheet.to_python(preserve_errors=True), (sheet.start or (0, 0))[0] + 1)
     rows = {line: cells for line, cells in numbered if line > (spec.skip or 0) and not _is_blank(cells)}
-    head = [Row(line, _spelled(cells, ".")) for line, cells in islice(rows.items(), head_size(sheet.width))]
-    layout = find_layout(head, path, spec)
+    layout = find_layout((Row(line, _spelled(cells, ".")) for line, cells in rows.items()), path, spec)
     roles = assign_roles(layout.names, path, spec, like)
     lines = [line for line in rows if line >= layout.start]
     for line in lines:

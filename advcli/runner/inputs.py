@@ -11,7 +11,6 @@ from advcli.attacks.settings import Attack
 from advcli.data.dataset import Dataset, find_class, listed
 from advcli.data.load import load_dataset
 from advcli.data.rules import ResolvedThreat, resolve_threat
-from advcli.data.threads import thread_limit
 from advcli.errors import InputError
 from advcli.models.encoding import Encoded, Encoding, Model, encode, fit_encoding
 from advcli.models.limits import check_weights, located
@@ -64,8 +63,8 @@ def load_inputs(plan: Plan, options: Options, dataset: Dataset | None = None, es
     models = {cell.model: model for cell, model in plan.cells.items()}
     files = {name: model for name, model in models.items() if isinstance(model, FileSpec)}
     to_train = [name for name in models if name not in files]
-    with thread_limit(options.jobs):
-        dataset = dataset or load_dataset(spec.dataset, needs_training=bool(to_train), loaded_model=bool(files))
+    if dataset is None:
+        dataset = load_dataset(spec.dataset, needs_training=bool(to_train), loaded_model=bool(files), jobs=options.jobs)
     opened = {name: _open_model(file, estimator, dataset, options) for name, file in files.items()}
     loaded = {name: each.model for name, each in opened.items()}
     threat = resolve_threat(spec.threat, dataset, column_use(dataset, loaded.values(), trains=bool(to_train)))

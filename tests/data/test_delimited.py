@@ -27,7 +27,6 @@ LINES = CLEAN.splitlines()
 def read(request, tmp_path, monkeypatch):
     if request.param == "in stretches":
         monkeypatch.setattr(delimited, "STRETCH", 300)
-        monkeypatch.setattr(delimited, "WIDE_STRETCH", 300)
 
     def read(contents, name="table.csv", **keys):
         (tmp_path / name).write_bytes(contents if isinstance(contents, bytes) else contents.encode())
@@ -378,3 +377,8 @@ def test_random_tables_equal_pandas_reading(read):
         text = saved(frame, float_format="%.12g", na_rep=draw.choice(["", "NA", "NaN"]), **options)
         expected = pd.read_csv(io.StringIO(text), float_precision="round_trip", **options)
         np.testing.assert_array_equal(read(text).x_test, expected[list("abcd")])
+
+
+def test_a_row_may_be_longer_than_a_block(read, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK", 8)
+    assert_is_the_frame(read(CLEAN))

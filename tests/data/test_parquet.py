@@ -41,3 +41,11 @@ def test_raw_bytes_are_text_and_a_blank_row_keeps_the_count(tmp_path):
     with pytest.raises(InputError, match="row 4: `v` holds an infinite"):
         load(path)
     np.testing.assert_array_equal(load(path, missing=("inf",)).x_test, [[0, 1], [1, 2], [0, np.nan]])
+
+
+@pytest.mark.parametrize(("dropped", "kept"), [(0, [5, 6]), (2, [1, 2])])
+def test_of_two_columns_of_one_name_the_right_one_is_dropped(tmp_path, dropped, kept):
+    table = pa.table([[1, 2], [3, 4], [5, 6], ["p", "q"]], names=["a", "b", "a", "y"])
+    parquet.write_table(table, path := tmp_path / "t.parquet")
+    dataset = load(path, drop=(dropped, 1))
+    assert dataset.x_test[:, 0].tolist() == kept

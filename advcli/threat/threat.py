@@ -48,8 +48,10 @@ class Threat:
         values = values.astype(np.float64)
         low, high = (np.broadcast_to(side, values.shape) for side in self._to_bounds(values, np.float64))
         start = Box(-self._first_move(values, -1), self._first_move(values, 1))
-        box = self._keep_missing(Box(np.minimum(low, 0), np.maximum(high, 0)), x)
-        return Room(box, Lattice(start, self.rules.step / self.rules.unit), dtype)
+        step = self.rules.step / self.rules.unit
+        slack = 2 * ON_STEP * step  # A value that is only nearly on a step must still reach the last one.
+        box = Box(np.where(low < 0, low - slack, 0), np.where(high > 0, high + slack, 0))
+        return Room(self._keep_missing(box, x), Lattice(start, step), dtype)
 
     def region(self, room: Room, epsilons: Floats) -> Region:
         """The region of rows with this `room`, each with its own ε (in float64)."""
@@ -124,7 +126,8 @@ class Threat:
 
 def _whole_steps(box: Box, lattice: Lattice, epsilons: Floats, dtype: DTypeLike) -> tuple[Box, Lattice | None]:
     """The box cut to ε and then to the lattice, and the lattice if anything can still move on it."""
-    reach = epsilons * np.where(lattice.step > 0, 1 + EPSILON_ROUNDING, 1)
+    jumps = (lattice.step > 0) | (lattice.start.low < 0) | (lattice.start.high > 0)
+    reach = epsilons * np.where(jumps, 1 + EPSILON_ROUNDING, 1)
     down, _ = lattice.neighbours(np.maximum(box.low, -reach))
     up, _ = lattice.neighbours(np.minimum(box.high, reach))
     start = Box(lattice.start.low * (down > 0), lattice.start.high * (up > 0))

@@ -8,7 +8,7 @@ Each layer adds |c| × its `output_error` for rounding, which `layer_bounds` der
 import numpy as np
 
 from advcli.arrays import Floats, apply_linear, positive_part
-from advcli.certify.layer_bounds import LayerBounds
+from advcli.certify.layer_bounds import LayerBounds, underflow_error, unless_overflowed
 from advcli.threat.region import Region
 
 
@@ -35,4 +35,4 @@ def backsubstitute(layers: list[LayerBounds], coefficients: Floats) -> tuple[Flo
 
 def upper_bound(layers: list[LayerBounds], region: Region, coefficients: Floats) -> Floats:
     functions, constants = backsubstitute(layers, coefficients)
-    return region.upper_bound(functions) + constants
+    return unless_overflowed(region.upper_bound(functions) + constants + underflow_error(layers, region.radius))

@@ -18,7 +18,7 @@ import numpy as np
 
 from advcli.arrays import Floats, Ints, positive_part, row_dot, row_sum, safe_divide, slices
 from advcli.certify.budget import Budget
-from advcli.certify.layer_bounds import LayerBounds
+from advcli.certify.layer_bounds import LayerBounds, unless_overflowed
 from advcli.threat.region import Region
 
 # Halving or doubling any of these changes the number of nodes by a tenth or so.
@@ -36,7 +36,10 @@ BATCH_VALUES = 40_000
 
 
 class Functions(NamedTuple):
-    """What is to be bounded: coefficients·(the last layer's outputs) + constant, over the region of a row."""
+    """What is to be bounded: coefficients·(the last layer's outputs) + constant, over the region of a row.
+
+    The constant must include the `underflow_error` of the layers.
+    """
 
     row: Ints
     coefficients: Floats
@@ -128,7 +131,7 @@ def _tune_batch(
             coefficients, own_constant = layer.backward(coefficients, first=step == 0)
             constant = constant + own_constant
         values = region.maximise(coefficients)
-        bound = np.fmin(bound, (constant + row_dot(coefficients, values))[:, 0])
+        bound = np.fmin(bound, unless_overflowed(constant + row_dot(coefficients, values))[:, 0])
         points += (values - points) / (step + 1)
 
         unclosed = np.flatnonzero(~(bound < targets[function]))

@@ -70,7 +70,7 @@ def _bound(
     budget: Budget,
 ) -> Floats:
     """The largest lead in each box, or −∞ for one that lies outside the ball."""
-    nearest = np.clip(0, low, high)
+    nearest = np.clip(np.zeros_like(low), low, high)
     radius = whole.radius[row] * (1 + worst_move_error(whole.features, low.dtype))
     used = whole.norm.length(nearest)
     remaining = whole.norm.remaining_radius(radius, np.minimum(used, radius))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from advcli.arrays import Floats, Ints
-from advcli.certify.layer_bounds import LayerBounds, PreActivations, ProofLayer
+from advcli.certify.layer_bounds import UNDERFLOW, LayerBounds, PreActivations, ProofLayer
 from advcli.robustness.problem import RobustnessProblem
 from advcli.robustness.rounding import worst_error, worst_move_error
 from advcli.threat.region import Region
@@ -17,6 +17,7 @@ def first_interval(problem: RobustnessProblem, first: ProofLayer, rows: Ints, re
     offset, sums = problem.perturbed.offset[rows], problem.first_layer_sums
     clean, moved = sums.clean[rows].astype(offset.dtype), region.radius * sums.moved.astype(offset.dtype)
     error = worst_error(0, offset.dtype) * clean + worst_move_error(problem.network.inputs, offset.dtype) * moved
+    error += UNDERFLOW * (1 + region.radius)  # Or a unit whose values are too small for float32 would pass for dead.
     return first_interval_at(offset, first, region, clean + moved, error)
 
 
@@ -33,6 +34,7 @@ def next_interval(layer: ProofLayer, below: LayerBounds) -> PreActivations:
     """With a = centre ± half-width, W a + b lies within |W| half-width of W centre + b. `terms` bounds both sums."""
     terms = below.largest @ layer.sizes + np.abs(layer.bias)
     centre = (below.most + below.least) / 2 @ layer.weight.T + layer.bias
-    half_width = (below.most - below.least) / 2 @ layer.sizes + worst_error(len(layer.sizes), terms.dtype) * terms
+    error = worst_error(len(layer.sizes), layer.weight.dtype) * terms + UNDERFLOW
+    half_width = (below.most - below.least) / 2 @ layer.sizes + error
     bias = np.broadcast_to(layer.bias, terms.shape)
     return PreActivations(bias, centre - half_width, centre + half_width, terms, np.zeros_like(terms))

@@ -7,7 +7,10 @@ layer's n units, so together they err by at most
     worst_error(n) × (|λ|·terms + |c|·|offset|).
 
 The first part, for each unit of |λ|, is `input_error`. Both parts, for each unit of |c|, are `output_error`. The lines
-were themselves rounded, which moves them by a few units in the last place of the same terms.
+were themselves rounded, which moves them by a few units in the last place of the same terms. The precision
+is always that of the weights, which were rounded to it, even if a sum happens to be taken in a finer one.
+
+All of that assumes numbers within the range of their type. `underflow_error` and `unless_overflowed` cover the rest.
 """
 
 from dataclasses import dataclass
@@ -15,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from advcli.arrays import Flags, Floats, Ints
+from advcli.arrays import Flags, Floats, Ints, row_sum
 from advcli.models.activations import ACTIVATIONS
 from advcli.models.activations.protocol import Activation, Lines
 from advcli.models.network import Network
@@ -92,12 +95,30 @@ def enclose(layer: ProofLayer, z: PreActivations) -> LayerBounds:
     least, most = activation.interval(z.low, z.high)
     largest = np.maximum(np.maximum(np.abs(least), np.abs(most)), activation.rounding_floor)
 
-    share = worst_error(len(layer.bias), z.low.dtype)
+    share = worst_error(len(layer.bias), layer.weight.dtype)
     input_error = z.error + share * z.terms
     steepest = np.maximum(np.abs(lines.lower_slope), np.abs(lines.upper_slope))
     offsets = np.abs(lines.lower_offset) + np.abs(lines.upper_offset) + activation.rounding_floor
     output_error = steepest * input_error + share * offsets + UNDERFLOW
     return LayerBounds(layer.weight, z.bias, z.low, z.high, lines, least, most, largest, input_error, output_error)
+
+
+def underflow_error(layers: list[LayerBounds], radius: Floats) -> Floats:
+    """What underflow can take from a bound on a function of these layers, as a column.
+
+    A coefficient that underflows is wrong by less than UNDERFLOW, however small it should be. That is multiplied by
+    what it stands on: a unit's output, the terms of its sum, or the move. The 1 is for the constant's own products.
+    """
+    sizes = 1 + radius * layers[0].weight.shape[1]
+    for layer in layers:
+        terms = layer.input_error / worst_error(0, radius.dtype)  # At least the true `terms`.
+        sizes = sizes + row_sum(layer.largest + terms)
+    return np.asarray(UNDERFLOW * sizes)
+
+
+def unless_overflowed(upper_bounds: Floats) -> Floats:
+    """A sum that overflows on the way stays infinite, whatever its true value. So −∞ bounds nothing, like NaN."""
+    return np.where(upper_bounds > -np.inf, upper_bounds, np.inf)
 
 
 def without_dead_units(layers: list[LayerBounds], rows: Ints | slice) -> tuple[list[LayerBounds], Ints]:

@@ -33,13 +33,18 @@ MAX_NODES = 10_000
 MAX_UNSTABLE = 64
 """The budget of each program. Not in seconds, so that results repeat. Nodes alone do not bound the root's work."""
 
+MAX_STEPS = 1_000
+"""A feature with more steps within ε is left continuous. The solver drops coefficients as small as one step's."""
+
+FINE_TOLERANCES = {"mip_abs_gap": 0.0, "mip_feasibility_tolerance": 1e-9, "small_matrix_value": 1e-12}
 ATTEMPTS = (
     (1e-5, {"mip_rel_gap": 1e9}),
-    (1e-7, {"mip_rel_gap": 0.0, "mip_abs_gap": 0.0, "mip_feasibility_tolerance": 1e-9, "small_matrix_value": 1e-12}),
+    (1e-7, {"mip_rel_gap": 0.0, "presolve": False, **FINE_TOLERANCES}),
 )
 """The safety margin, as a share of the lead's scale, and the solver's options.
 
 At first any point that near will do. If the referee rejects it, the row is a near-tie, and is solved finely.
+At those tolerances, presolve can call a feasible program infeasible.
 """
 
 INFEASIBLE = "The problem is infeasible"  # scipy gives status 2 also to a program that HiGHS rejects.
@@ -133,6 +138,7 @@ def _formulate(perturbed: PerturbedNetwork, region: Region, hidden: list[LayerBo
     step = np.zeros(region.features)
     if region.lattice is not None:  # A cell that starts off the lattice is left continuous, which is sound.
         step = region.lattice.step * (region.lattice.start.low[0] == 0) * (region.lattice.start.high[0] == 0)
+        step[step * MAX_STEPS < radius] = 0
     whole, used = step[pieces.feature] > 0, len(pieces.feature)
     scale = np.where(whole, step[pieces.feature], radius)
 

@@ -8,7 +8,15 @@ import numpy as np
 from advcli.arrays import Flags, Floats, Ints, apply_linear, positive_part, slices
 from advcli.certify.backsubstitution import upper_bound
 from advcli.certify.intervals import next_interval
-from advcli.certify.layer_bounds import LayerBounds, PreActivations, ProofLayer, enclose, without_dead_units
+from advcli.certify.layer_bounds import (
+    LayerBounds,
+    PreActivations,
+    ProofLayer,
+    enclose,
+    underflow_error,
+    unless_overflowed,
+    without_dead_units,
+)
 from advcli.robustness.rounding import worst_error
 from advcli.robustness.scores import rivals_of
 from advcli.threat.region import Region
@@ -37,7 +45,7 @@ def unstable_units(layer: ProofLayer, z: PreActivations) -> Flags:
 
 def tighten_by_backsubstitution(layer: ProofLayer, below: list[LayerBounds], region: Region, z: PreActivations) -> None:
     unstable = unstable_units(layer, z)
-    error = worst_error(0, z.terms.dtype) * z.terms  # For adding the bias.
+    error = worst_error(0, layer.weight.dtype) * z.terms  # For adding the bias.
     widest = max(max(each.weight.shape) for each in below)
     for part in slices(len(unstable), max(1, BATCH_VALUES // (2 * len(layer.bias) * widest))):
         pruned, alive = without_dead_units(below, part)
@@ -62,10 +70,12 @@ def bound_leads(last: ProofLayer, hidden: list[LayerBounds], region: Region, lab
     top, rows = hidden[-1], np.arange(len(labels))[:, None]
     rivals, labels = rivals_of(labels, len(last.bias)), labels[:, None]
     terms = top.largest @ last.sizes + np.abs(last.bias)
-    error = worst_error(0, terms.dtype) * terms
+    error = worst_error(0, last.weight.dtype) * terms
     coefficients = last.weight[rivals] - last.weight[labels]
     constants = (last.bias + error)[rows, rivals] - (last.bias - error)[rows, labels]
+    constants += underflow_error(hidden, region.radius)
 
-    positive, slack = positive_part(coefficients), worst_error(len(last.sizes), terms.dtype) * top.largest
+    positive, slack = positive_part(coefficients), worst_error(len(last.sizes), last.weight.dtype) * top.largest
     by_intervals = apply_linear(positive, top.most + slack) + apply_linear(coefficients - positive, top.least - slack)
-    return Leads(coefficients, constants, np.fmin(upper_bound(hidden, region, coefficients), by_intervals) + constants)
+    bounds = np.fmin(upper_bound(hidden, region, coefficients), unless_overflowed(by_intervals))
+    return Leads(coefficients, constants, unless_overflowed(bounds + constants))

@@ -13,7 +13,7 @@ from advcli.certify import beta_crown
 from advcli.certify.beta_crown import Functions, Nodes
 from advcli.certify.budget import Budget
 from advcli.certify.intervals import first_interval
-from advcli.certify.layer_bounds import LayerBounds, PreActivations, ProofLayer, without_dead_units
+from advcli.certify.layer_bounds import LayerBounds, PreActivations, ProofLayer, underflow_error, without_dead_units
 from advcli.certify.relaxation import bound_leads, relax, tighten_by_backsubstitution, unstable_units
 from advcli.robustness.referee import Referee
 from advcli.robustness.rounding import worst_error
@@ -139,7 +139,7 @@ def _tighten_by_splitting(
     beam: int, budget: Budget, layer: ProofLayer, below: list[LayerBounds], region: Region, z: PreActivations
 ) -> None:
     """Bound each unstable unit from both sides by the same search. On a deep network, this gains more than all else."""
-    error = worst_error(0, z.terms.dtype) * z.terms
+    error = worst_error(0, layer.weight.dtype) * z.terms + underflow_error(below, region.radius)
     for row, unstable in enumerate(unstable_units(layer, z)):
         units, only_row = np.flatnonzero(unstable), slice(row, row + 1)
         if len(units) and not budget.exhausted:

@@ -121,7 +121,7 @@ def evaluate(
     `keys` are the spec's: `norm`, `attack`, `certify`, `threat`, `seed`, `expect` and `name`. The threat's own keys,
     such as `units`, `bounds` and `frozen`, may also be given directly. Nothing is written unless `out` names a folder.
     """
-    from advcli.data.memory import from_memory
+    from advcli.data.sources.in_memory import from_memory
     from advcli.runner import pipeline
     from advcli.runner.inputs import FROM_FILE, load_inputs
 

@@ -85,7 +85,7 @@ def reading(path: Path, *damage: type[Exception]) -> Iterator[None]:
 
 
 @cache
-def memory(root: Path = Path("/")) -> int:
+def memory_limit(root: Path = Path("/")) -> int:
     """The bytes of memory in this machine, or the limit of this process's container or job if that is lower."""
     import psutil
 
@@ -111,10 +111,10 @@ def _limit_files(root: Path) -> Iterator[Path]:
 
 def check_fits(size: float, path: Path) -> None:
     """Refuse data that would take more than half of the memory, since a run needs working copies."""
-    if size > memory() / 2:
+    if size > memory_limit() / 2:
         message = (
             f"the data would take about {size / 1e9:,.1f} GB once unpacked, "
-            f"and the limit is half of this machine's memory, {memory() / 2e9:,.1f} GB"
+            f"and the limit is half of this machine's memory, {memory_limit() / 2e9:,.1f} GB"
         )
         raise InputError(message, str(path), "save a sample of the rows, or fewer columns")
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from advcli.arrays import Floats, Ints
 from advcli.data.dataset import Dataset, find_class, listed
-from advcli.data.words import gather, kept_apart, merged_spellings
+from advcli.data.words import distinct_names, kept_apart, merge_notices
 from advcli.errors import InputError
 
 
@@ -49,23 +49,15 @@ def _classes(train: Dataset, test: Dataset) -> tuple[tuple[str, ...], Ints, list
         if None not in found:
             return train.classes, np.array([*range(len(train.classes)), *found]), []
     classes, positions = _united(train.classes, test.classes)
-    return classes, positions, merged_spellings(train.label or "y", [*train.classes, *test.classes], positions)
+    return classes, positions, merge_notices(train.label or "y", [*train.classes, *test.classes], positions)
 
 
 def _united(ours: Sequence[str], theirs: Sequence[str]) -> tuple[tuple[str, ...], Ints]:
     """The names of both. Spellings that either keeps apart stay apart."""
     apart = kept_apart(ours) | kept_apart(theirs)
-    return gather([*ours, *theirs], apart=lambda key: key in apart)
+    return distinct_names([*ours, *theirs], apart=lambda key: key in apart)
 
 
 def _recoded(codes: Floats, positions: Ints) -> Floats:
     """positions[codes], with NaN left as it is."""
     return np.append(positions, np.nan)[np.nan_to_num(codes, nan=-1).astype(np.intp)]
-
-
-def pooled(dataset: Dataset) -> Dataset:
-    """Every row as a test row."""
-    if not len(dataset.y_train):
-        return dataset
-    x, y = np.concatenate([dataset.x_train, dataset.x_test]), np.concatenate([dataset.y_train, dataset.y_test])
-    return replace(dataset, x_train=x[:0], y_train=y[:0], x_test=x, y_test=y)

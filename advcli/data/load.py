@@ -4,14 +4,14 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from advcli.data.builtin import load_builtin
+from advcli.data.checks import check_default_label, check_labels, check_trainable, idle_columns
 from advcli.data.dataset import Dataset, find_column
 from advcli.data.files import FORMATS
-from advcli.data.join import join, pooled
-from advcli.data.npz import read_npz
-from advcli.data.screen import check_default_label, check_labels, check_trainable, idle_columns
+from advcli.data.join import join
 from advcli.data.select import drop_columns, keep_classes
-from advcli.data.split import limited, split
+from advcli.data.sources.builtin import load_builtin
+from advcli.data.sources.npz import read_npz
+from advcli.data.split import limited, pooled, split
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
@@ -39,17 +39,17 @@ def load_dataset(
 
 
 def read_file(
-    path: Path, spec: DatasetSpec, like: Dataset | None = None, jobs: int | None = None
+    path: Path, spec: DatasetSpec, training: Dataset | None = None, jobs: int | None = None
 ) -> tuple[Dataset, bool]:
-    """A file's rows, and whether it calls any of them test rows. A test file is read `like` its training data."""
+    """A file's rows, and whether it calls any of them test rows. A test file is matched to the `training` data."""
     suffix = path.suffix.lower()
     if UNREAD.fullmatch(suffix):
         raise InputError(f"{suffix} files cannot be read", str(path), FORMATS)
     if suffix == ".npz":
         return read_npz(path)
-    from advcli.data.readers import read_table  # It imports pyarrow, which arrays do without.
+    from advcli.data.tables.read import read_table  # It imports pyarrow, which arrays do without.
 
-    return read_table(path, spec, like, jobs), False
+    return read_table(path, spec, training, jobs), False
 
 
 def _read(spec: DatasetSpec, jobs: int | None) -> tuple[Dataset, bool]:
@@ -61,9 +61,10 @@ def _read(spec: DatasetSpec, jobs: int | None) -> tuple[Dataset, bool]:
     is_table = dataset.label is not None
     if not is_table and (keys := [key for key in TABLE_KEYS if getattr(spec, key) not in (None, ())]):
         raise InputError(f"`dataset.{keys[0]}` applies only to a table in a file", dataset.name, "remove the key")
+    if spec.test not in (None, "all") and len(dataset.y_train):
+        tip = "remove `dataset.test`; `dataset.limit` evaluates fewer rows"
+        raise InputError("these data have a test set of their own", dataset.name, tip)
     if isinstance(spec.test, Path):
-        if len(dataset.y_train):
-            raise InputError("these data have a test set of their own", dataset.name, "remove `dataset.test`")
         test, _ = read_file(spec.test, spec, dataset if is_table else None, jobs)
         if dataset.named and test.named and not is_table:
             places = [find_column(test.columns, name, str(spec.test)) for name in dataset.columns]
@@ -92,9 +93,6 @@ def _divide(dataset: Dataset, spec: DatasetSpec, has_test: bool, needs_training:
         notice = "`test: all` trains and tests on the same rows, so accuracy is higher than it would be on new ones"
         return replace(dataset, x_train=dataset.x_test, y_train=dataset.y_test).noting(notice)
     if isinstance(spec.test, float):
-        if len(dataset.y_train):
-            tip = "remove `dataset.test`; `dataset.limit` evaluates fewer rows"
-            raise InputError("these data have a test set of their own", dataset.name, tip)
         dataset = split(dataset, spec.test, spec.split_seed)
         notice = "the loaded model may have been trained on these test rows, which would flatter it"
         return dataset.noting(notice) if loaded_model and not has_test else dataset

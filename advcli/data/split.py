@@ -48,6 +48,14 @@ def split(dataset: Dataset, share: float, seed: int) -> Dataset:
     return dataset
 
 
+def pooled(dataset: Dataset) -> Dataset:
+    """Every row as a test row."""
+    if not len(dataset.y_train):
+        return dataset
+    x, y = np.concatenate([dataset.x_train, dataset.x_test]), np.concatenate([dataset.y_train, dataset.y_test])
+    return replace(dataset, x_train=x[:0], y_train=y[:0], x_test=x, y_test=y)
+
+
 def limited(dataset: Dataset, limit: int | None, seed: int | None) -> Dataset:
     """Evaluate `limit` test rows: a stratified sample, or the first ones if there is no `seed`."""
     x, y = dataset.x_test, dataset.y_test

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
+from advcli.data.checks import LABEL_GUESSES, MOST_CATEGORIES, check_labels, has_few_values, idle_columns
 from advcli.data.dataset import NUMBER, Dataset
 from advcli.data.load import load_dataset, read_file
 from advcli.data.measure import holds_pixels, pixel_scale
-from advcli.data.roles import NeedsKey
-from advcli.data.screen import LABEL_GUESSES, MOST_CATEGORIES, check_labels, has_few_values, idle_columns
+from advcli.data.tables.roles import NeedsKey
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 

@@ -174,18 +174,14 @@ def _tip_with_figures(dataset: Dataset, choices: list[Unit], asked: Flags, shown
     for place in np.flatnonzero(shown).tolist():
         unit = figures.get(place) if asked[place] else choices[place]
         if asked[place] or unit != default_units(dataset):
-            entries.append(f"{_key(dataset, place)}: {_spelt(unit)}")
+            key = json.dumps(dataset.columns[place], ensure_ascii=False) if dataset.named else dataset.columns[place]
+            entries.append(f"{key}: {_spelt(unit)}")
     if len(entries) > MOST_FIGURES:
         return "set `units` to `raw`, to a number, or to a mapping from each column to its spread in the training rows"
     mapping = "`units: {" + ", ".join(entries) + "}`"
     if figures.keys() >= set(np.flatnonzero(asked).tolist()):
         return f"the model's scaler gives the training rows' figures: {mapping}"
     return f"give each column's spread in the training rows, as in {mapping}; or list the column under `frozen`"
-
-
-def _key(dataset: Dataset, place: int) -> str:
-    name = dataset.columns[place]
-    return json.dumps(name, ensure_ascii=False) if dataset.named else name
 
 
 def _spelt(unit: Unit | None) -> str:

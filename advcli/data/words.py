@@ -11,7 +11,7 @@ from advcli.arrays import Floats, Ints
 from advcli.data.dataset import NUMBER, fold, listed
 
 
-def gather(
+def distinct_names(
     spellings: Sequence[str], counts: Sequence[int] = (), apart: Callable[[str], bool] = lambda key: False
 ) -> tuple[tuple[str, ...], Ints]:
     """The distinct names among `spellings`, sorted, and the position of each spelling among them.
@@ -41,7 +41,7 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).replace("\0", " ").split())
 
 
-def merged_spellings(column: str, spellings: Sequence[str], positions: Floats | Ints) -> list[str]:
+def merge_notices(column: str, spellings: Sequence[str], positions: Floats | Ints) -> list[str]:
     """A notice, if spellings that a reader could tell apart were given one position."""
     if len(np.unique(positions)) == len(positions):
         return []

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from advcli.arrays import Floats, Ints
-from advcli.data.cells import GAPS
 from advcli.data.dataset import NUMBER, Dataset, fold, listed
+from advcli.data.tables.cells import GAPS
 from advcli.data.words import kept_apart, tidy
 from advcli.errors import InputError
 

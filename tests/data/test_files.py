@@ -1,6 +1,6 @@
 import pytest
 
-from advcli.data.files import memory
+from advcli.data.files import memory_limit
 
 
 @pytest.mark.parametrize(
@@ -16,5 +16,5 @@ def test_the_lowest_limit_of_the_control_groups_counts(tmp_path, groups, limits)
     for name, text in {"proc/self/cgroup": groups, **{f"sys/fs/cgroup/{n}": limits[n] for n in limits}}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
-    assert memory(tmp_path) == 4096
-    assert memory(tmp_path / "elsewhere") > 1 << 20
+    assert memory_limit(tmp_path) == 4096
+    assert memory_limit(tmp_path / "elsewhere") > 1 << 20

@@ -18,10 +18,10 @@ import polars as pl
 import pytest
 from sklearn import datasets
 
-from advcli.data import mnist
 from advcli.data.dataset import find_class, find_column, fold
 from advcli.data.load import load_dataset
-from advcli.data.memory import from_memory
+from advcli.data.sources import mnist
+from advcli.data.sources.in_memory import from_memory
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
@@ -267,8 +267,8 @@ def test_the_first_rows_of_mnist_are_accepted(limit):
 
 def test_plain_arrays_do_without_arrow():
     code = (
-        "import sys; from advcli.data.memory import from_memory; from_memory([[1, 2.5], [3, 4]], ['a', 'b']);"
-        "sys.exit('pyarrow' in sys.modules)"
+        "import sys; from advcli.data.sources.in_memory import from_memory;"
+        "from_memory([[1, 2.5], [3, 4]], ['a', 'b']); sys.exit('pyarrow' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 

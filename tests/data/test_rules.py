@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from advcli.data.load import load_dataset
-from advcli.data.memory import from_memory
 from advcli.data.rules import resolve_threat
+from advcli.data.sources.in_memory import from_memory
 from advcli.errors import InputError
 from advcli.models.usage import column_use
 from advcli.spec.schema import DatasetSpec, ThreatSpec

@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from advcli.data.dataset import Dataset
 from advcli.data.files import TextFile, check_fits
-from advcli.data.layout import check_width
-from advcli.data.roles import assign_roles
-from advcli.data.table import RawTable
+from advcli.data.tables.layout import check_width
+from advcli.data.tables.roles import assign_roles
+from advcli.data.tables.table import RawTable
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
@@ -28,7 +28,7 @@ def is_libsvm(file: TextFile) -> bool:
     return 2 * sum(bool(SPARSE_ROW.fullmatch(row)) for row in rows) > len(rows)
 
 
-def read_libsvm(file: TextFile, spec: DatasetSpec, like: Dataset | None) -> RawTable:
+def read_libsvm(file: TextFile, spec: DatasetSpec, training: Dataset | None) -> RawTable:
     """A column's name is its index in the file, and the last column is `label`."""
     from sklearn.datasets import load_svmlight_file
 
@@ -41,13 +41,13 @@ def read_libsvm(file: TextFile, spec: DatasetSpec, like: Dataset | None) -> RawT
         tip = "a row is one numeric label, then pairs such as `3:0.5` in rising order"
         raise InputError(f"this cannot be read as LIBSVM text ({error})", f"{file.path}:{line}", tip) from error
     # A test file need not mention every column of its training file.
-    known = [int(name) for name in like.file_columns if name.isdecimal()] if like else []
+    known = [int(name) for name in training.file_columns if name.isdecimal()] if training else []
     first = 0 if 0 in x.indices or 0 in known else 1
     end = max(x.shape[1], max(known, default=0) + 1)
     check_width(end - first, file.path)
     check_fits(8 * len(y) * end, file.path)
     x.resize(len(y), end)
     columns = [*np.asarray(x.toarray(order="F")).T[first:], y]
-    roles = assign_roles([*map(str, range(first, end)), "label"], file.path, spec, like)
+    roles = assign_roles([*map(str, range(first, end)), "label"], file.path, spec, training)
     cells = pa.table([columns[column] for column in roles.used], roles.used_names)
     return RawTable(file.path, roles, cells, lambda row: f"{file.path}, row {row + 1}")

@@ -11,13 +11,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from advcli.data.cells import find_decimal, mostly_numbers
 from advcli.data.dataset import Dataset, fold, listed
 from advcli.data.files import check_fits, check_members, reading
-from advcli.data.layout import find_layout
-from advcli.data.lines import Row
-from advcli.data.roles import assign_roles
-from advcli.data.table import RawTable
+from advcli.data.tables.cells import find_decimal, mostly_numbers
+from advcli.data.tables.layout import find_layout
+from advcli.data.tables.lines import Row
+from advcli.data.tables.roles import assign_roles
+from advcli.data.tables.table import RawTable
 from advcli.errors import InputError, require
 from advcli.spec.schema import DatasetSpec
 
@@ -26,12 +26,12 @@ TABLE_ROWS = 10  # A shorter sheet is taken for notes.
 FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})([0-9]{1,7})"[^>/]*>\s*<[^/]')
 
 
-def read_xlsx(path: Path, spec: DatasetSpec, like: Dataset | None) -> RawTable:
+def read_xlsx(path: Path, spec: DatasetSpec, training: Dataset | None) -> RawTable:
     sheet, sheet_notices = _open_sheet(path, spec)
     numbered = enumerate(sheet.to_python(preserve_errors=True), (sheet.start or (0, 0))[0] + 1)
     rows = {line: cells for line, cells in numbered if line > (spec.skip or 0) and not _is_blank(cells)}
     layout = find_layout((Row(line, _spelled(cells, ".")) for line, cells in rows.items()), path, spec)
-    roles = assign_roles(layout.names, path, spec, like)
+    roles = assign_roles(layout.names, path, spec, training)
     lines = [line for line in rows if line >= layout.start]
     for line in lines:
         if not _is_blank(rows[line][len(layout.names) :]):

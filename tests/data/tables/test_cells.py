@@ -1,6 +1,6 @@
 import pytest
 
-from advcli.data.cells import number
+from advcli.data.tables.cells import number
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from advcli.arrays import Floats
-from advcli.data import arrow
+from advcli.data.tables import arrow
 from advcli.data.words import is_null, spelling
 from advcli.errors import InputError
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from advcli.data.cells import is_word
 from advcli.data.files import TextFile
+from advcli.data.tables.cells import is_word
 from advcli.errors import InputError
 
 DELIMITERS = "\t;|, "
@@ -33,14 +33,14 @@ class Row(NamedTuple):
         return len(self.cells) - list(map(str.strip, self.cells)).count("")
 
 
-class Stretch(NamedTuple):
+class Chunk(NamedTuple):
     """Whole rows from `line` on, in UTF-8 with plain line ends."""
 
     line: int
     text: bytes
 
 
-def stretches(file: TextFile, line: int, size: int) -> Iterator[Stretch]:
+def chunks(file: TextFile, line: int, size: int) -> Iterator[Chunk]:
     """The file from `line` on, about `size` bytes at a time."""
     with file.open() as decoded:
         is_ready = file.encoding == "utf-8" and not file.has_returns  # Then decoding would only cost time.
@@ -61,7 +61,7 @@ def stretches(file: TextFile, line: int, size: int) -> Iterator[Stretch]:
             if len(rest[-1]) >= LONGEST_LINE:
                 raise InputError(f"a line is longer than {LONGEST_LINE >> 20} MB", str(file.path), "is this a table?")
             text = b"".join([text, *rest])
-            yield Stretch(line, text)
+            yield Chunk(line, text)
             line += occurrences(text, b"\n")
 
 
@@ -75,19 +75,19 @@ def squeezed(text: str) -> str:
     return "\n".join(" ".join(line.split()) for line in text.split("\n"))
 
 
-def rows_of(stretch: Stretch, delimiter: str, path: Path) -> Iterator[Row]:
+def rows_of(chunk: Chunk, delimiter: str, path: Path) -> Iterator[Row]:
     """The rows that are not blank."""
-    text = squeezed(stretch.text.decode()) if delimiter == " " else stretch.text.decode()
+    text = squeezed(chunk.text.decode()) if delimiter == " " else chunk.text.decode()
     # Strict, or a quote that is never closed would take in the rows after it. Spaces may follow a closing quote.
     spaces = re.compile(rf'" +(?={re.escape(delimiter)}|$)')
     lines = (spaces.sub('"', each[0]) for each in re.finditer(r".*\n|.+", text))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = stretch.line
+    line = chunk.line
     try:
         for cells in reader:
             if "".join(cells).strip():
                 yield Row(line, cells)
-            line = stretch.line + reader.line_num
+            line = chunk.line + reader.line_num
     except csv.Error as error:
         tip = 'close each quote at the end of its cell, and write a quote inside one as ""'
         raise InputError(f"this row's quotes or cells cannot be read ({error})", f"{path}:{line}", tip) from error

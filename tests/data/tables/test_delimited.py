@@ -1,4 +1,4 @@
-"""Tables as people save them. Each is read whole, and in short stretches."""
+"""Tables as people save them. Each is read whole, and in short chunks."""
 
 import bz2
 import csv
@@ -12,21 +12,23 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sample_table import CLEAN, FRAME, assert_is_the_frame, load
 
-from advcli.data import delimited, files
+from advcli.data import files
 from advcli.data.load import load_dataset
+from advcli.data.tables import delimited
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
 LINES = CLEAN.splitlines()
 
 
-@pytest.fixture(params=["whole", "in stretches"])
+@pytest.fixture(params=["whole", "in chunks"])
 def read(request, tmp_path, monkeypatch):
-    if request.param == "in stretches":
-        monkeypatch.setattr(delimited, "STRETCH", 300)
+    if request.param == "in chunks":
+        monkeypatch.setattr(delimited, "CHUNK", 300)
 
     def read(contents, name="table.csv", **keys):
         (tmp_path / name).write_bytes(contents if isinstance(contents, bytes) else contents.encode())
@@ -218,7 +220,7 @@ def test_damage_is_an_input_error_and_never_loses_a_row_unsaid(read):
 
 
 def test_a_file_that_would_not_fit_is_refused_before_it_is_unpacked(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "memory", lambda: 1 << 30)
+    monkeypatch.setattr(files, "memory_limit", lambda: 1 << 30)
     # The end is damaged, so a reader that got there would say that instead.
     (tmp_path / "big.csv.gz").write_bytes(gzip.compress(b"1,0\n" * (1 << 18)) * 2_000 + b"damage")
     with pytest.raises(InputError, match="once unpacked"):
@@ -382,3 +384,10 @@ def test_random_tables_equal_pandas_reading(read):
 def test_a_row_may_be_longer_than_a_block(read, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK", 8)
     assert_is_the_frame(read(CLEAN))
+
+
+def test_one_job_reads_the_same_and_leaves_arrow_as_it_was(tmp_path):
+    (path := tmp_path / "t.csv").write_text(CLEAN, encoding="utf-8")
+    cores = pa.cpu_count()
+    assert_is_the_frame(load_dataset(DatasetSpec(path=path, test="all"), jobs=1))
+    assert pa.cpu_count() == cores

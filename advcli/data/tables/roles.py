@@ -46,12 +46,12 @@ class ColumnRoles:
         return self.verbatim | self.categories | {self.label}
 
 
-def assign_roles(header: Sequence[str], path: Path, spec: DatasetSpec, like: Dataset | None) -> ColumnRoles:
-    """A test file is read `like` its training data."""
+def assign_roles(header: Sequence[str], path: Path, spec: DatasetSpec, training: Dataset | None) -> ColumnRoles:
+    """A test file takes its columns and their types from the `training` data."""
     names = _numbered_repeats(header)
     named = names != tuple(map(str, range(len(names))))
-    if like:
-        return _as_in_training(names, named, path, spec, like)
+    if training:
+        return _as_in_training(names, named, path, spec, training)
     dropped = {find_column(names, column, "dataset.drop") for column in spec.drop}
     kept = [i for i in range(len(names)) if i not in dropped]
     if len(kept) < 2:
@@ -68,17 +68,19 @@ def assign_roles(header: Sequence[str], path: Path, spec: DatasetSpec, like: Dat
     return ColumnRoles(names, named, label, tuple(i for i in kept if i != label), verbatim)
 
 
-def _as_in_training(names: tuple[str, ...], named: bool, path: Path, spec: DatasetSpec, like: Dataset) -> ColumnRoles:
-    if not (named and like.named):
-        if len(names) != len(like.file_columns):
-            message = f"this has {len(names)} columns, but the training data have {len(like.file_columns)}"
+def _as_in_training(
+    names: tuple[str, ...], named: bool, path: Path, spec: DatasetSpec, training: Dataset
+) -> ColumnRoles:
+    if not (named and training.named):
+        if len(names) != len(training.file_columns):
+            message = f"this has {len(names)} columns, but the training data have {len(training.file_columns)}"
             raise InputError(message, str(path), "give both files the same columns, or a header")
-        names, named = like.file_columns, like.named
-    places = {name: find_column(names, name, str(path)) for name in (like.label or "", *like.columns)}
+        names, named = training.file_columns, training.named
+    places = {name: find_column(names, name, str(path)) for name in (training.label or "", *training.columns)}
     label, *features = places.values()
-    listed_as_text = (like.file_columns[find_column(like.file_columns, column)] for column in spec.text)
+    listed_as_text = (training.file_columns[find_column(training.file_columns, column)] for column in spec.text)
     verbatim = frozenset(places[name] for name in listed_as_text if name in places)
-    categories = frozenset(features[i] for i in like.categories)
+    categories = frozenset(features[i] for i in training.categories)
     return ColumnRoles(names, named, label, tuple(features), verbatim, categories, frozenset(features) - categories)
 
 

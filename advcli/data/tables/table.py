@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from advcli.arrays import Floats
-from advcli.data import arrow, columns
-from advcli.data.arrow import Spellings
-from advcli.data.cells import find_decimal, number
 from advcli.data.dataset import Dataset, unsplit
 from advcli.data.files import stem
-from advcli.data.roles import ColumnRoles, NeedsKey
-from advcli.data.words import merged_spellings
+from advcli.data.tables import arrow, columns
+from advcli.data.tables.arrow import Spellings
+from advcli.data.tables.cells import find_decimal, number
+from advcli.data.tables.roles import ColumnRoles, NeedsKey
+from advcli.data.words import merge_notices
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
@@ -65,14 +65,14 @@ def to_dataset(table: RawTable, spec: DatasetSpec) -> Dataset:
         categories[place], values = columns.as_categories(spellings, verbatim=roles.features[place] in roles.verbatim)
         decoded[place] = (values, spellings.codes)
         written[spellings.name] = tuple(spellings.cells)
-        notices += merged_spellings(spellings.name, spellings.cells, values)
+        notices += merge_notices(spellings.name, spellings.cells, values)
     x = arrow.to_matrix(table.take_batches(), len(kinds), decoded, gaps)
     _check_finite(x, table)
 
     if spec.classes is None:
         columns.check_labelled(label, table.locate, verbatim=roles.label in roles.verbatim)
     classes, positions = columns.as_labels(label, decimal, verbatim=roles.label in roles.verbatim)
-    notices += merged_spellings(label.name, label.cells, positions)
+    notices += merge_notices(label.name, label.cells, positions)
     return replace(
         unsplit(stem(table.path), "table", x, positions[label.codes], classes, roles.used_names[:-1]),
         categories=categories,
@@ -86,7 +86,7 @@ def to_dataset(table: RawTable, spec: DatasetSpec) -> Dataset:
 
 def _spellings(table: RawTable, place: int, spec: DatasetSpec) -> Spellings:
     name = table.roles.names[table.roles.used[place]]
-    return columns.without(arrow.spellings_of(table.cells.column(place), name), spec.missing)
+    return columns.blank_missing(arrow.spellings_of(table.cells.column(place), name), spec.missing)
 
 
 def _check_finite(x: Floats, table: RawTable) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from advcli.data.dataset import Dataset, listed, unsplit
-from advcli.data.mnist import SOURCES, load_images
+from advcli.data.sources.mnist import SOURCES, load_images
 from advcli.errors import Fault, InputError
 
 NUCLEUS = (

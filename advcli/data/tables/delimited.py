@@ -1,4 +1,4 @@
-"""Delimited text. Arrow parses it a stretch at a time, and itself converts the columns that hold plain numbers."""
+"""Delimited text. Arrow parses it a chunk at a time, and itself converts the columns that hold plain numbers."""
 
 import csv
 import io
@@ -11,22 +11,22 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from advcli.data.arrow import spellings_of
-from advcli.data.cells import GAPS, is_number, shown_decimal
 from advcli.data.dataset import Dataset
 from advcli.data.files import TextFile, check_fits
-from advcli.data.layout import Layout, find_layout, fits
-from advcli.data.lines import Row, Stretch, find_delimiter, occurrences, rows_of, squeezed, stretches
-from advcli.data.roles import ColumnRoles, assign_roles
-from advcli.data.table import RawTable
+from advcli.data.tables.arrow import spellings_of
+from advcli.data.tables.cells import GAPS, is_number, shown_decimal
+from advcli.data.tables.layout import Layout, find_layout, fits
+from advcli.data.tables.lines import Chunk, Row, chunks, find_delimiter, occurrences, rows_of, squeezed
+from advcli.data.tables.roles import ColumnRoles, assign_roles
+from advcli.data.tables.table import RawTable
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
-STRETCH = 16 << 20  # The most text that is held at a time.
+CHUNK = 16 << 20  # The most text that is held at a time.
 HEAD = 4 << 20  # The text from which the layout is judged: a few rows of the widest table that is allowed.
 BLOCK = 1 << 20  # What one of Arrow's threads parses at a time: small enough to stay in the cache.
 COLUMNS_A_BLOCK = 500  # Arrow pays for each column of each block, so a wider table gets larger blocks.
-BLOCKS_A_STRETCH = 4  # With more, a stretch's memory would not be used again by the next.
+BLOCKS_A_CHUNK = 4  # With more, a chunk's memory would not be used again by the next.
 TEXT = pa.dictionary(pa.int32(), pa.string())
 # Cells that Arrow is sure to convert.
 INT32 = re.compile(" *-?[0-9]{1,9} *").fullmatch
@@ -37,12 +37,12 @@ FLOATS = {
 NULLS = {pad + form for gap in GAPS for form in (gap, gap.upper(), gap.title(), "NaN") for pad in ("", " ")}
 
 
-def read_delimited(file: TextFile, spec: DatasetSpec, like: Dataset | None) -> RawTable:
+def read_delimited(file: TextFile, spec: DatasetSpec, training: Dataset | None) -> RawTable:
     first = 1 + (spec.skip or 0)
-    head = next(stretches(file, first, HEAD), Stretch(first, b""))
+    head = next(chunks(file, first, HEAD), Chunk(first, b""))
     delimiter = spec.delimiter or find_delimiter(head.text.decode())
     layout = find_layout(rows_of(head, delimiter, file.path), file.path, spec)
-    roles = assign_roles(layout.names, file.path, spec, like)
+    roles = assign_roles(layout.names, file.path, spec, training)
     estimated_rows = head.text.count(b"\n") * file.size / len(head.text)
     check_fits(8 * estimated_rows * (len(roles.used) + 1), file.path)
     parser = _Parser(file, layout, delimiter, roles, spec)
@@ -59,7 +59,7 @@ class _Parser:
         self.file = file
         self.layout = layout
         self.delimiter = delimiter
-        self.block_size = min(STRETCH // 2, BLOCK * (1 + len(layout.names) // COLUMNS_A_BLOCK))
+        self.block_size = min(CHUNK // 2, BLOCK * (1 + len(layout.names) // COLUMNS_A_BLOCK))
         self.nulls = NULLS | set(spec.missing)
         self.untyped = [place for place, column in enumerate(roles.used) if column not in roles.text]
         self.decimal: str | None = spec.decimal
@@ -71,7 +71,7 @@ class _Parser:
 
     def read(self) -> Any:
         while True:
-            parts = list(map(self._parse, self._stretches()))
+            parts = list(map(self._parse, self._chunks()))
             if not any(part is None for part in parts):
                 table = pa.concat_tables(parts)
                 if not self._presumed_wrongly(table):
@@ -88,26 +88,26 @@ class _Parser:
         return any("," in cell and is_number(cell) for text in texts for cell in text.cells)
 
     def locate(self, row: int) -> str:
-        rows = (each for stretch in self._stretches() for each in self._checked_rows(stretch))
+        rows = (each for chunk in self._chunks() for each in self._checked_rows(chunk))
         return f"{self.file.path}:{next(islice(rows, row, None)).line}"
 
-    def _stretches(self) -> Iterator[Stretch]:
-        return stretches(self.file, self.layout.start, min(STRETCH, BLOCKS_A_STRETCH * self.block_size))
+    def _chunks(self) -> Iterator[Chunk]:
+        return chunks(self.file, self.layout.start, min(CHUNK, BLOCKS_A_CHUNK * self.block_size))
 
-    def _parse(self, stretch: Stretch) -> Any:
-        """The stretch's table; or None, if a column has had to take a wider type."""
-        text = squeezed(stretch.text.decode()).encode() if self.delimiter == " " else stretch.text
+    def _parse(self, chunk: Chunk) -> Any:
+        """The chunk's table; or None, if a column has had to take a wider type."""
+        text = squeezed(chunk.text.decode()).encode() if self.delimiter == " " else chunk.text
         with suppress(pa.ArrowInvalid):
             table = self._convert(text)
             if self._is_regular(text, table):
                 return table
-        rows = [row.cells for row in self._checked_rows(stretch)]
+        rows = [row.cells for row in self._checked_rows(chunk)]
         with suppress(pa.ArrowInvalid):
             return self._convert(self._rewritten(rows))
         tried = (dict(self.types), self.decimal)
         self._widen(rows)
         if (self.types, self.decimal) == tried:
-            raise InputError("the rows from here on cannot be read", f"{self.file.path}:{stretch.line}")
+            raise InputError("the rows from here on cannot be read", f"{self.file.path}:{chunk.line}")
         return None
 
     def _widen(self, rows: Sequence[list[str]]) -> None:
@@ -154,9 +154,9 @@ class _Parser:
         labels = table.column(table.num_columns - 1).chunks
         return all(cell.strip() for chunk in labels for cell in chunk.dictionary.to_pylist())
 
-    def _checked_rows(self, stretch: Stretch) -> Iterator[Row]:
+    def _checked_rows(self, chunk: Chunk) -> Iterator[Row]:
         width = len(self.layout.names)
-        for row in rows_of(stretch, self.delimiter, self.file.path):
+        for row in rows_of(chunk, self.delimiter, self.file.path):
             if not fits(row.cells, width):
                 tip = "complete the row, or quote a cell that holds the delimiter; `dataset.skip` passes a title"
                 raise InputError(

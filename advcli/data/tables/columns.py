@@ -7,11 +7,21 @@ from dataclasses import replace
 import numpy as np
 
 from advcli.arrays import Floats, Ints
-from advcli.data.arrow import Spellings
-from advcli.data.cells import AMOUNT, AMOUNT_OR_CODE, GAPS, PLAIN, is_gap, is_number, is_word, mostly_numbers, number
 from advcli.data.dataset import fold, listed
-from advcli.data.roles import NeedsKey
-from advcli.data.words import gather, tidy
+from advcli.data.tables.arrow import Spellings
+from advcli.data.tables.cells import (
+    AMOUNT,
+    AMOUNT_OR_CODE,
+    GAPS,
+    PLAIN,
+    is_gap,
+    is_number,
+    is_word,
+    mostly_numbers,
+    number,
+)
+from advcli.data.tables.roles import NeedsKey
+from advcli.data.words import distinct_names, tidy
 from advcli.errors import InputError
 
 Locate = Callable[[int], str]
@@ -23,7 +33,7 @@ SLIP_SHARE = 0.1  # Among numbers, fewer words than this are slips. More of them
 MANY_CODES = 20  # So many different cells like `12x` are amounts, not codes.
 
 
-def without(column: Spellings, missing: Collection[str]) -> Spellings:
+def blank_missing(column: Spellings, missing: Collection[str]) -> Spellings:
     """The column with the words that mean a missing cell emptied."""
     if not missing:
         return column
@@ -86,7 +96,7 @@ def as_numbers(column: Spellings, decimal: str, locate: Locate) -> Floats:
 
 def as_categories(column: Spellings, *, verbatim: bool) -> tuple[tuple[str, ...], Floats]:
     """The categories, and each spelling's position among them, or NaN if it is empty."""
-    categories, positions = gather(column.cells, column.counts, _always if verbatim else _is_fraction)
+    categories, positions = distinct_names(column.cells, column.counts, lambda key: verbatim or _is_fraction(key))
     blank = categories.index("") if "" in categories else len(categories)
     return tuple(filter(None, categories)), np.where(positions == blank, np.nan, positions - (positions > blank))
 
@@ -107,8 +117,8 @@ def check_labelled(column: Spellings, locate: Locate, *, verbatim: bool) -> None
 def as_labels(column: Spellings, decimal: str, *, verbatim: bool) -> tuple[tuple[str, ...], Ints]:
     """The classes, and each spelling's position among them."""
     if verbatim:
-        return gather(column.cells, column.counts, _always)
-    return gather([_simplest(cell.strip(), decimal) for cell in column.cells], column.counts, _is_fraction)
+        return distinct_names(column.cells, column.counts, lambda key: True)
+    return distinct_names([_simplest(cell.strip(), decimal) for cell in column.cells], column.counts, _is_fraction)
 
 
 def _simplest(cell: str, decimal: str) -> str:
@@ -124,7 +134,3 @@ def _simplest(cell: str, decimal: str) -> str:
 def _is_fraction(key: str) -> bool:
     """As names, `1.1` and `1.10` are two versions or sections, whereas `1` and `1.0` are one code."""
     return "." in key and bool(PLAIN(key))
-
-
-def _always(key: str) -> bool:
-    return True

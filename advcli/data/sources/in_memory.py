@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from advcli.arrays import Floats, Ints
 from advcli.data.dataset import NUMBER, Dataset, narrowed, unsplit
-from advcli.data.words import gather, is_null, spelling
+from advcli.data.words import distinct_names, is_null, spelling
 from advcli.errors import InputError
 
 NUMERIC = "biuf"
@@ -64,7 +64,7 @@ def _array(values: Any, what: str, where: str | None) -> NDArray[Any]:
 
 
 def _from_columns(columns: list[Any], names: list[str], where: str | None) -> tuple[Floats, dict[int, tuple[str, ...]]]:
-    from advcli.data.frames import frame_matrix  # It imports pyarrow, which plain numbers do without.
+    from advcli.data.sources.frames import frame_matrix  # It imports pyarrow, which plain numbers do without.
 
     for name, count in Counter(names).most_common(1):
         if count > 1:
@@ -93,5 +93,5 @@ def _labels(y: Any, rows: int, where: str | None) -> tuple[tuple[str, ...], Ints
     values, codes = np.unique(labels, return_inverse=True)
     # Labels that their owner spelt differently are different classes, but 1.0 is the class `1`.
     names = [str(value).removesuffix(".0") if NUMBER.fullmatch(str(value)) else str(value) for value in values]
-    classes, positions = gather(names, apart=lambda key: labels.dtype.kind == "U")
+    classes, positions = distinct_names(names, apart=lambda key: labels.dtype.kind == "U")
     return classes, positions[codes]

@@ -10,7 +10,7 @@ from numpy.lib import format as npy
 from advcli.data.dataset import Dataset, listed
 from advcli.data.files import check_fits, check_members, reading
 from advcli.data.join import join
-from advcli.data.memory import from_memory
+from advcli.data.sources.in_memory import from_memory
 from advcli.errors import InputError
 
 LAYOUTS = (("x_train", "y_train", "x_test", "y_test"), ("x_test", "y_test"), ("x", "y"), ("x_train", "y_train"))

@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from advcli.data.arrow import as_text, numbers_or_text
 from advcli.data.dataset import Dataset
 from advcli.data.files import check_fits, reading
-from advcli.data.roles import ColumnRoles, assign_roles
-from advcli.data.table import RawTable
+from advcli.data.tables.arrow import as_text, numbers_or_text
+from advcli.data.tables.roles import ColumnRoles, assign_roles
+from advcli.data.tables.table import RawTable
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
 READ_CELLS = 1 << 20  # A batch this small is freed soon after its rows are copied.
 
 
-def read_parquet(path: Path, spec: DatasetSpec, like: Dataset | None) -> RawTable:
+def read_parquet(path: Path, spec: DatasetSpec, training: Dataset | None) -> RawTable:
     from pyarrow import parquet
 
     streamed = {"pre_buffer": False, "buffer_size": 1 << 16}  # Or Arrow holds a whole row group's bytes.
@@ -30,7 +30,7 @@ def read_parquet(path: Path, spec: DatasetSpec, like: Dataset | None) -> RawTabl
         check_fits(sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups)), path)
         # pandas stores a frame's index as a last column.
         fields = [field for field in file.schema_arrow if field.name not in pandas.get("index_columns", [])]
-        roles = assign_roles([field.name for field in fields], path, spec, like)
+        roles = assign_roles([field.name for field in fields], path, spec, training)
         check_fits(8 * metadata.num_rows * (len(roles.used) + 1), path)
         used = [fields[column] for column in roles.used]
         if nested := [field.name for field in used if pa.types.is_nested(field.type)]:

@@ -16,16 +16,16 @@ import pyarrow as pa
 
 from advcli.data.dataset import Dataset, listed
 from advcli.data.files import TextFile
-from advcli.data.lines import Row
-from advcli.data.roles import assign_roles
-from advcli.data.table import RawTable
+from advcli.data.tables.lines import Row
+from advcli.data.tables.roles import assign_roles
+from advcli.data.tables.table import RawTable
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
 TIP = "advcli reads ARFF with whole rows of numeric, nominal and date attributes; save any other as CSV"
 
 
-def read_arff(file: TextFile, spec: DatasetSpec, like: Dataset | None) -> RawTable:
+def read_arff(file: TextFile, spec: DatasetSpec, training: Dataset | None) -> RawTable:
     path = file.path
     with file.open() as stream:
         lines = [line.strip() for line in stream.read().removeprefix("\ufeff").split("\n")]
@@ -35,7 +35,7 @@ def read_arff(file: TextFile, spec: DatasetSpec, like: Dataset | None) -> RawTab
     declared = _declarations(header, path)
     names, kinds = declared.names(), declared.types()
     rows = list(_rows(lines, len(header) + 1, len(names), path))
-    roles = assign_roles([name.strip("'\"") for name in names], path, spec, like)
+    roles = assign_roles([name.strip("'\"") for name in names], path, spec, training)
     columns = []
     for column in roles.used:
         if kinds[column] == "nominal":

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import islice, pairwise, takewhile
 from pathlib import Path
 
-from advcli.data.cells import PLAIN, is_number, is_word, mostly_numbers, number
-from advcli.data.lines import FEWEST_HEAD_ROWS, HEAD_ROWS, Row
+from advcli.data.tables.cells import PLAIN, is_number, is_word, mostly_numbers, number
+from advcli.data.tables.lines import FEWEST_HEAD_ROWS, HEAD_ROWS, Row
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
@@ -61,11 +61,11 @@ def find_layout(rows: Iterable[Row], path: Path, spec: DatasetSpec) -> Layout:
     if not named and spec.header is None:
         notices.append(f"{path.name} has no header, so its columns are known by position, from 0")
     numeric = _numeric(data, width)
-    if named and spec.header is None and not _is_wordy(head[top], numeric):
+    if named and spec.header is None and not _has_words_for_numbers(head[top], numeric):
         notices.append(
             f"{path.name}: line {head[top].line} is read as the header; `dataset.header: false` makes it a row"
         )
-    if named and data and len(numeric) > 1 and _is_wordy(data[0], numeric):
+    if named and data and len(numeric) > 1 and _has_words_for_numbers(data[0], numeric):
         tip = "delete a row of units; if the header is this line, pass the lines above it with `dataset.skip`"
         raise InputError("this row has words where the others have numbers", f"{path}:{data[0].line}", tip)
     return Layout(names, data, numeric, head[top + named].line, padded_width, tuple(notices))
@@ -86,13 +86,13 @@ def _find_top(head: Sequence[Row], width: int, path: Path, spec: DatasetSpec) ->
         sparse = row.filled < width and row.filled <= max(2, width // 2)
         return sparse or not fits(row.cells, width)
 
-    def is_wordy(row: Row) -> bool:
-        return fits(row.cells, width) and _is_wordy(row, numeric) and row.filled > max(1, width // 2)
+    def has_words_for_numbers(row: Row) -> bool:
+        return fits(row.cells, width) and _has_words_for_numbers(row, numeric) and row.filled > max(1, width // 2)
 
     top = 0
     if spec.skip is None:
-        above = list(takewhile(lambda row: is_remark(row) or is_wordy(row), head))
-        headers = [i for i, row in enumerate(above) if is_wordy(row)]
+        above = list(takewhile(lambda row: is_remark(row) or has_words_for_numbers(row), head))
+        headers = [i for i, row in enumerate(above) if has_words_for_numbers(row)]
         if headers and spec.header is not False:
             return max(headers, key=lambda i: above[i].filled), True
         # With no header to mark the start, anything that could be a row stays one.
@@ -103,10 +103,10 @@ def _find_top(head: Sequence[Row], width: int, path: Path, spec: DatasetSpec) ->
     if not fits(first.cells, width):
         return top, not any(map(is_number, first.cells))
     rest = [row.cells for row in body if row.line > first.line]
-    return top, is_wordy(first) or _is_header(first, rest, numeric, width, path)
+    return top, has_words_for_numbers(first) or _is_header(first, rest, numeric, width, path)
 
 
-def _is_wordy(row: Row, numeric: frozenset[int]) -> bool:
+def _has_words_for_numbers(row: Row, numeric: frozenset[int]) -> bool:
     cells = [row.cells[i] for i in numeric]
     return sum(map(is_word, cells)) > sum(map(is_number, cells))
 

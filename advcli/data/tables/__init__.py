@@ -1,0 +1,1 @@
+"""Tables in files. Each format's reader gives a `RawTable`, and `table.to_dataset` types its columns."""

@@ -1,4 +1,4 @@
-# An MLP whose curve is exact: a mixed-integer program decides each row that the attack and the bounds leave open.
+# An MLP whose curve is exact: branch and bound decides each row that the attack and the bounds leave.
 dataset: digits
 model: mlp
 epsilon: {stop: 0.2, num: 11}

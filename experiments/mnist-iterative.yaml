@@ -7,4 +7,5 @@ attack:
   - bim
   - {kind: fgsm, target: least_likely}
   - {kind: bim, target: least_likely}
+  - auto
 certify: none

@@ -11,6 +11,7 @@ from sklearn.datasets import make_moons
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import minmax_scale
+from threadpoolctl import threadpool_limits
 
 import advcli
 from benchmarks.common import SCRATCH, UNIT_BOX, curve, data_file, dataset, save_torch, timings
@@ -78,7 +79,8 @@ def band(count=300):
     for name, case in CASES.items():
         x, y, frozen = case.load()
         x_train, x_test, y_train, y_test = train_test_split(x, y, test_size=count, random_state=0)
-        model = case.train(x_train, y_train)
+        with threadpool_limits(1):  # Threads slow such small networks down, and could change their weights.
+            model = case.train(x_train, y_train)
         keys = {"norm": case.norm, "epsilon": {"stop": case.stop, "num": 11}, "frozen": frozen, **UNIT_BOX}
         figures = []
         for certify in ("bounds", "auto"):

@@ -5,7 +5,7 @@ import math
 import os
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +23,7 @@ from benchmarks.common import SCRATCH, train
 
 EPSILON = 0.14  # Where `bounds` leaves the quick start's band widest.
 TIMEOUT = 60  # Seconds for a row, over all its rivals.
+VANISHED = 1e-4  # Weight decay leaves an unused unit's weights below this, and those of the others near 0.1.
 PROVED, BROKEN, UNDECIDED = "proved", "broken", "undecided"
 
 
@@ -62,6 +63,17 @@ def hardened_on_digits(hidden):
     spec = SCRATCH / f"{name}.yaml"
     spec.write_text(json.dumps({"dataset": {"name": "digits", "test": 0.25}, "model": str(file), "epsilon": EPSILON}))
     return spec
+
+
+def _without_vanished_units(network):
+    """Given a unit whose weights in and out are all tiny, Marabou 2.0 can "prove" rows that have a counterexample."""
+    layers = list(network.layers)
+    for depth in range(len(layers) - 1):
+        layer, above = layers[depth : depth + 2]
+        kept = np.maximum(np.abs(layer.weight).max(axis=0), np.abs(above.weight).max(axis=1)) > VANISHED
+        layers[depth] = replace(layer, weight=layer.weight[:, kept], bias=layer.bias[kept])
+        layers[depth + 1] = replace(above, weight=above.weight[kept])
+    return replace(network, layers=tuple(layers))
 
 
 def _add_affine(query, inputs, weight, bias):
@@ -111,9 +123,10 @@ def ask_marabou(problem, row, epsilon):
     rules, x, label = problem.threat.rules, problem.x[row].astype(np.float64), problem.labels[row]
     low, high = np.maximum(x - epsilon * rules.unit, rules.low), np.minimum(x + epsilon * rules.unit, rules.high)
     rivals = [rival for rival in np.argsort(-problem.clean_scores[row]) if rival != label]
+    network = _without_vanished_units(problem.network)
     seconds = 0
     for rival in rivals:
-        query = _rival_query(problem.network, low, high, label, rival)
+        query = _rival_query(network, low, high, label, rival)
         options = Marabou.createOptions(verbosity=0, timeoutInSeconds=max(1, math.ceil(TIMEOUT - seconds)))
         start = time.process_time()
         answer, *_ = MarabouCore.solve(query, options, "")
@@ -169,6 +182,12 @@ def race(sample_size=15):
     print(f"  That is {mean / on_sample:.0f}× advcli's time on those rows, and {mean / on_all:.0f}× its time on all.")
     print(f"  Marabou is stopped after {TIMEOUT} s on a row, which is then undecided and counts only the time it had.")
     _require_agreement([(row, EPSILON) for row in sample], ours, theirs)
+
+    # Quick proofs count only if Marabou refuses them to rows that an attack has broken.
+    controls = [(row, EPSILON) for row in np.flatnonzero(broken_at == EPSILON)[:sample_size]]
+    answers = [ask_marabou(subject.problem, *pair)[0] for pair in controls]
+    print(f"  Marabou, {len(controls)} rows that the attack broke: {_tally(answers)}")
+    _require_agreement(controls, [BROKEN] * len(controls), answers)
 
 
 def cross_check(count=300):

@@ -32,15 +32,17 @@ def certify(referee: Referee, certified_to: Floats, work: float) -> Floats:
     out_of_reach = np.full(len(certified_to), np.inf)
 
     def fails_on_intervals(rows: Ints, radii: Floats) -> Flags:
-        return ~(margin_used(problem, layers, rows, radii, tight=False) < 1)
+        return ~(largest_lead(problem, layers, rows, radii, tight=False) < 0)
 
     def fails(rows: Ints, radii: Floats) -> Flags:
         failed, tried = np.ones(len(rows), bool), np.flatnonzero(radii < out_of_reach[rows])
-        used = margin_used(problem, layers, rows[tried], radii[tried], tight=True)
-        failed[tried] = ~(used < 1)
+        leads = largest_lead(problem, layers, rows[tried], radii[tried], tight=True)
+        failed[tried] = ~(leads < 0)
         if deep and problem.network.size > COSTLY_WEIGHTS:
             # A deep network's bound grows faster than ε, so one proof's slack tells how far the next could reach.
-            out_of_reach[rows[tried]] = radii[tried] * np.where((used > 0) & (used < 1), 1.1 / used, np.inf)
+            margin_used = 1 + leads
+            slack = np.where((margin_used > 0) & (leads < 0), 1.1 / margin_used, np.inf)
+            out_of_reach[rows[tried]] = radii[tried] * slack
         return failed
 
     if deep:  # Intervals on the hidden layers cost a tenth as much, and settle the smallest ε.
@@ -51,24 +53,25 @@ def certify(referee: Referee, certified_to: Floats, work: float) -> Floats:
     return certified_to
 
 
-def margin_used(problem: RobustnessProblem, layers: list[ProofLayer], rows: Ints, radii: Floats, tight: bool) -> Floats:
-    """The largest share of a clean margin that the bounds let the attacker take. Below 1, the row is proved."""
-    network, used = problem.perturbed.network, np.empty(len(rows))
+def largest_lead(
+    problem: RobustnessProblem, layers: list[ProofLayer], rows: Ints, radii: Floats, tight: bool
+) -> Floats:
+    """Each row's largest bound on a rival's lead, as a share of its clean margin. Below 0, the row is proved."""
+    network, shares = problem.perturbed.network, np.empty(len(rows))
     tighteners = [tighten_by_backsubstitution] if tight else []
     for part in slices(len(rows), max(1, 4 * BATCH_VALUES // (network.outputs * network.widest))):
         region = problem.region(rows[part], radii[part])
         hidden = relax(layers, first_interval(problem, layers[0], rows[part], region), region, *tighteners)
         leads = bound_leads(layers[-1], hidden, region, problem.labels[rows[part]])
-        margins = clean_margins(problem, rows[part])
+        margins = _clean_margins(problem, rows[part])
         if tight and all_relu(problem):
             near = (leads.bounds < NEAR_MISS * margins).all(axis=1, keepdims=True)
             _tune_slopes(hidden, region, leads, near & (leads.bounds >= 0))
-        shares = 1 + np.where(margins > 0, leads.bounds / margins, np.inf).max(axis=1)
-        used[part] = np.where((leads.bounds < 0).all(axis=1), np.minimum(shares, 1 - 1e-9), shares)
-    return used
+        shares[part] = np.where(margins > 0, leads.bounds / margins, np.inf).max(axis=1)
+    return shares
 
 
-def clean_margins(problem: RobustnessProblem, rows: Ints) -> Floats:
+def _clean_margins(problem: RobustnessProblem, rows: Ints) -> Floats:
     """How far each row's label is ahead of each rival."""
     scores, labels = problem.clean_scores, problem.labels[rows]
     return scores[rows, labels][:, None] - scores[rows[:, None], rivals_of(labels, scores.shape[1])]
@@ -84,6 +87,6 @@ def _tune_slopes(hidden: list[LayerBounds], region: Region, leads: Leads, chosen
         roots = beta_crown.roots(hidden, functions)
         targets = np.zeros(len(functions.row))
         unclosed = beta_crown.tune(hidden, region, functions, roots, targets, TUNING_RATES, Budget()).nodes
-        bounds = np.full(len(targets), -UNDERFLOW)
+        bounds = np.full(len(targets), -UNDERFLOW)  # A node that closed is known only to be below 0.
         bounds[unclosed.function] = unclosed.bound
         leads.bounds[chosen] = np.fmin(leads.bounds[chosen], bounds)

@@ -60,7 +60,7 @@ def test_the_readme_shows_the_quick_start_and_its_committed_figures():
     readme, spec = (ROOT / "README.md").read_text("utf-8"), (ROOT / "experiments/quickstart.yaml").read_text("utf-8")
     assert spec in readme
     table = pd.read_csv(ROOT / "results/quickstart/results.csv").query("method == 'worst'")
-    shown = [line.split()[1:] for line in readme.splitlines() if line.startswith("  worst")]
+    shown = [line.split()[1:] for line in readme.splitlines() if line.startswith(("  worst", "  exact"))]
     expected = [[f"{100 * share:.1f}" for share in curve.accuracy] for _, curve in table.groupby(["model", "alpha"])]
     assert shown
     assert all(curve in expected for curve in shown)

@@ -129,7 +129,8 @@ def _update(values: Floats, gradients: Floats, moments: Floats, decay: Floats, r
         gradient += other
     gradient += decay * values
     first, second = moments
-    if step % 16 == 0:  # Behind dead units the moments would decay into slow denormal numbers.
+    if step % 16 == 0:  # Behind dead units the weights and moments would decay into slow denormal numbers.
+        values *= np.abs(values) > 1e-12
         first *= np.abs(first) > 1e-25
         np.clip(second, LEAST_SECOND_MOMENT, np.inf, out=second)
     first *= FIRST_DECAY

@@ -22,10 +22,10 @@ from advcli.data.tables.table import RawTable
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
-CHUNK = 16 << 20  # The most text that is held at a time.
+CHUNK = 28 << 20  # The most text that is held at a time. From 32 MB on, glibc would not use its memory again.
 HEAD = 4 << 20  # The text from which the layout is judged: a few rows of the widest table that is allowed.
 BLOCK = 1 << 20  # What one of Arrow's threads parses at a time: small enough to stay in the cache.
-COLUMNS_A_BLOCK = 500  # Arrow pays for each column of each block, so a wider table gets larger blocks.
+COLUMNS_A_BLOCK = 250  # Arrow pays for each column of each block, so a wider table gets larger blocks.
 BLOCKS_A_CHUNK = 4  # With more, a chunk's memory would not be used again by the next.
 TEXT = pa.dictionary(pa.int32(), pa.string())
 # Cells that Arrow is sure to convert.

@@ -204,7 +204,7 @@ def test_weight_decay_is_the_documented_penalty(train):
     """At the optimum of the mean loss + decay ‖W‖² / 2, the last layer's two gradients cancel."""
     x, y = standardised(load_iris)
     settings = {"weight_decay": 0.05, "epochs": 1500, "batch_size": 150}
-    _, network = train(x, y, {"kind": "mlp", "hidden": [8], "activation": "tanh"}, train=settings)
+    network = train(x, y, {"kind": "mlp", "hidden": [8], "activation": "tanh"}, train=settings)
     first, last = network.layers
     values = scores(network, x)
     errors = np.exp(values - logsumexp(values, axis=1, keepdims=True)) - np.eye(3)[y]
@@ -215,7 +215,7 @@ def test_weight_decay_is_the_documented_penalty(train):
 
 def test_a_constant_column_gets_no_weight(train):
     x, y = standardised(load_iris)
-    _, network = train(np.c_[x, np.full(150, 7.0)], y, SMALL_MLP, threat={"units": "raw"})
+    network = train(np.c_[x, np.full(150, 7.0)], y, SMALL_MLP, threat={"units": "raw"})
     assert not network.layers[0].weight[-1].any()
 
 

@@ -30,7 +30,7 @@ IdealMove = Callable[[Floats, Floats], Floats]
 """Given gains and a price, the move of 0 or more that maximises gain · move − price · move^power."""
 
 
-class Nodes(NamedTuple):
+class Knapsacks(NamedTuple):
     """Problems in the sizes of moves, each feature going the way that gains."""
 
     gain: Floats
@@ -50,7 +50,7 @@ def search(
     targets = safe_divide(targets[:, None], largest * radius)[:, 0]
     most: Floats
     start, step, most = (size / radius for size in (lattice.start.extent(g), lattice.step, box.extent(g)))
-    roots = Nodes(gain, start, step, np.zeros_like(gain), most, _usable_budget(start, step, most, power))
+    roots = Knapsacks(gain, start, step, np.zeros_like(gain), most, _usable_budget(start, step, most, power))
 
     reachable, best, work = np.zeros(len(g), bool), np.zeros_like(gain), np.zeros(len(g), np.int64)
     batch = max(1, BATCH_VALUES // g.shape[1])
@@ -61,7 +61,7 @@ def search(
         rows, least, most = stack.pop()
         live = ~reachable[rows] & (row_sum(least**power) <= roots.budget[rows])[:, 0]
         rows = rows[live]
-        nodes = Nodes(gain[rows], start[rows], step[rows], least[live], most[live], roots.budget[rows])
+        nodes = Knapsacks(gain[rows], start[rows], step[rows], least[live], most[live], roots.budget[rows])
         bound, relaxed = _relax(nodes, power, ideal)
         inner, outer = neighbours(relaxed, nodes.start, nodes.step)
         found = row_dot(nodes.gain, inner)[:, 0] >= targets[rows]
@@ -92,7 +92,7 @@ def _usable_budget(start: Floats, step: Floats, most: Floats, power: float) -> F
     return np.asarray(np.where(uniform, whole_costs * (1 + 1e-13), budget))
 
 
-def _relax(nodes: Nodes, power: float, ideal: IdealMove) -> tuple[Floats, Floats]:
+def _relax(nodes: Knapsacks, power: float, ideal: IdealMove) -> tuple[Floats, Floats]:
     """An upper bound for each node, and moves within its budget that come close to it, some between two steps."""
     low_price, high_price = np.multiply.outer(PRICES, np.ones_like(nodes.budget))
     within, beyond = nodes.least, nodes.most
@@ -110,7 +110,7 @@ def _relax(nodes: Nodes, power: float, ideal: IdealMove) -> tuple[Floats, Floats
     return bound[:, 0], within + share * (beyond - within)
 
 
-def _best_moves(nodes: Nodes, price: Floats, power: float, ideal: IdealMove) -> Floats:
+def _best_moves(nodes: Knapsacks, price: Floats, power: float, ideal: IdealMove) -> Floats:
     """The best move is the allowed one nearest to the ideal, or else none at all across the gap before `start`."""
     moves = np.minimum(np.maximum(ideal(nodes.gain, price), np.maximum(nodes.least, nodes.start)), nodes.most)
     steps = np.rint(safe_divide(moves - nodes.start, nodes.step))

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from advcli.arrays import Flags, Floats, Ints, row_sum
+from advcli.arrays import Floats, Ints, row_sum
 from advcli.models.activations import ACTIVATIONS
 from advcli.models.activations.protocol import Activation, Lines
 from advcli.models.network import Network
@@ -74,18 +74,12 @@ class LayerBounds(NamedTuple):
     input_error: Floats
     output_error: Floats
 
-    @property
-    def alive(self) -> Flags:
-        """A dead unit's output is 0 over the whole region."""
-        return np.asarray(self.largest != 0)
-
-    def take(self, rows: Ints | slice, units: Ints | None = None) -> "LayerBounds":
+    def take(self, rows: slice, units: Ints) -> "LayerBounds":
         def cut(array: Floats) -> Floats:
-            return array[rows] if units is None else array[rows].take(units, axis=1)
+            return array[rows].take(units, axis=1)
 
-        arrays = {name: cut(value) for name, value in self._asdict().items() if name not in ("weight", "lines")}
-        weight = self.weight if units is None else self.weight[units]
-        return LayerBounds(weight=weight, lines=Lines(*map(cut, self.lines)), **arrays)
+        weight, bias, low, high, lines, *others = self
+        return LayerBounds(weight[units], cut(bias), cut(low), cut(high), Lines(*map(cut, lines)), *map(cut, others))
 
 
 def enclose(layer: ProofLayer, z: PreActivations) -> LayerBounds:
@@ -121,8 +115,8 @@ def unless_overflowed(upper_bounds: Floats) -> Floats:
     return np.where(upper_bounds > -np.inf, upper_bounds, np.inf)
 
 
-def without_dead_units(layers: list[LayerBounds], rows: Ints | slice) -> tuple[list[LayerBounds], Ints]:
-    """The layers for a few rows, less the units that are dead in all of them; and the last layer's living units."""
+def without_dead_units(layers: list[LayerBounds], rows: slice) -> tuple[list[LayerBounds], Ints]:
+    """The layers for a few rows, less the units whose output is 0 in all of them; and the last layer's living units."""
     pruned: list[LayerBounds] = []
     alive = np.arange(0)
     for layer in layers:

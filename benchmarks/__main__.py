@@ -8,6 +8,7 @@ ROWS = {
     "fgsm": "attacks",
     "auto": "attacks",
     "linear": "attacks",
+    "ablation": "ablation",
     "bounds": "bounds",
     "band": "band",
     "marabou": "marabou",

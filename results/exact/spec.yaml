@@ -1,10 +1,5 @@
 name: exact
-dataset:
-  name: digits
-  test: 0.25
-  drop: []
-  split_seed: 0
-  text: []
+dataset: {name: digits, test: 0.25, split_seed: 0}
 model:
 - kind: mlp
   hidden: [64]
@@ -25,13 +20,8 @@ train:
 attack:
 - {kind: fgsm}
 - {kind: auto}
-certify: exact
+certify: {kind: exact, effort: 1.0}
 threat:
   units: raw
   bounds: [0.0, 1.0]
-  frozen: []
-  increase_only: []
-  decrease_only: []
-  integer: []
 seed: [0]
-expect: []

@@ -1,11 +1,5 @@
 name: loans
-dataset:
-  path: ../../experiments/loans/applicants.csv
-  test: all
-  label: outcome
-  drop: []
-  split_seed: 0
-  text: []
+dataset: {path: ../../experiments/loans/applicants.csv, test: all, label: outcome, split_seed: 0}
 model:
 - {path: ../../experiments/loans/model.skops, name: the pipeline}
 norm: [linf]
@@ -24,7 +18,7 @@ train:
 attack:
 - {kind: fgsm}
 - {kind: auto}
-certify: bounds
+certify: {kind: auto, effort: 1.0}
 threat:
   units: {income: 1000.0, savings: 500.0, debt: 500.0, amount: 500.0, years_employed: 0.5}
   bounds:

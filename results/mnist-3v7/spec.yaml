@@ -2,9 +2,7 @@ name: mnist-3v7
 dataset:
   name: mnist
   classes: ['3', '7']
-  drop: []
   split_seed: 0
-  text: []
 model:
 - {kind: logistic, C: 1.0}
 norm: [linf]
@@ -23,13 +21,8 @@ train:
 attack:
 - {kind: fgsm}
 - {kind: auto}
-certify: bounds
+certify: {kind: auto, effort: 1.0}
 threat:
   units: raw
   bounds: [0.0, 1.0]
-  frozen: []
-  increase_only: []
-  decrease_only: []
-  integer: []
 seed: [0]
-expect: []

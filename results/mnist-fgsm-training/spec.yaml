@@ -1,9 +1,5 @@
 name: mnist-fgsm-training
-dataset:
-  name: mnist
-  drop: []
-  split_seed: 0
-  text: []
+dataset: {name: mnist, split_seed: 0}
 model:
 - kind: mlp
   hidden: [256, 256]
@@ -25,13 +21,8 @@ train:
 attack:
 - {kind: fgsm}
 - {kind: auto}
-certify: none
+certify: {kind: none, effort: 1.0}
 threat:
   units: raw
   bounds: [0.0, 1.0]
-  frozen: []
-  increase_only: []
-  decrease_only: []
-  integer: []
 seed: [0]
-expect: []

@@ -1,10 +1,5 @@
 name: mnist-iterative
-dataset:
-  name: mnist
-  drop: []
-  limit: 2000
-  split_seed: 0
-  text: []
+dataset: {name: mnist, limit: 2000, split_seed: 0}
 model:
 - kind: mlp
   hidden: [256, 128]
@@ -28,13 +23,9 @@ attack:
 - {kind: bim, steps: 40, step_size: auto}
 - {kind: fgsm, target: least_likely}
 - {kind: bim, steps: 40, step_size: auto, target: least_likely}
-certify: none
+- {kind: auto}
+certify: {kind: none, effort: 1.0}
 threat:
   units: raw
   bounds: [0.0, 1.0]
-  frozen: []
-  increase_only: []
-  decrease_only: []
-  integer: []
 seed: [0]
-expect: []

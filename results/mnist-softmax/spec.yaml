@@ -1,9 +1,5 @@
 name: mnist-softmax
-dataset:
-  name: mnist
-  drop: []
-  split_seed: 0
-  text: []
+dataset: {name: mnist, split_seed: 0}
 model:
 - {kind: logistic, C: 1.0}
 norm: [linf]
@@ -22,13 +18,8 @@ train:
 attack:
 - {kind: fgsm}
 - {kind: auto}
-certify: bounds
+certify: {kind: auto, effort: 1.0}
 threat:
   units: raw
   bounds: [0.0, 1.0]
-  frozen: []
-  increase_only: []
-  decrease_only: []
-  integer: []
 seed: [0]
-expect: []

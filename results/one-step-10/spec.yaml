@@ -1,10 +1,5 @@
 name: one-step-10
-dataset:
-  name: digits
-  test: 0.25
-  drop: []
-  split_seed: 0
-  text: []
+dataset: {name: digits, test: 0.25, split_seed: 0}
 model:
 - {kind: logistic, C: 1.0}
 norm: [linf, l2]
@@ -24,13 +19,6 @@ train:
 attack:
 - {kind: fgsm}
 - {kind: auto}
-certify: bounds
-threat:
-  units: raw
-  bounds: none
-  frozen: []
-  increase_only: []
-  decrease_only: []
-  integer: []
+certify: {kind: auto, effort: 1.0}
+threat: {units: raw, bounds: none}
 seed: [0]
-expect: []

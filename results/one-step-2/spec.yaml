@@ -3,9 +3,7 @@ dataset:
   name: digits
   test: 0.25
   classes: ['3', '8']
-  drop: []
   split_seed: 0
-  text: []
 model:
 - {kind: logistic, C: 1.0}
 norm: [linf, l2]
@@ -25,13 +23,6 @@ train:
 attack:
 - {kind: fgsm}
 - {kind: auto}
-certify: bounds
-threat:
-  units: raw
-  bounds: none
-  frozen: []
-  increase_only: []
-  decrease_only: []
-  integer: []
+certify: {kind: auto, effort: 1.0}
+threat: {units: raw, bounds: none}
 seed: [0]
-expect: []

@@ -1,10 +1,5 @@
 name: quickstart
-dataset:
-  name: digits
-  test: 0.25
-  drop: []
-  split_seed: 0
-  text: []
+dataset: {name: digits, test: 0.25, split_seed: 0}
 model:
 - {kind: logistic, C: 1.0}
 - kind: mlp
@@ -27,13 +22,8 @@ train:
 attack:
 - {kind: fgsm}
 - {kind: auto}
-certify: bounds
+certify: {kind: auto, effort: 1.0}
 threat:
   units: raw
   bounds: [0.0, 1.0]
-  frozen: []
-  increase_only: []
-  decrease_only: []
-  integer: []
 seed: [0]
-expect: []

@@ -31,7 +31,10 @@ STAGES = {
     "search": Proof(branch_and_bound.certify, "closing the band", work_per_row=0.1, work_limits=(4, 20)),
     # Tasks of about a minute, so that progress shows and an interrupted run loses little.
     "long search": Proof(branch_and_bound.certify, "deciding hard rows", rows_per_task=16, work_per_row=3.5),
-    "mixed-integer": Proof(milp.certify, "deciding near-ties", rows_per_task=1, float64=True),
+    # It pays on a few last rows. Among many, each one's share is too small to start a program.
+    "mixed-integer": Proof(
+        milp.certify, "deciding near-ties", rows_per_task=1, work_per_row=15, work_limits=(40, 150), float64=True
+    ),
 }
 PROOFS: dict[str, tuple[str, ...]] = {
     "none": (),

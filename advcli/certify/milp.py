@@ -29,9 +29,15 @@ from advcli.robustness.scores import rivals_of
 from advcli.robustness.search import bisect_radius
 from advcli.threat.region import Region
 
-MAX_NODES = 10_000
 MAX_UNSTABLE = 64
-"""The budget of each program. Not in seconds, so that results repeat. Nodes alone do not bound the root's work."""
+"""Beyond this, programs rarely finish."""
+
+FOR_EACH_NODE = 5e-4
+FOR_EACH_COEFFICIENT = 6e-7
+"""The work of a node (see `budget`), fitted to programs of 4,000 to 90,000 coefficients."""
+
+MIN_NODES = 500
+"""A program that cannot afford as many is not started. Its root alone costs up to a hundred, whatever the limit."""
 
 MAX_STEPS = 1_000
 """A feature with more steps within ε is left continuous. The solver drops coefficients as small as one step's."""
@@ -47,6 +53,7 @@ At first any point that near will do. If the referee rejects it, the row is a ne
 At those tolerances, presolve can call a feasible program infeasible.
 """
 
+MAX_NODES = 2**31 - 1  # The most that HiGHS can count.
 INFEASIBLE = "The problem is infeasible"  # scipy gives status 2 also to a program that HiGHS rejects.
 OUT_OF_NODES = "limit reached"
 HIGHS = {"mip_heuristic_effort": 0.0, "threads": 1} | {
@@ -66,18 +73,19 @@ class Program(NamedTuple):
 
 
 def certify(referee: Referee, certified_to: Floats, work: float) -> Floats:
+    """Each program may take all of `work`. Most take far less, and one that runs out ends the attempt at its ε."""
     if not all_relu(referee.problem) or referee.problem.threat.norm.polytope(np.zeros(1), np.zeros(1)) is None:
         return certified_to
 
     def fails(rows: Ints, radii: Floats) -> Flags:
-        return np.array([not _prove(referee, rows[[each]], radii[[each]]) for each in range(len(rows))])
+        return np.array([not _prove(referee, rows[[each]], radii[[each]], work) for each in range(len(rows))])
 
     # The attack is rarely far out, so the first program, just below its break, mostly settles every smaller ε too.
     rows = np.arange(len(certified_to))
     return bisect_radius(fails, rows, referee.problem.grid, certified_to, referee.broken_at.copy(), stride=-1)
 
 
-def _prove(referee: Referee, row: Ints, radius: Floats) -> bool:
+def _prove(referee: Referee, row: Ints, radius: Floats, work: float) -> bool:
     """Whether the row is proved at this ε. A counterexample goes to the referee."""
     problem = referee.problem
     layers, region, label = proof_layers(problem.perturbed.network), problem.region(row, radius), problem.labels[row]
@@ -86,18 +94,23 @@ def _prove(referee: Referee, row: Ints, radius: Floats) -> bool:
     unsettled = [each for each in np.argsort(-bounds) if not bounds[each] < 0]
     if unsettled and sum(len(_unstable(layer)) for layer in hidden) > MAX_UNSTABLE:
         return False
-    program, proved = _formulate(problem.perturbed.take(row), region, hidden), True
+    program = _formulate(problem.perturbed.take(row), region, hidden)
+    nodes = int(work / (FOR_EACH_NODE + FOR_EACH_COEFFICIENT * np.count_nonzero(program.constraints)))
+    if unsettled and nodes < MIN_NODES:
+        return False
     for rival in rivals_of(label, problem.network.outputs)[0, unsettled]:
+        lead = program.scores[rival] - program.scores[label[0]]
         for safety, options in ATTEMPTS:
             problem.progress(0)
-            solution = _solve(program, program.scores[rival] - program.scores[label[0]], safety, options)
+            solution = _solve(program, lead, safety, {"node_limit": min(nodes, MAX_NODES), **options})
             if solution.x is None:
                 break
             u = region.round(region.project((program.moves @ solution.x)[None]))
             if referee.submit(row, radius, region, u, np.ones(1, bool))[0]:
                 return False
-        proved &= solution.message.startswith(INFEASIBLE)
-    return proved
+        if not solution.message.startswith(INFEASIBLE):
+            return False
+    return True
 
 
 def _solve(program: Program, lead: Floats, safety: float, options: dict[str, float]) -> Any:
@@ -118,7 +131,7 @@ def _solve(program: Program, lead: Floats, safety: float, options: dict[str, flo
             integrality=program.integral,
             bounds=optimize.Bounds(program.lower, program.upper),
             constraints=constraints,
-            options={"node_limit": MAX_NODES, **options, **HIGHS},
+            options=options | HIGHS,
         ).result()
     if solution.x is None and not (solution.message.startswith(INFEASIBLE) or OUT_OF_NODES in solution.message):
         raise Fault(f"the mixed-integer solver failed: {solution.message}")

@@ -98,6 +98,11 @@ def test_a_row_with_too_many_unstable_units_stays_open(monkeypatch):
     assert (seen.curve("worst"), seen.curve("certified"), seen.run.overviews[0].open_rows) == ([1, 1], [1, 0], 1)
 
 
+def test_a_program_is_started_only_if_the_effort_pays_for_it():
+    assert measure(TWINS, [[0]], [1], 1, certify={"kind": "exact", "effort": 0.001}).curve("certified") == [1, 0]
+    assert measure(TWINS, [[0]], [1], 1, certify={"kind": "exact", "effort": 1000}).curve("certified") == [1, 1]
+
+
 @pytest.mark.parametrize("trouble", ["out of time", "a program that it rejects"])
 def test_a_solver_that_gives_up_proves_nothing(trouble, monkeypatch):
     solve = scipy.optimize.milp
@@ -126,7 +131,7 @@ from support import Rules
 scipy.optimize.milp([1.0], integrality=[1], options={"threads": 2})
 threat = Rules.of(1).threat("linf")
 problem = RobustnessProblem(test_milp.TWINS, threat, np.zeros((1, 1)), np.ones(1, int), np.arange(2.0))
-assert milp.certify(Referee(problem.in_float64()), np.zeros(1), 0).tolist() == [1]
+assert milp.certify(Referee(problem.in_float64()), np.zeros(1), 1).tolist() == [1]
 """
     paths = os.pathsep.join([str(Path(__file__).parent), *sys.path])
     subprocess.run([sys.executable, "-c", program], check=True, env=os.environ | {"PYTHONPATH": paths})

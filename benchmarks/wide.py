@@ -14,7 +14,7 @@ from benchmarks.common import SCRATCH, timings
 from benchmarks.processes import ADVCLI
 
 FOLDER = SCRATCH / "wide"
-BOTH = {"model": ["logistic", "mlp"], "epsilon": {"stop": 1, "num": 11}, "certify": "bounds"}
+BOTH = {"model": ["logistic", "mlp"], "epsilon": {"stop": 1, "num": 11}}
 DIGITS = BOTH | {"dataset": "digits", "epsilon": {"stop": 0.2, "num": 11}}
 NORMS = {"epsilon": {"linf": {"stop": 0.5}, "l2": {"stop": 2}, "l1": {"stop": 4}}}
 HARDEN = {"alpha": [1, 0.5], "train": {"epsilon": 0.1}}

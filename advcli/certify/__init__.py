@@ -27,7 +27,7 @@ class Proof:
 
 STAGES = {
     "bounds": Proof(crown.certify, "certifying"),
-    # Under ten seconds on two cores.
+    # At most about ten seconds on two cores.
     "search": Proof(branch_and_bound.certify, "closing the band", work_per_row=0.1, work_limits=(4, 20)),
     # Tasks of about a minute, so that progress shows and an interrupted run loses little.
     "long search": Proof(branch_and_bound.certify, "deciding hard rows", rows_per_task=16, work_per_row=3.5),

@@ -19,8 +19,9 @@ from advcli.runner.job import Job, run_job
 from advcli.runner.options import Options, Stopwatch
 from advcli.runner.plan import load_plan, make_plan
 from advcli.spec.loader import parse_evaluation, parse_normalize, parse_spec
+from advcli.spec.model import FileSpec
 from advcli.spec.scalars import rounded
-from advcli.spec.schema import FileSpec, ThreatSpec
+from advcli.spec.schema import ThreatSpec
 from advcli.spec.tree import as_typed
 from advcli.store.manifest import TIMINGS
 from advcli.store.publish import RUN_FILES, SPEC, check_writable, publish

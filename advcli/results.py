@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from advcli.arrays import Floats, Ints
 
 FORMAT = 2
-CELL = ("model", "norm", "alpha", "train_norm", "train_epsilon", "seed")
+CELL = ("model", "norm", "alpha", "train_norm", "train_epsilon", "seed", "train_attack")
 COLUMNS = ("dataset", *CELL, "method", "epsilon", "rows", "correct", "accuracy", "ci_low", "ci_high", "target_hit")
 NORM_NAMES = {"linf": "L∞", "l2": "L2", "l1": "L1"}
 
@@ -50,7 +50,7 @@ class Training:
 
 @dataclass(frozen=True)
 class Cell:
-    """One model under one norm. `train_norm` and `train_epsilon` are None at α = 1 and for a loaded model."""
+    """One model under one norm. The `train_` fields are None at α = 1 and for a loaded model."""
 
     model: str
     norm: str
@@ -58,6 +58,7 @@ class Cell:
     train_norm: str | None
     train_epsilon: float | None
     seed: int
+    train_attack: str | None = None  # Only where the run compares several.
 
     @property
     def training(self) -> Training | None:
@@ -72,11 +73,12 @@ def cell_of(record: Record) -> Cell:
 
 
 def describe_training(cell: Cell, ordinary: bool = False) -> tuple[str, ...]:
-    """α and the training threat. Ordinary training goes unsaid, unless `ordinary` asks for its α = 1."""
+    """α, the training threat and its attack. Ordinary training goes unsaid, unless `ordinary` asks for its α = 1."""
     if (training := cell.training) is None:
         return ("α = 1",) if ordinary else ()
     norm = "" if training.norm == cell.norm else f"{NORM_NAMES[training.norm]} "
-    return f"α = {training.alpha:g}", f"train {norm}ε = {training.epsilon:.5g}"
+    attack = [f"{cell.train_attack} training"] if cell.train_attack else []
+    return f"α = {training.alpha:g}", f"train {norm}ε = {training.epsilon:.5g}", *attack
 
 
 def describe(cell: Cell, seed: bool | None = None, parts: Sequence[str] | None = None) -> str:

@@ -35,7 +35,8 @@ def table(rows):
 
 def save(name, breaks=BREAKS, grid=GRID, models=("mlp",), norm="linf", seed=0, open_rows=1, spec=None, **run):
     """A result folder in which test row i breaks at `breaks[i]`."""
-    results, rows = [COLUMNS], [(*CELL, "row", "label", "broken_at", "certified_to")]
+    headers = COLUMNS, (*CELL, "row", "label", "broken_at", "certified_to")
+    results, rows = ([[name for name in header if name != "train_attack"]] for header in headers)  # As in format 1.
     for model in models:
         cell = (model, norm, 1.0, None, None, seed)
         for epsilon in grid:

@@ -17,7 +17,7 @@ from advcli.results import NORM_NAMES, Results, describe
 from advcli.runner.options import Options
 from advcli.runner.plan import Plan, load_plan
 from advcli.spec.forms import Problems
-from advcli.spec.schema import FileSpec
+from advcli.spec.model import FileSpec
 from advcli.store.write_csv import as_written
 
 STDIN = Path("-")

@@ -16,7 +16,7 @@ from advcli.models.normalize import Normalization
 from advcli.models.npz import check_model, from_npz
 from advcli.models.sklearn.files import open_pickle, open_skops
 from advcli.models.verify import ImportedModel, verify
-from advcli.spec.schema import FileSpec, NormalizeSpec
+from advcli.spec.model import FileSpec, NormalizeSpec
 
 
 @dataclass(frozen=True)

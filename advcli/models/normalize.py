@@ -10,7 +10,7 @@ from advcli.data.dataset import listed
 from advcli.errors import InputError
 from advcli.models.encoding import Model
 from advcli.models.network import Network, rescaled
-from advcli.spec.schema import NormalizeSpec
+from advcli.spec.model import NormalizeSpec
 
 
 @dataclass(frozen=True)

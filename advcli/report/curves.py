@@ -7,7 +7,7 @@ from operator import itemgetter
 
 from advcli.classes import clean_counts, given_up
 from advcli.report.text import number, plain, shorten
-from advcli.results import NORM_NAMES, Cell, Record, Results, cell_of, describe, describe_training, grouped
+from advcli.results import CELL, NORM_NAMES, Cell, Record, Results, cell_of, describe, describe_training, grouped
 
 UNEQUAL = 1.5  # From this ratio of the largest class to the smallest, overall accuracy can hide a class.
 
@@ -54,7 +54,7 @@ class ModelCurves(Bracket):
 
     cells: tuple[Cell, ...]
     family: tuple[str, ...]  # The model's name, and what sets its run apart in a merged report.
-    training: tuple[str, ...]  # α and the training threat, where they say anything.
+    training: tuple[str, ...]  # α, the training threat and its attack, where they say anything.
     target_hits: Mapping[str, Curve]
     classes: Mapping[str, Bracket]  # Empty where a merged folder has no counts by class.
     given_up: str | None  # A class that the model has given up under some seed.
@@ -105,7 +105,7 @@ class ModelCurves(Bracket):
 
 def model_curves(results: Results) -> list[ModelCurves]:
     """Each family's ordinary training comes first."""
-    settings = itemgetter("dataset", "model", "norm", "alpha", "train_norm", "train_epsilon", *results.varying)
+    settings = itemgetter("dataset", *(column for column in CELL if column != "seed"), *results.varying)
     sweeps = grouped(results.records, lambda record: (settings(record), record["seed"]))
     class_sweeps = grouped(results.class_records, lambda record: (settings(record), record["seed"]))
     several_datasets = len({record["dataset"] for record in results.records}) > 1

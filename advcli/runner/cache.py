@@ -24,7 +24,12 @@ _OTHER_LIBRARIES = (
 )
 
 _NUMPY_BUILDERS = {("numpy", "ndarray"), ("numpy", "dtype"), ("numpy._core.multiarray", "_reconstruct")}
-_VALUE_MODULES = ("advcli.results", "advcli.models.network", "advcli.runner.task_functions")
+_VALUE_MODULES = (
+    "advcli.results",
+    "advcli.models.network",
+    "advcli.runner.task_functions",
+    "advcli.training.objective",
+)
 
 _ENTRY_NAME = re.compile(r"[0-9a-f]{64}\.(entry|[0-9a-f]{16}\.part)")
 _CHECKSUM_BYTES = 64

@@ -23,11 +23,13 @@ from advcli.spec.dump import dump_spec
 from advcli.spec.schema import Spec
 from advcli.store.manifest import run_summary
 from advcli.store.write_csv import csv_files
+from advcli.training.objective import Settings
 
 
 def result_files(
     plan: Plan,
     inputs: Inputs,
+    training: Mapping[Cell, Settings],
     measurements: Sequence[Measurement],
     results: Results,
     rows: Sequence[RowResults],
@@ -51,6 +53,7 @@ def result_files(
             "threat": threat_fingerprint(inputs.dataset, inputs.threat.compared),
             "models": {stem: digest(data) for stem, data in models.items()},
         },
+        "training": [{"model": stem} | chosen for stem, chosen in {stems[c]: training[c] for c in training}.items()],
         "certify": plan.spec.certify.kind,
         "effort": plan.spec.certify.effort,
         "attacks": {name: {key: value for key, value in each if key != "name"} for name, each in plan.attacks.items()},
@@ -84,4 +87,6 @@ def _stem(cell: Cell, several_seeds: bool) -> str:
         stem += f"-{digest(cell.model)[:8]}"
     if training := cell.training:
         stem += f"_alpha{training.alpha:.12g}_{training.norm}-{training.epsilon:.12g}"
+    if cell.train_attack:
+        stem += f"_{cell.train_attack}"
     return f"{stem}_seed{cell.seed}" if several_seeds else stem

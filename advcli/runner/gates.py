@@ -9,7 +9,7 @@ from advcli.errors import InputError, Problem
 from advcli.results import Cell, Gate, Record, cell_of, describe
 from advcli.spec.schema import GateSpec, Spec
 
-NARROWING = ("model", "norm", "alpha", "train_epsilon", "seed", "method")
+NARROWING = ("model", "norm", "alpha", "train_epsilon", "train_attack", "seed", "method")
 
 
 def check_gates(spec: Spec, curves: Sequence[Record], place_of: Callable[[GateSpec], str | None]) -> None:
@@ -56,7 +56,7 @@ def _problems(gate: GateSpec, spec: Spec, curves: Sequence[Record], where: str |
 
 
 def _agree(wanted: Any, found: Any) -> bool:
-    return wanted is None or wanted == found or (isinstance(wanted, str) and wanted.casefold() == found.casefold())
+    return wanted is None or wanted == found or (isinstance(wanted, str) and wanted.casefold() == str(found).casefold())
 
 
 def _matches(gate: GateSpec, curve: Record) -> bool:

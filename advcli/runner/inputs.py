@@ -20,7 +20,8 @@ from advcli.models.usage import column_use, misfits
 from advcli.runner.blas import one_blas_thread
 from advcli.runner.options import Options
 from advcli.runner.plan import Plan
-from advcli.spec.schema import AttackSpec, FileSpec, MlpSpec, ModelSpec
+from advcli.spec.model import FileSpec, MlpSpec, ModelSpec
+from advcli.spec.schema import AttackSpec
 from advcli.threat.norms import NORMS
 from advcli.threat.rules import ColumnRules
 from advcli.threat.threat import Threat

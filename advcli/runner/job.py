@@ -15,7 +15,8 @@ from advcli.runner.cache import Cache, cache_key, file_digest
 from advcli.runner.options import Options, Stopwatch
 from advcli.runner.plan import Plan
 from advcli.spec.dump import dump_spec
-from advcli.spec.schema import FileSpec, Spec
+from advcli.spec.model import FileSpec
+from advcli.spec.schema import Spec
 from advcli.store.manifest import TIMINGS
 from advcli.store.publish import FolderTaken, check_writable, default_folder, publish
 

@@ -21,7 +21,7 @@ def run(plan: Plan, inputs: Inputs, options: Options, stopwatch: Stopwatch, fold
     """Nothing is written here. With a `folder`, the output includes the files that belong in it."""
     with task_runner(options) as runner:
         with stopwatch.timing("train"):
-            models, notices = train_models(plan, inputs, runner)
+            models, chosen, notices = train_models(plan, inputs, runner)
         measurements = [Measurement.start(plan, cell, models[cell], inputs.encoded[cell.model]) for cell in plan.cells]
         with stopwatch.timing("attack"):
             measure.attack(measurements, runner, options.save_examples)
@@ -47,5 +47,5 @@ def run(plan: Plan, inputs: Inputs, options: Options, stopwatch: Stopwatch, fold
     rows = [summary.row_results(each, dataset) for each in measurements]
     examples = {each.cell: files.examples_npz(each) for each in measurements if options.save_examples}
     with stopwatch.timing("report"):
-        contents = files.result_files(plan, inputs, measurements, results, rows, examples) if folder else {}
+        contents = files.result_files(plan, inputs, chosen, measurements, results, rows, examples) if folder else {}
     return RunOutput(results, contents, pickle.dumps(rows, protocol=4), examples)

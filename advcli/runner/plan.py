@@ -9,8 +9,9 @@ from pathlib import Path
 from advcli.results import Cell
 from advcli.runner.gates import check_gates
 from advcli.spec.loader import load_draft
+from advcli.spec.model import FileSpec, ModelSpec
 from advcli.spec.names import attack_names, model_names
-from advcli.spec.schema import AttackSpec, FileSpec, GateSpec, ModelSpec, Spec
+from advcli.spec.schema import AttackSpec, GateSpec, Spec
 
 STRONGEST_ATTACK = "auto"
 """The attack without which `worst` cannot be trusted. On a linear model it is exact."""
@@ -59,8 +60,11 @@ def _cells(spec: Spec, name: str, model: ModelSpec) -> Iterator[Cell]:
             yield Cell(name, norm, 1.0, None, None, seed)
         else:
             train_norm = spec.train.norm or norm
-            yield from (Cell(name, norm, alpha, train_norm, each, seed) for each in spec.train.epsilon[train_norm])
+            attacks = spec.train.attack if len(spec.train.attack) > 1 else [None]
+            for epsilon, attack in product(spec.train.epsilon[train_norm], attacks):
+                yield Cell(name, norm, alpha, train_norm, epsilon, seed, attack)
 
 
-def _order(cell: Cell) -> tuple[str, str, float, str, float, int]:
-    return cell.model, cell.norm, -cell.alpha, cell.train_norm or "", cell.train_epsilon or 0.0, cell.seed
+def _order(cell: Cell) -> tuple[str, str, float, str, float, int, str]:
+    training = -cell.alpha, cell.train_norm or "", cell.train_epsilon or 0.0
+    return cell.model, cell.norm, *training, cell.seed, cell.train_attack or ""

@@ -1,4 +1,7 @@
-"""What tasks run. Each helper process imports this module, so it leaves out the slow imports of `spec` and `data`."""
+"""What the tasks of attacks and proofs run.
+
+Each helper process imports this module, so it leaves out the slow imports of `spec` and `data`.
+"""
 
 from dataclasses import dataclass
 
@@ -13,9 +16,6 @@ from advcli.robustness.problem import RobustnessProblem, search_dtype
 from advcli.robustness.referee import Referee
 from advcli.runner.tasks import TaskContext
 from advcli.threat.threat import Threat
-from advcli.training import adam
-from advcli.training.adam import Recipe
-from advcli.training.objective import Adversary, TrainingRows
 
 SHOWN_ROWS = 100
 """Without --save-examples, only this many first rows keep their examples, for the report."""
@@ -76,15 +76,3 @@ def run_proof(
     certified_to = proof.run(referee, certified_to, work)
     newly_broken = np.flatnonzero(referee.broken_at < broken_at)
     return BlockResult(block.rows, referee.broken_at, certified_to, newly_broken, referee.examples(newly_broken))
-
-
-def train_with_adam(
-    rows: TrainingRows, recipe: Recipe, adversary: Adversary | None, seed: int, context: TaskContext
-) -> Network:
-    return adam.train(rows, recipe, adversary, seed, context.run_jobs, context.progress)
-
-
-def solve_convex(rows: TrainingRows, c: float, adversary: Adversary | None, context: TaskContext) -> Network:
-    from advcli.training import convex  # scipy.optimize takes half a second to import.
-
-    return convex.train(rows, c, adversary, context.run_jobs, context.progress)

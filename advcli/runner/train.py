@@ -1,48 +1,56 @@
 """The training stage: each distinct model, once."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from advcli.arrays import slices
 from advcli.data.dataset import Dataset
 from advcli.models.encoding import Encoded, Model, encode
-from advcli.models.network import Network
 from advcli.results import Cell
 from advcli.runner.inputs import EncodedInputs, Inputs
 from advcli.runner.plan import Plan
-from advcli.runner.task_functions import solve_convex, train_with_adam
 from advcli.runner.tasks import Task, TaskRunner
-from advcli.spec.schema import LogisticSpec, MlpSpec, TrainSpec
+from advcli.runner.training_tasks import solve_convex, train_with_adam
+from advcli.spec.model import LogisticSpec, MlpSpec
+from advcli.spec.train import TrainSpec
 from advcli.training.adam import Recipe
 from advcli.training.losses import LOSSES
-from advcli.training.objective import Adversary, TrainingRows
+from advcli.training.objective import Adversary, Settings, Trained, TrainingRows
 
 
-def train_models(plan: Plan, inputs: Inputs, runner: TaskRunner) -> tuple[dict[Cell, Model], tuple[str, ...]]:
-    """Each cell's model, and what was done to the training rows."""
+class Models(NamedTuple):
+    by_cell: dict[Cell, Model]
+    settings: dict[Cell, Settings]  # Of those that were trained.
+    notices: tuple[str, ...]  # What was done to the training rows.
+
+
+def train_models(plan: Plan, inputs: Inputs, runner: TaskRunner) -> Models:
     loaded = {cell: inputs.loaded[cell.model] for cell in plan.cells if cell.model in inputs.loaded}
     wanted = {cell: model for cell, model in plan.cells.items() if isinstance(model, LogisticSpec | MlpSpec)}
     if not wanted:
-        return loaded, ()
+        return Models(loaded, {}, ())
     shared = inputs.encoded[next(iter(wanted)).model]
     encoded = encode(shared.encoding, inputs.dataset, "train")
     rows = training_rows(encoded, inputs.dataset)
     tasks = {cell: _training_task(cell, model, plan.spec.train, rows, shared) for cell, model in wanted.items()}
-    trained = {cell: Model(shared.encoding, network) for cell, network in runner.run("training", tasks).items()}
-    return loaded | trained, encoded.notices
+    trained = runner.run("training", tasks)
+    models = {cell: Model(shared.encoding, each.network) for cell, each in trained.items()}
+    return Models(loaded | models, {cell: each.settings for cell, each in trained.items()}, encoded.notices)
 
 
 def _training_task(
     cell: Cell, model: LogisticSpec | MlpSpec, train: TrainSpec, rows: TrainingRows, encoded: EncodedInputs
-) -> Task[Network]:
+) -> Task[Trained]:
     adversary = None
     passes = 1
     if training := cell.training:
         threat = encoded.threats[training.norm]
-        adversary = Adversary(training.alpha, threat, training.epsilon, train.attack, train.steps)
+        loss = cell.train_attack or train.attack[0]
+        adversary = Adversary(training.alpha, threat, training.epsilon, loss, train.steps)
         passes = 4  # Roughly, with the attack's.
-    if isinstance(model, LogisticSpec) and (adversary is None or LOSSES[train.attack].convex):
+    if isinstance(model, LogisticSpec) and (adversary is None or LOSSES[adversary.loss].convex):
         cost = 64 * passes  # The solver takes about as long as a network of this width.
         task = Task(solve_convex, (rows, model.C, adversary), cost)
     else:

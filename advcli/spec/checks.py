@@ -1,30 +1,15 @@
 """What is wrong with a spec's keys taken together, as far as that can be told without the data."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 from advcli.errors import Problem
 from advcli.spec import limits
+from advcli.spec.draft import Draft
 from advcli.spec.forms import Section
+from advcli.spec.model import FileSpec
 from advcli.spec.names import attack_names, model_names
-from advcli.spec.schema import ATTACKS, CURVES, FileSpec, LogisticSpec, MlpSpec, Spec, TrainSpec
-from advcli.spec.tree import Node
-
-
-@dataclass(frozen=True)
-class Draft:
-    """A resolved spec, beside what was typed for it: as values, repeated entries included, and as text."""
-
-    spec: Spec
-    typed: Spec
-    root: Node
-
-    def where(self, key: str, entry: Section | None = None, setting: str = "") -> str | None:
-        """The place of a key, or of an entry in its list, or of a setting in either."""
-        node = self.root.at(key)
-        if entry is not None and self.root.get(key):
-            node = node.items[getattr(self.typed, key).index(entry)]
-        return node.at(setting).where
+from advcli.spec.schema import ATTACKS, CURVES
+from advcli.spec.train_checks import training_conflicts
 
 
 def _sweeps(draft: Draft) -> Iterator[Problem]:
@@ -40,51 +25,6 @@ def _gates(draft: Draft) -> Iterator[Problem]:
         if name.word == "expect" and value.null:
             tip = "add a gate, as in `expect: [{epsilon: 0.1, min: 60%}]`, or remove the key"
             yield Problem("`expect` is empty, so no result could fail", value.where, tip)
-
-
-def _training(draft: Draft) -> Iterator[Problem]:
-    spec, train = draft.spec, draft.spec.train
-    if all(isinstance(model, FileSpec) for model in spec.model):
-        reason = "has no effect: every model here is loaded from a file, and advcli does not retrain those"
-        tip = "remove it, or add `logistic` or `mlp` to `model` to compare with a model that advcli trains"
-        if min(spec.alpha) < 1:
-            yield Problem(f"an `alpha` below 1 {reason}", draft.where("alpha"), tip)
-        if train != TrainSpec():
-            yield Problem(f"`train` {reason}", draft.where("train"), tip)
-        return
-    yield from _unused_settings(draft)
-    if min(spec.alpha) == 1:
-        return
-    if train.attack == "fgsm" and train.steps not in (None, 1):
-        tip = "remove `train.steps`, or use `train.attack: pgd`"
-        yield Problem("`train.attack: fgsm` takes one step", draft.where("train", setting="steps"), tip)
-    if not draft.typed.train.epsilon:
-        tip = "add the ε to train against, as in `train: {epsilon: 0.1}`; `alpha` is not a step size"
-        yield Problem("an `alpha` below 1 needs `train.epsilon`", draft.where("alpha"), tip)
-        return
-    for norm in [train.norm] if train.norm else spec.norm:
-        if norm not in train.epsilon:
-            tip = "add one, or train in one norm with `train.norm`"
-            yield Problem(f"`train.epsilon` has no value for {norm}", draft.where("train", setting="epsilon"), tip)
-
-
-def _unused_settings(draft: Draft) -> Iterator[Problem]:
-    """The adversary's settings may stay at α = 1, where it has no weight, so that a shell loop over α can include 1."""
-    spec, train = draft.spec, draft.spec.train
-    logistic_by_adam = train.attack != "auto"
-    uses_adam = logistic_by_adam or any(isinstance(model, MlpSpec) for model in spec.model)
-    for setting, value in train:
-        if value == TrainSpec.model_fields[setting].default:
-            continue
-        if setting in ("steps", "epochs", "batch_size", "learning_rate", "weight_decay") and not uses_adam:
-            reason = "only logistic regression is trained here, and a convex solver fits it"
-            tip = "remove it, or add `mlp` to `model`; the penalty of `logistic` is `model.C`"
-            yield Problem(f"`train.{setting}` has no effect: {reason}", draft.where("train", setting=setting), tip)
-    if logistic_by_adam and 1 not in spec.alpha and train.weight_decay is not None:
-        for model in spec.model:
-            if isinstance(model, LogisticSpec) and model.C != LogisticSpec().C:
-                message = "`model.C` has no effect: `train.weight_decay` takes its place"
-                yield Problem(message, draft.where("model", model, "c"), "keep one of them")
 
 
 def _reach(draft: Draft) -> Iterator[Problem]:
@@ -127,13 +67,13 @@ def _size(draft: Draft) -> Iterator[Problem]:
     cells = rows = 0
     for norm in spec.norm:
         budgets = spec.train.epsilon.get(spec.train.norm or norm, ())
-        trainings = sum(1 if alpha == 1 else len(budgets) for alpha in spec.alpha)
+        trainings = sum(1 if alpha == 1 else len(budgets) * len(spec.train.attack) for alpha in spec.alpha)
         count = (loaded + (len(spec.model) - loaded) * trainings) * len(spec.seed)
         cells += count
         rows += count * len(spec.epsilon.get(norm, ())) * (len(spec.attack) + len(CURVES))
     tip = "split the sweep into several runs; `advcli report` merges their results"
     if cells > limits.CELLS:
-        message = f"models × norms × α × training ε × seeds is {cells:,}, and the limit is {limits.CELLS:,}"
+        message = f"models × norms × α × training ε and attacks × seeds is {cells:,}, and the limit is {limits.CELLS:,}"
         yield Problem(message, draft.where("model"), tip)
     elif rows > limits.RESULT_ROWS:
         message = f"the results would have {rows:,} rows, and the limit is {limits.RESULT_ROWS:,}"
@@ -143,7 +83,7 @@ def _size(draft: Draft) -> Iterator[Problem]:
 _CHECKS: dict[Callable[[Draft], Iterator[Problem]], set[str]] = {
     _sweeps: {"norm", "epsilon"},
     _gates: set(),
-    _training: {"model", "norm", "alpha", "train"},
+    training_conflicts: {"model", "norm", "alpha", "train"},
     _reach: {"norm", "epsilon", "attack"},
     _model_names: {"model"},
     _attack_names: {"attack"},

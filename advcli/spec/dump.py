@@ -7,7 +7,8 @@ from typing import Any
 import yaml
 
 from advcli.spec.forms import Json, SchemaWriter, Section, descriptions
-from advcli.spec.schema import Spec, TrainSpec
+from advcli.spec.schema import Spec
+from advcli.spec.train import TrainSpec
 
 
 class _Dumper(yaml.SafeDumper):
@@ -24,7 +25,8 @@ def dump_spec(spec: Spec, folder: Path) -> str:
 
 def _plain(value: Any, folder: Path) -> Any:
     if isinstance(value, TrainSpec):
-        return {key: "auto" if each is None else _plain(each, folder) for key, each in value}
+        settings = dict(value) | ({"attack": value.attack[0]} if len(value.attack) == 1 else {})
+        return {key: "auto" if each is None else _plain(each, folder) for key, each in settings.items()}
     if isinstance(value, Section):
         keys = zip(descriptions(type(value)), dict(value).values(), strict=True)
         return {key: _plain(each, folder) for key, each in keys if each not in (None, ())}

@@ -9,11 +9,13 @@ from typing import Any, BinaryIO
 
 from advcli.errors import InputError
 from advcli.spec import limits
-from advcli.spec.checks import Draft, conflicts
+from advcli.spec.checks import conflicts
+from advcli.spec.draft import Draft
 from advcli.spec.forms import Json, Problems, descriptions, meant_key, read_section
+from advcli.spec.model import FileSpec, NormalizeSpec
 from advcli.spec.overrides import override
 from advcli.spec.scalars import folder_name
-from advcli.spec.schema import DatasetSpec, FileSpec, NormalizeSpec, Spec
+from advcli.spec.schema import DatasetSpec, Spec
 from advcli.spec.sweep import names_norms
 from advcli.spec.tree import Node, from_python, from_yaml
 

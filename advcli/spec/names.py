@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from advcli.spec.schema import AttackSpec, FileSpec, LogisticSpec, MlpSpec, ModelSpec, Spec
+from advcli.spec.model import FileSpec, LogisticSpec, MlpSpec, ModelSpec
+from advcli.spec.schema import AttackSpec, Spec
 
 Entry = TypeVar("Entry", ModelSpec, AttackSpec)
 

@@ -1,7 +1,9 @@
-"""The spec's keys. Each is declared once, with its type, its default and what it means."""
+"""The spec's keys. Each is declared once, with its type, its default and what it means.
+
+Those of `model` and `train` have files of their own.
+"""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -13,18 +15,17 @@ from advcli.spec.forms import (
     AnyNumberOf,
     Form,
     Many,
-    OrAuto,
     Problems,
     Section,
     Word,
     any_case,
     any_of,
-    choose,
     either,
     key,
     many,
     refusal,
 )
+from advcli.spec.model import MODELS, Model
 from advcli.spec.scalars import (
     COLUMN,
     DECIMAL,
@@ -37,16 +38,16 @@ from advcli.spec.scalars import (
     FolderName,
     Interval,
     Name,
-    NotNegative,
-    Number,
     Positive,
     Seed,
     Share,
+    Steps,
     Text,
     read_column,
     read_file,
 )
-from advcli.spec.sweep import Budgets, ByNorm, Epsilon, Norm, Sweep
+from advcli.spec.sweep import ByNorm, Epsilon, Norm, Sweep
+from advcli.spec.train import TrainingAttack, TrainSpec
 from advcli.spec.tree import Node
 
 DatasetName = Literal["digits", "breast_cancer", "wine", "iris", "moons", "mnist", "fashion_mnist"]
@@ -63,11 +64,7 @@ ATTACK_SETTINGS: dict[str, dict[str, Any]] = {
 
 Column = Annotated[str | int, COLUMN]
 Columns = AnyNumberOf[Column]
-Steps = Annotated[int, Field(ge=1, le=limits.STEPS), WHOLE]
 Restarts = Annotated[int, Field(ge=1, le=limits.RESTARTS), WHOLE]
-Epochs = Annotated[int, Field(ge=1, le=limits.EPOCHS), WHOLE]
-Width = Annotated[int, Field(ge=1, le=limits.WIDTH), WHOLE]
-Widths = Annotated[tuple[Width, ...], many(most=limits.LAYERS, repeats=True)]
 Unit = Word[Literal["raw", "std", "range"] | Positive]
 BY_COLUMN = Form(read_key=read_column)
 
@@ -96,57 +93,6 @@ class DatasetSpec(Section):
             tip = f"`path` is a file; `name` is {either(DATASETS)}"
             raise refusal(node, "needs exactly one of `name` and `path`", tip)
         return self
-
-
-class LogisticSpec(Section):
-    kind: Word[Literal["logistic"]] = key("logistic", "Logistic regression.")
-    name: Name | None = key(None, "The model's name in the results.")
-    C: Positive = key(1.0, "The inverse of the L2 penalty's weight, as in scikit-learn.")
-
-
-class MlpSpec(Section):
-    kind: Word[Literal["mlp"]] = key("mlp", "A multilayer perceptron.")
-    name: Name | None = key(None, "The model's name in the results.")
-    hidden: Widths = key((64,), "The width of each hidden layer.")
-    activation: Word[Literal["relu", "tanh", "sigmoid"]] = key("relu", "The hidden layers' activation.")
-
-    def checked(self, node: Node) -> Self:
-        weights = sum(left * right for left, right in pairwise(self.hidden))
-        if weights > limits.WEIGHTS:
-            raise refusal(node.at("hidden"), f"makes {weights:,} weights", f"the limit is {limits.WEIGHTS:,}")
-        return self
-
-
-class NormalizeSpec(Section):
-    mean: Annotated[tuple[Number, ...], many(repeats=True)] = key((0.0,), "One, or one for each column or channel.")
-    std: Annotated[tuple[Positive, ...], many(repeats=True)] = key((1.0,), "One, or one for each column or channel.")
-
-
-class FileSpec(Section):
-    path: File = key(..., "A saved model: .onnx, .skops, .npz, or a pickle with --trust-pickle.")
-    name: Name | None = key(None, "The model's name in the results.")
-    classes: Annotated[tuple[Text, ...], many(least=2, repeats=True)] | None = key(None, "Each output's class.")
-    normalize: NormalizeSpec | None = key(None, "What your code does to a row for the model: (x − mean) / std.")
-
-    def checked(self, node: Node) -> Self:
-        if self.classes and len(set(self.classes)) < len(self.classes):
-            raise refusal(node.at("classes"), "repeats a class", "name each output's class once, in order")
-        return self
-
-
-ModelSpec = LogisticSpec | MlpSpec | FileSpec
-MODELS: dict[str, type[ModelSpec]] = {"logistic": LogisticSpec, "mlp": MlpSpec}
-
-
-class TrainSpec(Section):
-    epsilon: ByNorm[Budgets] = key({}, "The ε to train against: one, a list, or either for each norm.")
-    norm: OrAuto[Norm] = key(None, "The norm to train against. Default: the norm being evaluated.")
-    attack: Word[Literal["auto", "pgd", "fgsm"]] = key("auto", "What makes the training examples.")
-    steps: OrAuto[Steps] = key(None, "The training attack's steps. Default: `auto`.")
-    epochs: OrAuto[Epochs] = key(None, "Passes over the training rows. Default: `auto`, chosen from the data.")
-    batch_size: OrAuto[Count] = key(None, "Rows for each update. Default: `auto`, chosen from the data.")
-    learning_rate: OrAuto[Positive] = key(None, "The optimiser's step. Default: `auto`, chosen from the model.")
-    weight_decay: OrAuto[NotNegative] = key(None, "The L2 penalty's weight. Default: `auto`, chosen from the data.")
 
 
 class AttackSpec(Section):
@@ -189,6 +135,7 @@ class GateSpec(Section):
     norm: Norm | None = key(None, "Only this norm.")
     alpha: Share | None = key(None, "Only this α.")
     train_epsilon: Epsilon | None = key(None, "Only this training ε.")
+    train_attack: TrainingAttack | None = key(None, "Only this entry of `train.attack`, where that lists several.")
     seed: Seed | None = key(None, "Only this seed.")
     method: Word[Literal[Curve, AttackKind] | Text] = key("worst", "worst, certified or an attack's name.")
     class_: Text | None = key(None, "Judge only the rows of this class.", alias="class")
@@ -221,21 +168,6 @@ def _dataset(node: Node) -> Any:
     return {"name": node.word} if node.word in DATASETS else {"path": read_file(node, DATASETS)}
 
 
-def _model(node: Node) -> ModelSpec:
-    if not isinstance(node.value, dict):
-        return MODELS[node.word]() if node.word in MODELS else FileSpec(path=read_file(node, list(MODELS)))
-    if bool(node.get("kind")) == bool(node.get("path")):
-        tip = "write `{kind: logistic}`, `{kind: mlp, hidden: [64]}` or `{path: model.onnx}`"
-        raise refusal(node, "needs exactly one of `kind` and `path`", tip)
-    section = MODELS[choose(node.at("kind"), list(MODELS))] if node.get("kind") else FileSpec
-    return section.model_validate(node)
-
-
-def _model_schema(schema: dict[str, Any]) -> dict[str, Any]:
-    mapping = schema | {"oneOf": [{"required": ["kind"]}, {"required": ["path"]}]}
-    return any_of({"enum": list(MODELS)}, {"type": "string"}, mapping)
-
-
 def _kind_or_mapping(kinds: Sequence[str]) -> Form:
     def read(node: Node) -> Node:
         return node if isinstance(node.value, dict) else node.holding({node.holding("kind"): node})
@@ -244,7 +176,6 @@ def _kind_or_mapping(kinds: Sequence[str]) -> Form:
 
 
 Dataset = Annotated[DatasetSpec, Form(_dataset, lambda schema: any_of({"enum": DATASETS}, {"type": "string"}, schema))]
-Model = Annotated[ModelSpec, Form(_model, _model_schema)]
 Attack = Annotated[AttackSpec, _kind_or_mapping(ATTACKS)]
 Certify = Annotated[CertifySpec, _kind_or_mapping(CERTIFY_KINDS)]
 

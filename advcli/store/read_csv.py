@@ -12,10 +12,11 @@ from advcli.results import CELL, COLUMNS, NORM_NAMES, Cell, Record
 
 RESTORE = "restore it from version control, or run the spec again"
 
-_TEXT = ("dataset", "model", "method")
+_TEXT = ("dataset", "model", "train_attack", "method")
 _NORMS = ("norm", "train_norm")
 _WHOLE = ("seed", "rows", "correct")
-_OPTIONAL = ("train_norm", "train_epsilon", "target_hit")
+_OPTIONAL = ("train_norm", "train_epsilon", "train_attack", "target_hit")
+_NOT_IN_FORMAT_1 = "train_attack"
 _COUNTS = COLUMNS[: COLUMNS.index("correct") + 1]
 
 
@@ -50,9 +51,10 @@ def read_rows(data: bytes, where: str) -> dict[Cell, list[StoredRow]]:
 def counts_digest(data: bytes) -> str | None:
     """A digest of what results.csv says, however it is quoted, ordered or spelled. None if it cannot be read."""
     try:
-        rows = [repr(list(_values(_COUNTS, cells, "").values())) for _, cells in _rows(data, _COUNTS, "")]
+        records = [_values(_COUNTS, cells, "") for _, cells in _rows(data, _COUNTS, "")]
     except InputError:
         return None
+    rows = [repr([value for key, value in each.items() if value or key != _NOT_IN_FORMAT_1]) for each in records]
     return digest("\n".join(sorted(rows)))[:32]
 
 
@@ -62,15 +64,15 @@ def _rows(data: bytes, columns: tuple[str, ...], where: str) -> Iterator[tuple[i
     rows = (row for row in reader if any(map(str.strip, row)))
     try:
         header = [name.strip().lower() for name in next(rows, [])]
-        if missing := [column for column in columns if column not in header]:
+        if missing := [column for column in columns if column not in (*header, _NOT_IN_FORMAT_1)]:
             message = f"the first row is not advcli's comma-separated header: it has no `{missing[0]}` column"
             raise InputError(message, where, RESTORE)
-        positions = [header.index(column) for column in columns]
-        last = max(positions)
+        positions = [header.index(column) if column in header else None for column in columns]
+        last = max(filter(None, positions))
         for row in rows:
             if len(row) <= last:
                 raise InputError("the row is cut short", f"{where}:{reader.line_num}", RESTORE)
-            yield reader.line_num, [row[position].strip() for position in positions]
+            yield reader.line_num, ["" if position is None else row[position].strip() for position in positions]
     except UnicodeDecodeError:
         raise InputError("the file is no longer UTF-8 text", where, RESTORE) from None
     except csv.Error as error:

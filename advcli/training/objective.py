@@ -13,6 +13,16 @@ RunJobs = Callable[[list[Callable[[], None]]], None]
 """Runs independent jobs, perhaps at once."""
 
 
+Settings = dict[str, str | float]
+"""The values that training ran with, for run.json."""
+
+
+@dataclass(frozen=True)
+class Trained:
+    network: Network
+    settings: Settings
+
+
 def in_turn(jobs: Iterable[Callable[[], None]]) -> None:
     for job in jobs:
         job()

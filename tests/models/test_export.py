@@ -15,7 +15,7 @@ from advcli.models.export import export_model
 from advcli.models.load import load_model
 from advcli.models.network import Layer, Network
 from advcli.models.npz import to_npz
-from advcli.spec.schema import FileSpec
+from advcli.spec.model import FileSpec
 
 
 def saved(folder, dataset, activation=None):

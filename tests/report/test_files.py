@@ -116,7 +116,7 @@ def test_names_stay_text_in_the_plots_and_the_page(caplog):
 @pytest.mark.parametrize(
     ("options", "note"),
     [
-        ({"models": [f"m{at}" for at in range(200)], "alphas": [1.0], "rows": 20}, "Showing 60 of 200"),
+        ({"models": [f"m{at}" for at in range(200)], "alphas": [1.0], "rows": 20}, "Showing 72 of 200"),
         ({"models": ["m"], "grid": (0.0, *np.geomspace(1e-3, 1, 1000).tolist())}, "at most 201 ε"),
         ({"models": ["m"], "classes": tuple(map(str, range(100)))}, "12 of 100 classes"),
         ({"models": ["m"], "alphas": [1.0], "attacks": [f"a{at}" for at in range(20)]}, "first 12 attacks"),

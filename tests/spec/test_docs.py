@@ -1,4 +1,4 @@
-"""docs/spec.md stays in step with the schema."""
+"""The docs' tables of keys stay in step with the schema."""
 
 import re
 from pathlib import Path
@@ -6,19 +6,21 @@ from pathlib import Path
 import pytest
 import yaml
 
-from advcli.spec import limits, schema, sweep
+from advcli.spec import limits, model, schema, sweep, train
 from advcli.spec.forms import descriptions
 from advcli.spec.loader import load_spec, parse_spec
 from advcli.spec.names import attack_names, model_names
 
-PAGE = (Path(__file__).parents[2] / "docs/spec.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = (DOCS / "spec.md").read_text(encoding="utf-8")
+OWN_PAGES = {"model": "models.md", "train": "training.md"}
 BASE = {"dataset": "iris", "model": "mlp", "epsilon": 1}
 SECTIONS = {
     "Top level": [schema.Spec],
     "dataset": [schema.DatasetSpec],
-    "model": [*schema.MODELS.values(), schema.FileSpec],
+    "model": [*model.MODELS.values(), model.FileSpec],
     "attack": [schema.AttackSpec],
-    "train": [schema.TrainSpec],
+    "train": [train.TrainSpec],
     "certify": [schema.CertifySpec],
     "threat": [schema.ThreatSpec],
     "expect": [schema.GateSpec],
@@ -27,7 +29,8 @@ SECTIONS = {
 
 
 def table(heading):
-    text = PAGE.split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    page = (DOCS / OWN_PAGES.get(heading, "spec.md")).read_text(encoding="utf-8")
+    text = page.split(f"\n## {'Keys' if heading in OWN_PAGES else heading}\n")[1].split("\n## ")[0]
     lines = re.search(r"(^\|.*\n)+", text, re.MULTILINE)[0].replace("| |", "|  |").splitlines()
     return [line[2:-2].split(" | ") for line in lines[2:]]
 
@@ -55,7 +58,7 @@ def test_typing_the_documented_defaults_changes_nothing(heading, key, bare):
     rows = [row for row in table(heading) if re.fullmatch("`[^`]+`", row[1])]
     defaults = {row[0].strip("`"): yaml.safe_load(row[1].strip("`")) for row in rows}
     if key == "model":
-        defaults = {name: value for name, value in defaults.items() if name in schema.MODELS[bare["kind"]].model_fields}
+        defaults = {name: value for name, value in defaults.items() if name in model.MODELS[bare["kind"]].model_fields}
     assert defaults
     short, full = ({key: bare}, {key: bare | defaults}) if key else ({}, defaults)
     assert parse_spec(BASE | short) == parse_spec(BASE | full)

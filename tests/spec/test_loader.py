@@ -14,18 +14,10 @@ import pytest
 from advcli.errors import InputError
 from advcli.spec.dump import dump_spec
 from advcli.spec.loader import load_spec, parse_evaluation, parse_spec
+from advcli.spec.model import FileSpec, LogisticSpec, MlpSpec
 from advcli.spec.names import attack_names, model_names
-from advcli.spec.schema import (
-    AttackSpec,
-    CertifySpec,
-    DatasetSpec,
-    FileSpec,
-    LogisticSpec,
-    MlpSpec,
-    Spec,
-    ThreatSpec,
-    TrainSpec,
-)
+from advcli.spec.schema import AttackSpec, CertifySpec, DatasetSpec, Spec, ThreatSpec
+from advcli.spec.train import TrainSpec
 
 BASE = {"dataset": "digits", "model": "mlp", "epsilon": "0.1"}
 SIX = """\
@@ -194,7 +186,7 @@ def test_a_training_setting_that_reaches_no_model_is_refused(model, alpha, attac
             (problem,) = problems(parse_spec, typed)
             assert f"`train.{setting}` has no effect" in problem.message
         else:
-            assert getattr(parse_spec(typed).train, setting) == value
+            assert getattr(parse_spec(typed).train, setting) == ((value,) if setting == "attack" else value)
 
 
 SAVED_BY_0_1_0 = """\

@@ -17,7 +17,7 @@ from advcli.report.text import evenly_spaced, number
 from advcli.results import describe, grouped
 
 MAX_PANELS = 12
-MAX_MODELS = 5  # In a panel.
+MAX_MODELS = 6  # In a panel: ordinary training, and each of the five kinds of adversarial training.
 MAX_ATTACKS = 12
 MAX_POINTS = 201
 DASHES = ((0, (1, 1.6)), (0, (6, 1.6, 1, 1.6)), (0, (3, 1.4, 1, 1.4, 1, 1.4)))
@@ -58,8 +58,14 @@ def _split(models: list[ModelCurves]) -> Iterator[list[ModelCurves]]:
             if len(family) <= MAX_MODELS or not hardened:
                 yield from _chunks(family)
                 continue
-            for same_threat in grouped(hardened, lambda model: model.training[1:]).values():
-                yield from _chunks(ordinary + same_threat)
+            # A panel compares the kinds of training if there are several, and otherwise α.
+            alike = slice(2) if hardened[0].cell.train_attack else slice(1, 2)
+            for compared in grouped(hardened, partial(_training_parts, alike)).values():
+                yield from _chunks(ordinary + compared)
+
+
+def _training_parts(parts: slice, model: ModelCurves) -> tuple[str, ...]:
+    return model.training[parts]
 
 
 def _chunks(models: list[ModelCurves]) -> Iterator[list[ModelCurves]]:
@@ -74,7 +80,7 @@ def _attacks(group: list[ModelCurves]) -> list[str]:
 def _title_parts(group: list[ModelCurves]) -> list[str]:
     """What all the labels share, and a training ε that the legend would repeat many times."""
     shared = [part for part in group[0].label_parts if all(part in model.label_parts for model in group)]
-    threats = {part for model in group for part in model.training[1:]}
+    threats = {part for model in group for part in model.training[1:2]}
     return list(dict.fromkeys([*shared, *threats])) if len(threats) == 1 and len(group) > 3 else shared
 
 

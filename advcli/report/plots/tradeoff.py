@@ -40,13 +40,17 @@ def _families(models: Sequence[ModelCurves]) -> Iterator[tuple[str, float, list[
             yield norm, epsilon, varied
 
 
-def _by_training_threat(family: Family) -> list[tuple[tuple[str, float], Family]]:
-    hardened = [model for model in family if model.cell.training]
-    return sorted(grouped(hardened, lambda model: (model.cell.train_norm or "", model.cell.train_epsilon or 0)).items())
+def _by_training_threat(family: Family) -> list[tuple[tuple[str, float, str], Family]]:
+    """By the training's norm, ε and attack."""
+
+    def threat(model: ModelCurves) -> tuple[str, float, str]:
+        return model.cell.train_norm or "", model.cell.train_epsilon or 0, model.cell.train_attack or ""
+
+    return sorted(grouped((model for model in family if model.cell.training), threat).items())
 
 
 def draw_tradeoff(models: Sequence[ModelCurves]) -> Plot | None:
-    """A path for each model and training ε, from α = 1 down."""
+    """A path for each model, training ε and training attack, from α = 1 down."""
     panels, notes = [], []
     for norm, epsilon, families in _families(models):
         paths = [
@@ -111,5 +115,5 @@ def _heat_map(norm: str, epsilon: float, family: Family) -> HeatMap:
         (alpha, family[:1] if alpha == 1 else [column.get(alpha) for column in columns])
         for alpha in evenly_spaced(alphas, MAX_ALPHAS)
     ]
-    names = [f"{NORM_NAMES[train_norm]} {number(train_epsilon)}" for (train_norm, train_epsilon), _ in threats]
+    names = [f"{NORM_NAMES[name]} {number(budget)} {attack}".strip() for (name, budget, attack), _ in threats]
     return HeatMap(f"{', '.join(family[0].family)} at {norm} ε = {number(epsilon)}", epsilon, names, rows, notes)

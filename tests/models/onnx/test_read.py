@@ -24,7 +24,7 @@ from advcli.errors import InputError
 from advcli.models.encoding import encode
 from advcli.models.load import load_model
 from advcli.models.onnx.files import model_files
-from advcli.spec.schema import FileSpec
+from advcli.spec.model import FileSpec
 
 pytestmark = pytest.mark.filterwarnings("ignore:::sklearn")
 RANDOM = np.random.default_rng(0)

@@ -32,7 +32,7 @@ from advcli.models.load import load_estimator, load_model
 from advcli.models.network import Network
 from advcli.models.sklearn.read import read_estimator
 from advcli.models.verify import verify
-from advcli.spec.schema import FileSpec
+from advcli.spec.model import FileSpec
 
 pytestmark = pytest.mark.filterwarnings("ignore:::sklearn")
 

@@ -3,7 +3,7 @@
 A node is a linear function to bound from above, and some units that are forced on (z ≥ 0) or off (z ≤ 0). Its bound is
 CROWN's (see `backsubstitution`), with two freedoms that keep it sound whatever values they take:
 
-- Under an unstable ReLU the lower line may have any slope from 0 to 1 (Xu et al., 2021).
+- Under an unstable ReLU the lower line may have any slope from 0, or from its leak, to 1 (Xu et al., 2021).
 - A forced unit is exactly linear, and adds multiplier × z to the function. The multiplier has the sign that z is forced
   to have, so inside the node that adds nothing negative.
 
@@ -157,11 +157,11 @@ def _tune_batch(
 
 
 class _TunedLayer:
-    """One layer's lines in each node of a batch. All but `weight` have a row for each node."""
+    """One layer's lines in each node of a batch. All but `weight` and `leak` have a row for each node."""
 
     def __init__(self, bounds: LayerBounds, rows: Ints, nodes: Nodes, end: int) -> None:
         own = slice(end - len(bounds.weight), end)
-        self.weight = bounds.weight
+        self.weight, self.leak = bounds.weight, bounds.leak
         self.side = nodes.side[:, own].copy()
         self.slope = nodes.slope[:, own].copy()
         self.multiplier = nodes.multiplier[:, own].copy()
@@ -172,6 +172,10 @@ class _TunedLayer:
         self.inverse_width = safe_divide(1 / FULL_STEP_AT, self.width)
         self.upper_slope = bounds.lines.upper_slope[rows] * free + (self.side > 0)
         self.upper_offset = bounds.lines.upper_offset[rows] * free
+        if self.leak is not None:
+            self.unstable *= self.leak < 1
+            self.upper_slope += self.leak * (self.side < 0)
+            self.slope = np.where(self.side < 0, self.leak, self.slope)
 
         # Shifting a forced unit's bias to its side pays the multiplier's error. A coefficient pays for that shift,
         # and for a slope that is tuned or forced to be as steep as 1, which `output_error` does not allow for.
@@ -183,7 +187,7 @@ class _TunedLayer:
         self.positive = self.multiplier_step = np.zeros_like(low)
 
     def keep(self, chosen: Ints) -> None:
-        vars(self).update({name: array[chosen] for name, array in vars(self).items() if name != "weight"})
+        vars(self).update({name: array[chosen] for name, array in vars(self).items() if name not in ("weight", "leak")})
 
     def backward(self, coefficients: Floats, first: bool) -> tuple[Floats, Floats]:
         """From coefficients on the outputs, those on the layer below and a constant."""
@@ -208,7 +212,7 @@ class _TunedLayer:
         self.trend = MOMENTUM * self.trend + z
         direction = np.clip(self.trend * self.inverse_width, -1, 1)
         self.slope += (SLOPE_STEP * rate) * direction * self.unstable
-        np.clip(self.slope, 0, 1, out=self.slope)
+        np.clip(self.slope, 0 if self.leak is None else self.leak, 1, out=self.slope)
         direction *= self.multiplier_step
         self.multiplier = self.side * positive_part(self.side * self.multiplier - rate * direction)
 

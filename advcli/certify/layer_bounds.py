@@ -19,7 +19,6 @@ from typing import NamedTuple
 import numpy as np
 
 from advcli.arrays import Floats, Ints, row_sum
-from advcli.models.activations import ACTIVATIONS
 from advcli.models.activations.protocol import Activation, Lines
 from advcli.models.network import Network
 from advcli.robustness.rounding import worst_error
@@ -40,12 +39,7 @@ class ProofLayer:
 
 def proof_layers(network: Network) -> list[ProofLayer]:
     return [
-        ProofLayer(
-            np.ascontiguousarray(layer.weight.T),
-            np.abs(layer.weight) + UNDERFLOW,
-            layer.bias,
-            ACTIVATIONS[layer.activation] if layer.activation else None,
-        )
+        ProofLayer(np.ascontiguousarray(layer.weight.T), np.abs(layer.weight) + UNDERFLOW, layer.bias, layer.rule)
         for layer in network.layers
     ]
 
@@ -61,9 +55,10 @@ class PreActivations(NamedTuple):
 
 
 class LayerBounds(NamedTuple):
-    """All but `weight` have a row for each region."""
+    """All but `weight` and `leak` have a row for each region."""
 
     weight: Floats
+    leak: Floats | None  # Each unit's, where the activation has one and it is not 0 throughout.
     bias: Floats
     low: Floats
     high: Floats
@@ -78,8 +73,9 @@ class LayerBounds(NamedTuple):
         def cut(array: Floats) -> Floats:
             return array[rows].take(units, axis=1)
 
-        weight, bias, low, high, lines, *others = self
-        return LayerBounds(weight[units], cut(bias), cut(low), cut(high), Lines(*map(cut, lines)), *map(cut, others))
+        weight, leak, bias, low, high, lines, *others = self
+        leak, lines = None if leak is None else leak[units], Lines(*map(cut, lines))
+        return LayerBounds(weight[units], leak, cut(bias), cut(low), cut(high), lines, *map(cut, others))
 
 
 def enclose(layer: ProofLayer, z: PreActivations) -> LayerBounds:
@@ -94,7 +90,12 @@ def enclose(layer: ProofLayer, z: PreActivations) -> LayerBounds:
     steepest = np.maximum(np.abs(lines.lower_slope), np.abs(lines.upper_slope))
     offsets = np.abs(lines.lower_offset) + np.abs(lines.upper_offset) + activation.rounding_floor
     output_error = steepest * input_error + share * offsets + UNDERFLOW
-    return LayerBounds(layer.weight, z.bias, z.low, z.high, lines, least, most, largest, input_error, output_error)
+    leak = None
+    if activation.leak is not None and np.any(activation.leak):
+        leak = np.full(len(layer.bias), activation.leak, layer.weight.dtype)
+    return LayerBounds(
+        layer.weight, leak, z.bias, z.low, z.high, lines, least, most, largest, input_error, output_error
+    )
 
 
 def underflow_error(layers: list[LayerBounds], radius: Floats) -> Floats:

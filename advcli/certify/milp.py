@@ -7,6 +7,8 @@ An unstable unit with low ≤ z ≤ high gets an output a and a binary switch s,
 
     a ≥ 0,   a ≥ z,   a ≤ z − low (1 − s),   a ≤ high s.
 
+A leaky unit's output is leak × z + (1 − leak) × a.
+
 The row is proved when no rival can come within a safety margin of the label. That rests on the solver's verdict of
 infeasibility, so every variable and constraint is scaled to about 1, and the margin is ten times its tolerances.
 """
@@ -18,7 +20,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from advcli.arrays import Flags, Floats, Ints
-from advcli.certify.crown import all_relu
 from advcli.certify.intervals import first_interval
 from advcli.certify.layer_bounds import LayerBounds, proof_layers
 from advcli.certify.relaxation import bound_leads, relax, tighten_by_backsubstitution
@@ -74,7 +75,8 @@ class Program(NamedTuple):
 
 def certify(referee: Referee, certified_to: Floats, work: float) -> Floats:
     """Each program may take all of `work`. Most take far less, and one that runs out ends the attempt at its ε."""
-    if not all_relu(referee.problem) or referee.problem.threat.norm.polytope(np.zeros(1), np.zeros(1)) is None:
+    problem = referee.problem
+    if not problem.network.piecewise_linear or problem.threat.norm.polytope(np.zeros(1), np.zeros(1)) is None:
         return certified_to
 
     def fails(rows: Ints, radii: Floats) -> Flags:
@@ -82,7 +84,7 @@ def certify(referee: Referee, certified_to: Floats, work: float) -> Floats:
 
     # The attack is rarely far out, so the first program, just below its break, mostly settles every smaller ε too.
     rows = np.arange(len(certified_to))
-    return bisect_radius(fails, rows, referee.problem.grid, certified_to, referee.broken_at.copy(), stride=-1)
+    return bisect_radius(fails, rows, problem.grid, certified_to, referee.broken_at.copy(), stride=-1)
 
 
 def _prove(referee: Referee, row: Ints, radius: Floats, work: float) -> bool:
@@ -139,7 +141,8 @@ def _solve(program: Program, lead: Floats, safety: float, options: dict[str, flo
 
 
 def _unstable(layer: LayerBounds) -> Ints:
-    return np.flatnonzero((layer.low[0] < 0) & (layer.high[0] > 0))
+    bends = True if layer.leak is None else layer.leak < 1
+    return np.flatnonzero((layer.low[0] < 0) & (layer.high[0] > 0) & bends)
 
 
 def _formulate(perturbed: PerturbedNetwork, region: Region, hidden: list[LayerBounds]) -> Program:
@@ -182,8 +185,10 @@ def _formulate(perturbed: PerturbedNetwork, region: Region, hidden: list[LayerBo
             (output - z[units] + low * (one - switch)) / (high - low),
             output / high - switch,
         ]
-        z[bounds.high[0] <= 0] = 0
-        z[units] = output
-        z = layer.weight.T @ z
+        outputs = np.where(bounds.high[0, :, None] <= 0, 0, z)
+        outputs[units] = output
+        if bounds.leak is not None:
+            outputs += bounds.leak[:, None] * (z - outputs)
+        z = layer.weight.T @ outputs
         z[:, -1] += layer.bias
     return Program(np.concatenate(constraints), lower, upper, integral, moves, z)

@@ -4,11 +4,13 @@ import io
 import os
 import tempfile
 from pathlib import Path
+from typing import get_args
 
 from advcli.errors import Fault, InputError, require
 from advcli.models.encoding import Model
 from advcli.models.limits import located
 from advcli.models.load import read_npz
+from advcli.spec.model import Activation
 from advcli.store.swap import write_new
 
 
@@ -23,7 +25,7 @@ def export_model(source: Path, out: Path) -> None:
     with located(str(source)):
         model = read_npz(source)
         _check_trained_here(model)
-    data = _serialised(model, out.suffix.lower())
+        data = _serialised(model, out.suffix.lower())
     try:
         with tempfile.TemporaryDirectory(prefix=".advcli-", dir=out.parent) as folder:
             draft = Path(folder) / out.name
@@ -54,7 +56,8 @@ def _check_trained_here(model: Model) -> None:
     *hidden, last = model.network.layers
     columns = model.encoding.columns
     plain = all(not (each.flag or each.strict or (each.number and each.categories)) for each in columns)
-    if not plain or last.activation or len({layer.activation for layer in hidden}) > 1:
+    activations = {layer.activation for layer in hidden}
+    if not plain or last.activation or len(activations) > 1 or not activations <= set(get_args(Activation)):
         raise InputError("only models that advcli trained can be exported", tip="they are in a result folder's models/")
 
 

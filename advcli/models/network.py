@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from advcli.arrays import Floats
-from advcli.models.activations import ACTIVATIONS
+from advcli.models.activations import rule_of
 from advcli.models.activations.protocol import Activation
 
 ChainRule = Callable[[Activation, Floats, Floats], Floats]
@@ -21,11 +21,15 @@ def exact_chain_rule(activation: Activation, z: Floats, gradient: Floats) -> Flo
 
 @dataclass(frozen=True)
 class Layer:
-    """activation(x @ weight + bias), where `activation` is a name in ACTIVATIONS."""
+    """activation(x @ weight + bias), where `activation` is a name in ACTIVATIONS or has its own settings."""
 
     weight: Floats
     bias: Floats
-    activation: str | None = None
+    activation: str | Activation | None = None
+
+    @property
+    def rule(self) -> Activation | None:
+        return rule_of(self.activation) if self.activation else None
 
     def affine(self, x: Floats) -> Floats:
         z = x @ self.weight
@@ -33,7 +37,7 @@ class Layer:
         return z
 
     def activate(self, z: Floats) -> Floats:
-        return ACTIVATIONS[self.activation].forward(z) if self.activation else z
+        return rule.forward(z) if (rule := self.rule) else z
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,19 @@ class Network:
 
     @property
     def saturates(self) -> bool:
-        return any(ACTIVATIONS[layer.activation].saturates for layer in self.layers if layer.activation)
+        return any(rule.saturates for rule in self._rules)
+
+    @property
+    def piecewise_linear(self) -> bool:
+        return all(rule.leak is not None for rule in self._rules)
+
+    @property
+    def provable(self) -> bool:
+        return all(rule.provable for rule in self._rules)
+
+    @property
+    def _rules(self) -> list[Activation]:
+        return [rule for layer in self.layers if (rule := layer.rule)]
 
     def astype(self, dtype: DTypeLike) -> "Network":
         cast = (
@@ -88,8 +104,8 @@ class Network:
         """Turn a gradient at the scores into the gradient at each layer's pre-activations, the last layer first."""
         for depth in reversed(range(len(self.layers))):
             layer = self.layers[depth]
-            if layer.activation:
-                gradient = chain_rule(ACTIVATIONS[layer.activation], trace.before[depth], gradient)
+            if rule := layer.rule:
+                gradient = chain_rule(rule, trace.before[depth], gradient)
             yield gradient
             if depth:
                 gradient = gradient @ layer.weight.T
@@ -97,7 +113,7 @@ class Network:
     def without_saturating_end(self) -> "Network":
         """A last tanh or sigmoid keeps the order of the scores, but would round them to ties."""
         *body, last = self.layers
-        if last.activation and ACTIVATIONS[last.activation].saturates:
+        if last.activation in ("tanh", "sigmoid"):
             return Network((*body, Layer(last.weight, last.bias)))
         return self
 
@@ -107,8 +123,10 @@ class Network:
         Under a last ReLU the winner must also be positive: it must beat one more score, 0.
         """
         *body, last = self.without_saturating_end().layers
-        if last.activation:
+        if last.activation == "relu":
             last = Layer(np.pad(last.weight, ((0, 0), (0, 1))), np.pad(last.bias, (0, 1)))
+        elif last.activation:
+            return Network((*body, last, Layer(np.eye(self.outputs), np.zeros(self.outputs))))
         return Network((*body, last))
 
 

@@ -5,6 +5,7 @@ taken (Higham, 2002, section 3.1). Every proof adds that worst case to its bound
 to look again in float64, and takes the √n r that errors reach in practice (Higham and Mary, 2019).
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -56,18 +57,23 @@ def first_layer_sums(first: Layer, x: Floats, offset: Floats, moving: Floats, no
 class MarginError:
     """A generous estimate of the error in a margin that a search computed.
 
-    An error in a layer's sums reaches the margin multiplied by at most a gain, the product of the later weights' sizes,
-    as no activation is steeper than 1. The gain lets no errors cancel, and so is far too large.
+    An error in a layer's sums reaches the margin multiplied by at most a gain, the product of the later weights' sizes
+    and the activations' steepest slopes. The gain lets no errors cancel, and so is far too large.
     """
 
     def __init__(self, network: Network, sums: FirstLayerSums, dtype: DTypeLike, outside: float) -> None:
         """A point may lie `outside` the ball by this share of ε."""
         self._hidden: list[tuple[Floats, float]] = []
-        gain = np.ones(network.outputs)
-        for layer in network.layers[:0:-1]:
+        steepest = [layer.rule.steepest if layer.rule else 1.0 for layer in network.layers]
+        if math.inf in steepest:  # Nothing is then taken on trust.
+            self._by_row, self._by_radius = np.full(len(sums.clean), np.inf), 0.0
+            return
+        gain = np.full(network.outputs, steepest[-1])
+        for layer, steepest_below in zip(network.layers[:0:-1], steepest[-2::-1], strict=True):
             sizes = np.abs(layer.weight)
             constant = np.abs(layer.bias) @ gain + gain.sum()
-            gain = sizes @ gain if self._hidden else 2 * sizes.max(axis=1)  # A margin involves only two scores.
+            # A margin involves only two scores.
+            gain = steepest_below * (sizes @ gain if self._hidden else 2 * gain.max() * sizes.max(axis=1))
             share = likely_error(len(sizes), dtype)
             self._hidden.insert(0, ((share * gain).astype(dtype), share * (constant + gain.sum())))
         share = likely_error(network.inputs, dtype)

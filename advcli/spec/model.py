@@ -29,6 +29,7 @@ from advcli.spec.tree import Node
 
 Width = Annotated[int, Field(ge=1, le=limits.WIDTH), WHOLE]
 Widths = Annotated[tuple[Width, ...], many(most=limits.LAYERS, repeats=True)]
+Activation = Literal["relu", "leaky_relu", "gelu", "tanh", "sigmoid"]
 
 
 class LogisticSpec(Section):
@@ -41,7 +42,7 @@ class MlpSpec(Section):
     kind: Word[Literal["mlp"]] = key("mlp", "A multilayer perceptron.")
     name: Name | None = key(None, "The model's name in the results.")
     hidden: Widths = key((64,), "The width of each hidden layer.")
-    activation: Word[Literal["relu", "tanh", "sigmoid"]] = key("relu", "The hidden layers' activation.")
+    activation: Word[Activation] = key("relu", "The hidden layers' activation.")
 
     def checked(self, node: Node) -> Self:
         weights = sum(left * right for left, right in pairwise(self.hidden))

@@ -1,7 +1,25 @@
 """The activations, by the names that layers give them."""
 
+from collections.abc import Mapping
+from typing import Any
+
+from advcli.models.activations import rectifiers
 from advcli.models.activations.protocol import Activation
-from advcli.models.activations.relu import Relu
+from advcli.models.activations.relu import LeakyRelu, Relu
 from advcli.models.activations.s_shaped import SShaped
 
-ACTIVATIONS: dict[str, Activation] = {"relu": Relu(), "tanh": SShaped(scale=1, shift=0), "sigmoid": SShaped(0.5, 0.5)}
+ACTIVATIONS: Mapping[Any, Activation] = {
+    "relu": Relu(),
+    "leaky_relu": LeakyRelu(0.01),  # As in torch and ONNX.
+    "tanh": SShaped(scale=1, shift=0),
+    "sigmoid": SShaped(0.5, 0.5),
+    "gelu": rectifiers.GELU,
+    "gelu_tanh": rectifiers.GELU_TANH,
+    "silu": rectifiers.SILU,
+    "softplus": rectifiers.SOFTPLUS,
+}
+
+
+def rule_of(activation: str | Activation) -> Activation:
+    """One that has settings of its own, such as a PReLU's slopes, has no name and stands for itself."""
+    return ACTIVATIONS[activation] if isinstance(activation, str) else activation

@@ -10,6 +10,7 @@ import onnx
 from numpy.typing import ArrayLike
 from onnx import TensorProto, helper, numpy_helper
 
+from advcli.models.activations.relu import LeakyRelu
 from advcli.models.encoding import ColumnEncoding, Model
 from advcli.models.spellings import gap_category, known_spellings, parsed_labels, parsed_values
 
@@ -54,7 +55,7 @@ def to_onnx(model: Model) -> onnx.ModelProto:
         weight = layer.weight if depth else layer.weight[_first_layer_rows(columns)]
         x = graph.apply("Gemm", x, graph.constant(weight), graph.constant(layer.bias))
         if layer.activation:
-            x = graph.apply(layer.activation.capitalize(), x)
+            x = _activation(graph, str(layer.activation), x)
     graph.apply("Identity", x, output=outputs[1])
     labels = parsed_labels(encoding.classes)
     if labels.dtype.kind == "f":  # A reader knows the label from the scores by its type.
@@ -73,6 +74,18 @@ def to_onnx(model: Model) -> onnx.ModelProto:
     names = [column.name for column in columns] if encoding.named else None
     helper.set_model_props(proto, {"advcli.columns": json.dumps(names)})
     return proto
+
+
+def _activation(graph: GraphBuilder, name: str, x: str) -> str:
+    """Older releases of onnxruntime have neither LeakyRelu nor Erf in float64."""
+    if name == "leaky_relu":
+        return graph.apply("Max", x, graph.apply("Mul", x, graph.constant(LeakyRelu().leak)))
+    if name == "gelu":
+        single = graph.apply("Cast", graph.apply("Mul", x, graph.constant(0.5**0.5)), to=TensorProto.FLOAT)
+        erf = graph.apply("Cast", graph.apply("Erf", single), to=TensorProto.DOUBLE)
+        half = graph.apply("Mul", x, graph.constant(0.5))
+        return graph.apply("Mul", half, graph.apply("Add", erf, graph.constant(1.0)))
+    return graph.apply(name.capitalize(), x)
 
 
 def _numbers(graph: GraphBuilder, name: str, columns: Sequence[ColumnEncoding]) -> str:

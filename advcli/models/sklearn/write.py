@@ -16,6 +16,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from advcli.arrays import Floats, Ints
+from advcli.errors import InputError
 from advcli.models.encoding import ColumnEncoding, Encoding, Model
 from advcli.models.network import Network
 from advcli.models.spellings import gap_category, known_spellings, parsed_labels, parsed_values
@@ -88,7 +89,9 @@ def _classifier(network: Network, order: Ints, encoding: Encoding) -> Any:
         linear.classes_ = labels[ascending]
         linear.n_iter_ = np.zeros(1, np.int32)
         return linear
-    activation = {"sigmoid": "logistic"}.get(str(layers[0].activation), layers[0].activation)
+    activation = {"relu": "relu", "tanh": "tanh", "sigmoid": "logistic"}.get(str(layers[0].activation))
+    if activation is None:
+        raise InputError(f"scikit-learn has no `{layers[0].activation}` activation", tip="export the model as .onnx")
     # L-BFGS leaves no optimiser in the estimator, so skops loads it with no type to trust.
     mlp = MLPClassifier([1] * (len(layers) - 1), activation, solver="lbfgs", max_iter=1, random_state=0)
     with warnings.catch_warnings(action="ignore"):

@@ -21,7 +21,7 @@ from advcli.runner.plan import load_plan, make_plan
 from advcli.spec.loader import parse_evaluation, parse_normalize, parse_spec
 from advcli.spec.model import FileSpec
 from advcli.spec.scalars import rounded
-from advcli.spec.schema import ThreatSpec
+from advcli.spec.threat import ThreatSpec
 from advcli.spec.tree import as_typed
 from advcli.store.manifest import TIMINGS
 from advcli.store.publish import RUN_FILES, SPEC, check_writable, publish
@@ -120,7 +120,7 @@ def evaluate(
     """Attack and certify a fitted scikit-learn estimator, or a model file, on test rows in an array or a data frame.
 
     `keys` are the spec's: `norm`, `attack`, `certify`, `threat`, `seed`, `expect` and `name`. The threat's own keys,
-    such as `units`, `bounds` and `frozen`, may also be given directly. Nothing is written unless `out` names a folder.
+    such as `units`, `only` and `from_`, may also be given directly. Nothing is written unless `out` names a folder.
     """
     from advcli.data.sources.in_memory import from_memory
     from advcli.runner import pipeline
@@ -130,7 +130,7 @@ def evaluate(
     options = Options(jobs, cache=False, save_examples=save_examples, trust_pickle=trust_pickle)
     if unused := keys.keys() & {"dataset", "alpha", "train"}:
         raise TypeError(f"evaluate() trains nothing, so it takes no `{min(unused)}`; use advcli.run")
-    if threat := {key: keys.pop(key) for key in ThreatSpec.model_fields if key in keys}:
+    if threat := {key.rstrip("_"): keys.pop(key) for key in (*ThreatSpec.model_fields, "from") if key in keys}:
         keys["threat"] = {**(keys.get("threat") or {}), **threat}
     is_file = isinstance(model, str | PathLike)
     file = FileSpec(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 FORMAT = 2
 CELL = ("model", "norm", "alpha", "train_norm", "train_epsilon", "seed", "train_attack")
 COLUMNS = ("dataset", *CELL, "method", "epsilon", "rows", "correct", "accuracy", "ci_low", "ci_high", "target_hit")
-NORM_NAMES = {"linf": "L∞", "l2": "L2", "l1": "L1"}
+NORM_NAMES = {"linf": "L∞", "l2": "L2", "l1": "L1", "l0": "L0"}
 
 Record = dict[str, Any]
 """A row of results.csv, keyed by COLUMNS. An empty cell is None. A class record has the key `class` too."""
@@ -138,6 +138,35 @@ class ColumnUnit:
     falls: bool
     step: float = 0.0  # It moves by whole multiples of this, or freely at 0.
     width: float | None = None  # Between its bounds, unless they are the data's own extremes, which are private.
+    share: float | None = None  # Its `reach`, where that is a share of the row's value. Any other is part of `width`.
+    category: bool = False  # It holds categories, and its unit and step are one change.
+
+
+@dataclass(frozen=True)
+class ColumnChange:
+    """How many examples change a column, and how many of those do so in the `typical` way.
+
+    That is the commonest new category, or the median move in the commoner direction.
+    """
+
+    name: str
+    rows: int
+    typical_rows: int
+    typical: str | float
+
+
+@dataclass(frozen=True)
+class Successes:
+    """What a cell's attackers win. Only the `rows` that attack and are right when clean count."""
+
+    cell: Cell
+    attackers: tuple[str, ...]  # The classes that attack, and those that they aim at. Empty means any.
+    rivals: tuple[str, ...]
+    rows: int
+    broken: Mapping[float, int]  # At each ε.
+    unproved: Mapping[float, int]  # The most that any attack could break.
+    epsilon: float
+    changes: tuple[ColumnChange, ...]  # The most used in the examples within `epsilon`.
 
 
 @dataclass(frozen=True)
@@ -154,6 +183,12 @@ class Results:
     columns: tuple[ColumnUnit, ...] = ()
     varying: tuple[str, ...] = ()  # In a merged report, the extra keys by which the runs' records differ.
     private: bool = False  # The rows are the user's own, and the files that get shared may not quote them.
+    l0_unit: str = ""  # L0 has a unit and columns of its own, since it can be run beside another norm.
+    l0_columns: tuple[ColumnUnit, ...] = ()
+    successes: tuple[Successes, ...] = ()
+
+    def unit_of(self, norm: str) -> str:
+        return (self.l0_unit or self.unit) if norm == "l0" else self.unit
 
     @property
     def checks(self) -> tuple[str, ...]:

@@ -22,6 +22,7 @@ from advcli.robustness.problem import RobustnessProblem, block_rows
 from advcli.robustness.referee import Referee
 from advcli.robustness.scores import score_of, without
 from advcli.robustness.search import count_unbroken, next_below, undecided
+from advcli.threat.category_region import CategoryRegion
 from advcli.threat.region import Region
 
 PROBED_ROWS = 96
@@ -41,7 +42,7 @@ def run(attack: Attack, problem: RobustnessProblem, rng: np.random.Generator) ->
         return AttackResult(referee, count_unbroken(problem.grid, referee.broken_at), certified_to=certified_to)
     referee = Referee(problem)
     _search(referee, USUAL, rng)
-    if len(problem.threat.movable) <= FEW_FEATURES:
+    if problem.threat.features <= FEW_FEATURES:
         random_search(referee, rng)
     if problem.network.saturates or _gradients_look_masked(referee, rng):
         _search(referee, FOR_MASKED_GRADIENTS, rng)
@@ -127,5 +128,7 @@ def _margin_attack(
 
 def _random_starts(region: Region, rng: np.random.Generator) -> Floats:
     """Three in four lie on the surface, from where ascents end in the most different places."""
+    if isinstance(region, CategoryRegion):
+        return region.sample(rng)
     depth = np.minimum(4 * rng.random(region.radius.shape, np.float32), 1)
     return region.box.clip(region.norm.surface(rng, (len(depth), region.features)) * depth * region.radius)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from advcli.arrays import Floats, Ints, row_sum, safe_divide
+from advcli.arrays import Flags, Floats, Ints, row_sum, safe_divide
 from advcli.models.activations.protocol import Activation
 from advcli.models.network import ChainRule, Network, Trace
 from advcli.robustness.scores import softmax, without
@@ -35,9 +35,10 @@ class Objective:
 
     away_from: Ints | None = None
     towards: Ints | None = None
+    among: Flags | None = None  # With `away_from` alone: each row's rivals, if not all other classes are.
 
     def take(self, rows: Ints) -> "Objective":
-        return Objective(*(None if classes is None else classes[rows] for classes in (self.away_from, self.towards)))
+        return Objective(**{name: classes[rows] for name, classes in vars(self).items() if classes is not None})
 
     def gradient(self, network: Network, trace: Trace, chain_rule: ChainRule = scaled_chain_rule) -> Floats:
         """The direction, in the network's input, that serves the objective. Its length means nothing."""
@@ -46,7 +47,8 @@ class Objective:
 
     def _at_scores(self, scores: Floats) -> Floats:
         if self.towards is None and self.away_from is not None:
-            gradient = softmax(without(scores, self.away_from))
+            rivals = scores if self.among is None else np.where(self.among, scores, np.finfo(scores.dtype).min / 2)
+            gradient = softmax(without(rivals, self.away_from))
         elif self.away_from is None and self.towards is not None:
             gradient = -softmax(without(scores, self.towards))
         else:

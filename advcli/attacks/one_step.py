@@ -25,13 +25,15 @@ def fgsm(attack: Attack, problem: RobustnessProblem, rng: np.random.Generator) -
 def noise(attack: Attack, problem: RobustnessProblem, rng: np.random.Generator) -> AttackResult:
     referee = Referee(problem)
     _, rows = aim(attack, referee, rng)
-    direction = problem.threat.norm.surface(rng, referee.moves.shape).astype(problem.dtype)
+    shape = referee.moves.shape
+    direction = rng.standard_normal(shape) if problem.threat.discrete else problem.threat.norm.surface(rng, shape)
+    direction = direction.astype(problem.dtype)
     return count(referee, rows, None, _judge_along(direction, referee, rows))
 
 
 def _judge_along(direction: Floats, referee: Referee, rows: Ints) -> Iterator[Judged]:
     problem = referee.problem
-    if len(rows) * problem.network.size >= RAY_PRODUCTS and len(problem.grid) > 1:
+    if len(rows) * problem.network.size >= RAY_PRODUCTS and len(problem.grid) > 1 and not problem.threat.discrete:
         widest = problem.region(rows, np.full(len(rows), problem.grid[-1]))
         if widest.lattice is None:
             from advcli.attacks.rays import judge_rays

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from advcli.arrays import Floats
-from advcli.certify import branch_and_bound, crown, milp
+from advcli.certify import branch_and_bound, column_splitting, crown, milp
 from advcli.robustness.referee import Referee
+from advcli.threat.threat import Threat
 
 
 @dataclass(frozen=True)
@@ -23,22 +25,37 @@ class Proof:
     work_per_row: float = 0.0  # For each undecided row. A task's rows share theirs, so the hard ones get most.
     work_limits: tuple[float, float] = (0, math.inf)  # For one model under one norm.
     float64: bool = False
+    applies: Callable[[Threat], bool] = lambda threat: True
 
 
 STAGES = {
     "bounds": Proof(crown.certify, "certifying"),
+    # Under L0, one and two changed columns are to be exact, so they have a budget of their own that seldom runs out.
+    "few columns": Proof(
+        partial(branch_and_bound.certify, up_to=column_splitting.ALWAYS_ENUMERATED),
+        "trying pairs of columns",
+        work_per_row=0.5,
+        work_limits=(20, 600),
+        applies=lambda threat: not threat.norm.convex,
+    ),
     # At most about ten seconds on two cores.
     "search": Proof(branch_and_bound.certify, "closing the band", work_per_row=0.1, work_limits=(4, 20)),
     # Tasks of about a minute, so that progress shows and an interrupted run loses little.
     "long search": Proof(branch_and_bound.certify, "deciding hard rows", rows_per_task=16, work_per_row=3.5),
     # It pays on a few last rows. Among many, each one's share is too small to start a program.
     "mixed-integer": Proof(
-        milp.certify, "deciding near-ties", rows_per_task=1, work_per_row=15, work_limits=(40, 150), float64=True
+        milp.certify,
+        "deciding near-ties",
+        rows_per_task=1,
+        work_per_row=15,
+        work_limits=(40, 150),
+        float64=True,
+        applies=lambda threat: not threat.discrete,
     ),
 }
 PROOFS: dict[str, tuple[str, ...]] = {
     "none": (),
     "bounds": ("bounds",),
-    "auto": ("bounds", "search"),
-    "exact": ("bounds", "search", "long search", "mixed-integer"),
+    "auto": ("bounds", "few columns", "search"),
+    "exact": ("bounds", "few columns", "search", "long search", "mixed-integer"),
 }

@@ -6,13 +6,13 @@ climbs along ε until its tree grows too wide.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from advcli.arrays import Flags, Floats, Ints, slices
-from advcli.certify import input_splitting, relu_splitting
+from advcli.certify import column_splitting, input_splitting, relu_splitting
 from advcli.certify.budget import Budget
-from advcli.certify.crown import all_relu
 from advcli.certify.layer_bounds import ProofLayer, proof_layers
 from advcli.robustness.problem import RobustnessProblem, block_rows
 from advcli.robustness.referee import Referee
@@ -33,8 +33,8 @@ FEW_FEATURES_WITH_RELU = 6
 """Up to this many, the input is split. The boxes multiply with each feature, and ReLUs can be split instead."""
 
 
-def certify(referee: Referee, certified_to: Floats, work: float) -> Floats:
-    problem, grid = referee.problem, referee.problem.grid
+def certify(referee: Referee, certified_to: Floats, work: float, up_to: float = np.inf) -> Floats:
+    problem, grid = referee.problem, referee.problem.grid[referee.problem.grid <= up_to]
     budget = Budget(work, problem.progress)
     certified_to = certified_to.copy()
     needed = np.zeros(len(certified_to))  # The width that each row seemed to need at its last failure.
@@ -80,7 +80,16 @@ def _try_splittings(referee: Referee, rows: Ints, radii: Floats, width: int, bud
 
 
 def _splittings(problem: RobustnessProblem) -> list[Splitting]:
+    if problem.threat.discrete:
+        by_column = partial(column_splitting.prove, _try_splittings)
+        return (
+            [relu_splitting.prove, by_column]
+            if problem.network.piecewise_linear and problem.threat.norm.convex
+            else [by_column]
+        )
     features = len(problem.threat.movable)
-    if not all_relu(problem):
+    if problem.free is not None and (features := problem.free.sum(axis=1).max()) <= FEW_FEATURES_WITH_RELU:
+        return [input_splitting.prove]
+    if not problem.network.piecewise_linear:
         return [input_splitting.prove] if features <= FEW_FEATURES else []
     return [relu_splitting.prove, *([input_splitting.prove] if features <= FEW_FEATURES_WITH_RELU else [])]

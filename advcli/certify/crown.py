@@ -64,7 +64,7 @@ def largest_lead(
         hidden = relax(layers, first_interval(problem, layers[0], rows[part], region), region, *tighteners)
         leads = bound_leads(layers[-1], hidden, region, problem.labels[rows[part]])
         margins = _clean_margins(problem, rows[part])
-        if tight and all_relu(problem):
+        if tight and network.piecewise_linear:
             near = (leads.bounds < NEAR_MISS * margins).all(axis=1, keepdims=True)
             _tune_slopes(hidden, region, leads, near & (leads.bounds >= 0))
         shares[part] = np.where(margins > 0, leads.bounds / margins, np.inf).max(axis=1)
@@ -75,10 +75,6 @@ def _clean_margins(problem: RobustnessProblem, rows: Ints) -> Floats:
     """How far each row's label is ahead of each rival."""
     scores, labels = problem.clean_scores, problem.labels[rows]
     return scores[rows, labels][:, None] - scores[rows[:, None], rivals_of(labels, scores.shape[1])]
-
-
-def all_relu(problem: RobustnessProblem) -> bool:
-    return all(layer.activation == "relu" for layer in problem.network.layers[:-1])
 
 
 def _tune_slopes(hidden: list[LayerBounds], region: Region, leads: Leads, chosen: Flags) -> None:

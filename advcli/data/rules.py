@@ -1,34 +1,37 @@
 """The spec's `threat`, worked out for each column of a data set and for the models that read it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from advcli.arrays import Flags, Floats
-from advcli.data.dataset import Dataset
+from advcli.data.categories import CategoryRule, declared_categories, single_column
+from advcli.data.dataset import Dataset, listed
 from advcli.data.measure import all_rows, blocks, holds_pixels, span, two_valued
 from advcli.data.scalers import saw_values_beyond
-from advcli.data.units import resolve_units
-from advcli.data.usage import ColumnUse, by_position, names
+from advcli.data.units import Units, resolve_units
+from advcli.data.usage import ColumnUse, Named, find_named, names
 from advcli.errors import InputError
-from advcli.spec.schema import ThreatSpec
+from advcli.spec.threat import ThreatSpec
 from advcli.threat.rules import ColumnRules
 
-COLUMN_KEYS = ("units", "bounds", "frozen", "increase_only", "decrease_only", "integer")
+NUMBER_KEYS = ("units", "bounds", "integer")
+ORDER_KEYS = ("increase_only", "decrease_only", "reach")  # For numbers, and for categories that have an order.
 
 
 @dataclass(frozen=True)
 class ResolvedThreat:
-    """`rules` say what moves.
+    """`rules` say which numbers move, and `categories` which categories.
 
-    `compared` is the same, but leaves free the columns that were frozen only because no model gives them weight. That
-    changes no result, so it must not make two runs' threats differ.
+    `compared` is the same as `rules`, but leaves free the columns that were frozen only because no model gives them
+    weight. That changes no result, so it must not make two runs' threats differ.
     """
 
     rules: ColumnRules
     compared: ColumnRules
+    categories: tuple[CategoryRule, ...]
     unit_name: str
     notices: tuple[str, ...]
 
@@ -37,79 +40,160 @@ def default_bounds(dataset: Dataset) -> tuple[float, float] | Literal["none"]:
     return (0.0, 1.0) if dataset.kind == "image" else "none"
 
 
-def resolve_threat(threat: ThreatSpec, dataset: Dataset, use: ColumnUse) -> ResolvedThreat:
-    named = {key: _named(threat, dataset, key) for key in COLUMN_KEYS}
-    _check_clashes(dataset, named)
+def resolve_threat(threat: ThreatSpec, dataset: Dataset, use: ColumnUse, l0: bool = False) -> ResolvedThreat:
+    """L0 differs from the other norms: it needs no units, frees the categories, and gives every number an end."""
     text = np.isin(np.arange(len(dataset.columns)), list(dataset.categories))
-    coded = use.one_hot & ~text & ~named["frozen"]
-    _check_coded(dataset, coded, named, use)
-    moves = ~(named["frozen"] | text | coded)
+    declared = declared_categories(threat, dataset, text | use.one_hot)
+    numbers = ~text & ~_columns_of(declared, dataset)
+    named = _find_keys(threat, dataset, numbers, declared)
+    _check_clashes(threat, dataset, named)
+    frozen = named["frozen"].flags | (~named["only"].flags & (threat.only is not None))
+    coded = use.one_hot & numbers & ~frozen
+    _check_coded(threat, dataset, coded, named, use)
+    moves = numbers & ~frozen & ~coded
 
-    low, high = _bounds(threat, dataset, text)
-    step = _whole_columns(dataset, named["integer"], use, moves).astype(float)
+    undeclared = (text | coded) & ~_columns_of(declared, dataset) & (l0 | named["only"].exact)
+    declared += [single_column(dataset, place) for place in np.flatnonzero(undeclared).tolist()]
+    categories = sorted(_changing(threat, declared, named, frozen), key=lambda rule: rule.places)
+    rules, pairs = _number_rules(threat, dataset, named, use, numbers, moves)
+    spanned = np.zeros(len(moves), bool)
+    if l0:
+        rules, spanned = _within_span(rules, dataset)
+    has_room = (rules.high > rules.low) & (rules.high - rules.low >= rules.step) & (rules.furthest(rules.unit) > 0)
+    if not (categories or (rules.moves & has_room).any()):
+        message = "nothing can move: every column is frozen, holds categories, or has no room between its bounds"
+        raise InputError(message, threat.where(), "leave a column of numbers free, or list one under `categories`")
+
+    if l0:
+        units = Units(rules.unit, ~rules.moves, "changed pixels" if dataset.image_shape else "changed columns", ())
+    else:
+        units = resolve_units(threat, dataset, named["units"].values, moves, use)
+    compared = replace(rules, unit=units.size)
+    rules = replace(compared, rises=rules.rises & ~units.idle, falls=rules.falls & ~units.idle)
+    fixed = ~_columns_of(categories, dataset)
+    remarks = {
+        "text columns are one-hot encoded and frozen": text & fixed & ~(frozen & (l0 or threat.only is not None)),
+        "the model one-hot encodes these columns' numbers, so they are frozen as text is": coded & fixed,
+        "these columns take only the two values that they hold, unless `threat.bounds` names them": pairs,
+        "the model takes these columns as integers, so they move in whole steps": use.integer & moves & ~pairs,
+        "where they have no bound and no `reach`, these columns stay within the span of the data": spanned,
+    }
+    notices = [f"{remark}: {names(dataset, columns)}" for remark, columns in remarks.items() if columns.any()]
+    if categories:
+        notices.append(f"these columns can change their category: {listed([rule.name for rule in categories])}")
+    return ResolvedThreat(rules, compared, tuple(categories), units.name, (*units.notices, *notices))
+
+
+def _columns_of(rules: list[CategoryRule], dataset: Dataset) -> Flags:
+    return np.isin(np.arange(len(dataset.columns)), [place for rule in rules for place in rule.places])
+
+
+def _find_keys(threat: ThreatSpec, dataset: Dataset, numbers: Flags, declared: list[CategoryRule]) -> dict[str, Named]:
+    """The columns that each key names. One value for all columns names none."""
+    ordered = _columns_of([rule for rule in declared if rule.order], dataset)
+    applies = dict.fromkeys(NUMBER_KEYS, numbers) | dict.fromkeys(ORDER_KEYS, numbers | ordered)
+    applies |= dict.fromkeys(("only", "frozen"), np.ones_like(numbers))
+    joined = {rule.name: rule.places for rule in declared if rule.joined}
+    named = {}
+    for key, columns in applies.items():
+        value = getattr(threat, key)
+        for_all = key in ("units", "bounds", "reach") and not isinstance(value, Mapping)
+        named[key] = find_named(threat, dataset, (key,), () if for_all else value or (), columns, joined)
+    return named
+
+
+def _check_clashes(threat: ThreatSpec, dataset: Dataset, named: Mapping[str, Named]) -> None:
+    """`frozen` may take some columns out of a pattern."""
+    clashes = {("increase_only", "decrease_only"): named["increase_only"].flags & named["decrease_only"].flags}
+    for key in ("increase_only", "decrease_only", "only"):
+        clashes["frozen", key] = named["frozen"].flags & named[key].exact
+    for (one, other), clash in clashes.items():
+        if clash.any():
+            message = f"`{one}` and `{other}` both name {names(dataset, clash)}"
+            raise InputError(message, threat.where(other), "keep one rule for each column")
+
+
+def _check_coded(
+    threat: ThreatSpec, dataset: Dataset, coded: Flags, named: Mapping[str, Named], use: ColumnUse
+) -> None:
+    """A number that a model one-hot encodes is taken for a category, unless something says that it is a number."""
+    reasons = {f"`threat.{key}` lets it move": named[key].flags for key in (*NUMBER_KEYS, *ORDER_KEYS)}
+    reasons["a model also reads it as a number"] = use.real | use.integer | use.trained
+    for reason, columns in reasons.items():
+        if (clash := coded & columns).any():
+            raise InputError(
+                f"a model one-hot encodes {names(dataset, clash)}, so it cannot move as a number does; yet {reason}",
+                threat.where(),
+                "list it under `threat.categories`, or under `threat.frozen` if the attacker cannot change it",
+            )
+
+
+def _changing(
+    threat: ThreatSpec, rules: list[CategoryRule], named: Mapping[str, Named], frozen: Flags
+) -> Iterator[CategoryRule]:
+    """The rules whose columns are not frozen, each with the steps that it may take along its order."""
+    for rule in rules:
+        first, places = rule.places[0], list(rule.places)
+        flags = np.array([frozen, *(named[key].flags for key in ORDER_KEYS)])[:, places]
+        if (flags != flags[:, :1]).any():
+            message = f"a rule names only some of the dummy columns of `{rule.name}`"
+            raise InputError(message, threat.where("categories", rule.name), f"name `{rule.name}` itself")
+        reach = named["reach"].values.get(first, np.inf)
+        if isinstance(reach, str):
+            message = f"`{rule.name}` holds categories, so its `reach` cannot be a percentage"
+            raise InputError(message, threat.where("reach", named["reach"].entries[first]), "give a number of steps")
+        if not frozen[first]:
+            down, up = (0 if named[key].flags[first] else reach for key in ("increase_only", "decrease_only"))
+            yield replace(rule, steps=(-down, up))
+
+
+def _number_rules(
+    threat: ThreatSpec, dataset: Dataset, named: Mapping[str, Named], use: ColumnUse, numbers: Flags, moves: Flags
+) -> tuple[ColumnRules, Flags]:
+    """The rules but for their units, and which columns take only two values."""
+    low, high = _bounds(threat, dataset, named["bounds"].values, ~numbers)
+    step = _whole_columns(threat, dataset, named["integer"].flags, use, moves).astype(float)
     anchor = np.zeros(len(step))
     pairs = np.zeros(len(step), bool)
     if dataset.kind == "table" and not holds_pixels(dataset):
         pairs, lower, higher = two_valued(dataset)
         # Bounds of its own, or whole steps between the two values, say that a column takes other values too.
-        pairs &= moves & ~named["bounds"] & ~(named["integer"] & (higher - lower != 1))
+        pairs &= moves & ~named["bounds"].flags & ~(named["integer"].flags & (higher - lower != 1))
         for record in use.scalers:
             pairs[record.columns[saw_values_beyond(record, lower, higher)]] = False
         low[pairs], high[pairs] = lower[pairs], higher[pairs]
         anchor[pairs] = lower[pairs]
         step[pairs] = (higher - lower)[pairs]
-    if not (moves & (high > low) & (high - low >= step)).any():
-        message = "nothing can move: every column is frozen, holds categories, or has no room between its bounds"
-        raise InputError(message, "threat", "leave at least one column of numbers free")
-
-    units = resolve_units(threat, dataset, moves, use)
-    rises, falls = moves & ~named["decrease_only"], moves & ~named["increase_only"]
-    compared = ColumnRules(units.size, low, high, rises, falls, step, anchor)
-    rules = replace(compared, rises=rises & ~units.idle, falls=falls & ~units.idle)
-    remarks = {
-        "text columns are one-hot encoded and frozen": text,
-        "the model one-hot encodes these columns' numbers, so they are frozen as text is": coded,
-        "these columns take only the two values that they hold, unless `threat.bounds` names them": pairs,
-        "the model takes these columns as integers, so they move in whole steps": use.integer & moves & ~pairs,
-    }
-    notices = [f"{remark}: {names(dataset, columns)}" for remark, columns in remarks.items() if columns.any()]
-    return ResolvedThreat(rules, compared, units.name, (*units.notices, *notices))
+    rises, falls = moves & ~named["decrease_only"].flags, moves & ~named["increase_only"].flags
+    rules = ColumnRules(np.ones(len(step)), low, high, rises, falls, step, anchor)
+    if threat.reach is None:
+        return rules, pairs
+    common = np.inf if isinstance(threat.reach, Mapping) else threat.reach
+    typed = [named["reach"].values.get(place, common) if free else np.inf for place, free in enumerate(moves)]
+    reach = np.array([float(each[:-1]) / 100 if isinstance(each, str) else each for each in typed])
+    return replace(rules, reach=reach, relative=np.array([isinstance(each, str) for each in typed])), pairs
 
 
-def _named(threat: ThreatSpec, dataset: Dataset, key: str) -> Flags:
-    """The columns that a key names. One value for all columns names none."""
-    value = getattr(threat, key)
-    for_all = key in ("units", "bounds") and not isinstance(value, Mapping)
-    positions = by_position(dataset, key, dict.fromkeys(() if for_all else value).items())
-    return np.isin(np.arange(len(dataset.columns)), list(positions))
+def _within_span(rules: ColumnRules, dataset: Dataset) -> tuple[ColumnRules, Flags]:
+    """The data's span closes each side on which a number could move without end. Also gives those columns."""
+    endless = np.isinf(rules.furthest(rules.unit))
+    below, above = endless & rules.falls & np.isinf(rules.low), endless & rules.rises & np.isinf(rules.high)
+    if not (below | above).any():
+        return rules, below
+    least, most = span(all_rows(dataset))
+    empty = np.isnan(least) & (below | above)
+    low, high = np.where(below & ~empty, least, rules.low), np.where(above & ~empty, most, rules.high)
+    return replace(rules, low=low, high=high, rises=rules.rises & ~empty, falls=rules.falls & ~empty), below | above
 
 
-def _check_clashes(dataset: Dataset, named: Mapping[str, Flags]) -> None:
-    for one, other in (("increase_only", "decrease_only"), ("frozen", "increase_only"), ("frozen", "decrease_only")):
-        if (clash := named[one] & named[other]).any():
-            message = f"`{one}` and `{other}` both name {names(dataset, clash)}"
-            raise InputError(message, "threat", "keep one rule for each column")
-
-
-def _check_coded(dataset: Dataset, coded: Flags, named: Mapping[str, Flags], use: ColumnUse) -> None:
-    """A number that a model one-hot encodes cannot move. It is frozen unasked only where nothing says that it does."""
-    reasons = {f"`threat.{key}` lets it move": columns for key, columns in named.items()}
-    reasons["a model also reads it as a number"] = use.real | use.integer | use.trained
-    for reason, columns in reasons.items():
-        if (clash := coded & columns).any():
-            raise InputError(
-                f"a model one-hot encodes {names(dataset, clash)}, and advcli cannot change a category; yet {reason}",
-                "threat",
-                "if the attacker cannot change it, list it under `threat.frozen`; or else fit the model on its numbers",
-            )
-
-
-def _whole_columns(dataset: Dataset, declared: Flags, use: ColumnUse, moves: Flags) -> Flags:
+def _whole_columns(threat: ThreatSpec, dataset: Dataset, declared: Flags, use: ColumnUse, moves: Flags) -> Flags:
     """The columns that move in whole steps, because the spec or the model's inputs say so."""
     implied = use.integer & moves & ~declared
     if (disputed := implied & (use.real | use.trained)).any():
         message = f"one model takes {names(dataset, disputed)} as integers, and another takes fractions there"
-        raise InputError(message, "threat", "list them under `threat.integer`, or give each model a run of its own")
+        raise InputError(
+            message, threat.where(), "list them under `threat.integer`, or give each model a run of its own"
+        )
     whole = declared | implied
     if not whole.any():
         return whole
@@ -122,11 +206,13 @@ def _whole_columns(dataset: Dataset, declared: Flags, use: ColumnUse, moves: Fla
             if implied[place]:
                 raise InputError(f"the model takes `{name}` as integers, but it holds {value}", tip="round it")
             message = f"`{name}` is declared an integer column, but holds {value}"
-            raise InputError(message, "threat.integer", "take it off the list, or round it in the data")
+            raise InputError(message, threat.where("integer", name), "take it off the list, or round it in the data")
     return whole
 
 
-def _bounds(threat: ThreatSpec, dataset: Dataset, text: Flags) -> tuple[Floats, Floats]:
+def _bounds(
+    threat: ThreatSpec, dataset: Dataset, named: Mapping[int, tuple[float, float]], text: Flags
+) -> tuple[Floats, Floats]:
     low, high = np.full(len(text), -np.inf), np.full(len(text), np.inf)
     bounds = threat.bounds or default_bounds(dataset)
     if bounds == "none":
@@ -136,12 +222,12 @@ def _bounds(threat: ThreatSpec, dataset: Dataset, text: Flags) -> tuple[Floats, 
         unknown = text | np.isnan(least)
         return np.where(unknown, low, least), np.where(unknown, high, most)
     if isinstance(bounds, Mapping):
-        for position, pair in by_position(dataset, "bounds", bounds.items()).items():
+        for position, pair in named.items():
             low[position], high[position] = pair
     else:
         low[~text], high[~text] = bounds
     if (bad := ~(low <= high)).any():
-        raise InputError(f"the lower bound of {names(dataset, bad)} is above the upper one", "threat.bounds")
+        raise InputError(f"the lower bound of {names(dataset, bad)} is above the upper one", threat.where("bounds"))
     # float32's 0.1 lies above 0.1. A row that equals its bound in the data's own precision is inside it.
     with np.errstate(over="ignore"):
         rounded_low, rounded_high = np.array([low, high], dataset.x_test.dtype)
@@ -152,5 +238,9 @@ def _bounds(threat: ThreatSpec, dataset: Dataset, text: Flags) -> tuple[Floats, 
             f"rows lie outside the bounds in {names(dataset, outside)}: `{dataset.columns[i]}` runs from "
             f"{least[i]:.9g} to {most[i]:.9g}, and its bounds are [{low[i]:.9g}, {high[i]:.9g}]"
         )
-        raise InputError(message, "threat.bounds", "widen the bounds, or use `bounds: data`; rows are never clipped")
+        raise InputError(
+            message,
+            threat.where("bounds", dataset.columns[i]),
+            "widen the bounds, or use `bounds: data`; rows are never clipped",
+        )
     return np.fmin(low, least), np.fmax(high, most)

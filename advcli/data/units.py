@@ -11,9 +11,9 @@ from advcli.arrays import Flags, Floats
 from advcli.data.dataset import Dataset
 from advcli.data.measure import FEW_ROWS, all_rows, holds_pixels, pixel_scale, sample, span, spreads, unit_rows
 from advcli.data.scalers import unlike_training
-from advcli.data.usage import ColumnUse, by_position, names
+from advcli.data.usage import ColumnUse, names
 from advcli.errors import InputError
-from advcli.spec.schema import ThreatSpec, Unit
+from advcli.spec.threat import ThreatSpec, Unit
 
 UNIT_NAMES = {"raw": "raw units", "std": "standard deviations", "range": "column ranges"}
 SCALERS_THAT_KNOW = {"std": ("standard", "standard or robust"), "range": ("range",)}
@@ -46,8 +46,10 @@ def default_units(dataset: Dataset) -> Literal["std", "raw"]:
     return "std" if dataset.kind == "table" else "raw"
 
 
-def resolve_units(threat: ThreatSpec, dataset: Dataset, moves: Flags, use: ColumnUse) -> Units:
-    named = by_position(dataset, "units", threat.units.items()) if isinstance(threat.units, Mapping) else {}
+def resolve_units(
+    threat: ThreatSpec, dataset: Dataset, named: Mapping[int, Unit], moves: Flags, use: ColumnUse
+) -> Units:
+    """`named` has the units that the spec gives to single columns."""
     common = None if isinstance(threat.units, Mapping) else threat.units
     others = default_units(dataset) if common is None else common
     choices = [named.get(place, others) if free else "raw" for place, free in enumerate(moves)]
@@ -92,6 +94,8 @@ def _size(choice: Unit, place: int, spread: Mapping[str, Floats]) -> float:
 
 
 def _name(choices: set[Unit], dataset: Dataset) -> str:
+    if not choices:
+        return "costs of changing a category"
     if len(choices) != 1:
         return "per-column units"
     (choice,) = choices

@@ -1,18 +1,18 @@
 """The columns as a spec's `threat` names them, and as a run's models read them."""
 
-from collections.abc import Iterable
+import fnmatch
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 
 from advcli.arrays import Flags
-from advcli.data.dataset import Dataset, find_column, listed
+from advcli.data.dataset import Dataset, find_column, fold, listed
 from advcli.data.scalers import ScalerRecord
 from advcli.errors import InputError
-from advcli.spec.schema import Column
-
-Value = TypeVar("Value")
+from advcli.spec.threat import Column, ThreatSpec
 
 
 @dataclass(frozen=True)
@@ -27,21 +27,70 @@ class ColumnUse:
     scalers: tuple[ScalerRecord, ...]
 
 
-def by_position(dataset: Dataset, key: str, entries: Iterable[tuple[Column, Value]]) -> dict[int, Value]:
-    """The entries of `threat.<key>`, under their positions among the features. The spec counts the file's columns."""
-    in_file = dataset.file_columns or dataset.columns
-    positions = {name: i for i, name in enumerate(dataset.columns)}
-    found: dict[int, Value] = {}
-    for column, value in entries:
-        name = in_file[find_column(in_file, column, f"threat.{key}")]
-        if name == dataset.label:
-            raise InputError(f"`{name}` is the label, which never moves", f"threat.{key}", "take it off the list")
-        if key != "frozen" and (name not in positions or positions[name] in dataset.categories):
-            why = "holds text, so it is frozen" if name in positions else "is dropped"
-            raise InputError(f"`{name}` {why}", f"threat.{key}", "take it off the list")
-        if name in positions and found.setdefault(positions[name], value) != value:
-            raise InputError(f"`{name}` is given two values", f"threat.{key}", "keep one")
-    return found
+@dataclass(frozen=True)
+class Named:
+    """The columns that a key of `threat` names, by their positions among the features."""
+
+    values: dict[int, Any]
+    entries: dict[int, Column]  # The name or pattern that stands for each.
+    flags: Flags
+    exact: Flags  # Those that it names one by one, and not by a pattern.
+
+
+def find_named(
+    threat: ThreatSpec,
+    dataset: Dataset,
+    path: tuple[object, ...],
+    listing: Iterable[Column] | Mapping[Column, Any],
+    applies: Flags,
+    joined: Mapping[str, Iterable[int]] = {},
+) -> Named:
+    """Look up the `listing` that was typed at `path`. A name counts before a pattern.
+
+    A pattern passes over the columns that the key does not apply to. `joined` has the names given to dummy columns.
+    """
+    found: dict[bool, dict[int, tuple[Column, Any]]] = {True: {}, False: {}}
+    file_columns = dataset.file_columns or dataset.columns
+    positions = {name: place for place, name in enumerate(dataset.columns)}
+    for column, value in (listing if isinstance(listing, Mapping) else dict.fromkeys(listing)).items():
+        where = threat.where(*path, column)
+        is_pattern = "*" in str(column) and fold(str(column)) not in map(fold, (*file_columns, *joined))
+        if is_pattern:
+            places = _matching(str(column), dataset, applies, joined, str(path[0]), where)
+        elif str(column) in joined:
+            places = list(joined[str(column)])
+        elif (name := file_columns[find_column(file_columns, column, where)]) in positions:
+            places = [positions[name]]
+        elif name == dataset.label:
+            raise InputError(f"`{name}` is the label, which never moves", where, "take it off the list")
+        elif path[0] == "frozen":
+            continue
+        else:
+            raise InputError(f"`{name}` is dropped", where, "take it off the list")
+        for place in places:
+            if not applies[place]:
+                tip = "take it off the list"
+                if path[0] in ("increase_only", "decrease_only", "reach"):
+                    tip = f"give its order, as in `categories: {{{column}: {{order: [low, high]}}}}`; or {tip}"
+                raise InputError(f"`{dataset.columns[place]}` holds categories, not numbers", where, tip)
+            if found[is_pattern].setdefault(place, (column, value))[1] != value:
+                raise InputError(f"`{dataset.columns[place]}` is given two values", where, "keep one")
+    both, every = found[True] | found[False], np.arange(len(dataset.columns))
+    values, entries = ({place: pair[side] for place, pair in both.items()} for side in (1, 0))
+    return Named(values, entries, np.isin(every, list(both)), np.isin(every, list(found[False])))
+
+
+def _matching(
+    pattern: str, dataset: Dataset, applies: Flags, joined: Mapping[str, Iterable[int]], key: str, where: str
+) -> list[int]:
+    """`*` stands for any text. No other character is special, since names such as `char_[` are common."""
+    matches = re.compile(fnmatch.translate(re.sub(r"[?[]", r"[\g<0>]", pattern.casefold()))).match
+    places = [place for place, name in enumerate(dataset.columns) if matches(name.casefold())]
+    places += [place for name, members in joined.items() if matches(name.casefold()) for place in members]
+    if not applies[places].any():
+        those = f" that `threat.{key}` applies to" if places else ""
+        raise InputError(f"`{pattern}` matches no column{those}", where, f"the columns are {listed(dataset.columns)}")
+    return [place for place in places if applies[place]]
 
 
 def names(dataset: Dataset, flags: Flags) -> str:

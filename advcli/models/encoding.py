@@ -196,11 +196,7 @@ def _build(
         if column.categories or column.flag:
             found = match_categories(column.categories, column.case_sensitive, dataset, place, cells)
             check_read_as_text(column.categories, dataset, place, found)
-            indicated = list(range(len(column.categories)))
-            if column.flag:
-                indicated.append(MISSING)
-            stop = start + len(column.features)
-            x[:, stop - len(indicated) : stop] = found[:, None] == indicated
+            x[:, start + column.number : start + len(column.features)] = _indicators(column, found)
             notices += _category_notices(
                 column, found, part, loose_matches(column.categories, dataset, place, cells, found)
             )
@@ -209,6 +205,15 @@ def _build(
         value = "the data's medians, where the model has no fill value," if borrowed else "the model's fill values"
         notices.append(f"{value} stood in for missing numbers in the {part} rows: {filled:,}")
     return x, notices
+
+
+def column_inputs(column: ColumnEncoding, numbers: Floats, found: Ints) -> Floats:
+    """A column's inputs, for cells with these numbers and these positions among its categories."""
+    return np.hstack([numbers[:, None][:, : int(column.number)], _indicators(column, found)])
+
+
+def _indicators(column: ColumnEncoding, found: Ints) -> Flags:
+    return np.asarray(found[:, None] == [*range(len(column.categories)), *[MISSING] * column.flag])
 
 
 def _category_notices(column: ColumnEncoding, found: Ints, part: Part, loose: Sequence[str]) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """What an ε allows, in the data's own terms."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from advcli.report.text import count, feature, shorten
 from advcli.results import ColumnUnit
@@ -12,17 +12,31 @@ MAX_NAMED = 4  # Columns in the sentence.
 def allowance(columns: Sequence[ColumnUnit], norm: str, epsilon: float) -> str:
     """For example: That ε allows income ±7,500, debt +4,000. 2 of the 4 columns are assumed not to change."""
     movable = [column for column in columns if column.rises or column.falls]
-    changes = [(column.name, _signed(column, size)) for column in movable if (size := largest_change(column, epsilon))]
-    sentences = []
-    if changes:
-        lead = "That ε allows" if norm == "linf" else "Spent on one column alone, that ε allows"
-        sentences.append(f"{lead} {_listed(changes, norm)}.")
-    if stuck := len(movable) - len(changes):
-        sentences.append(f"That ε is less than one whole step in {count(stuck, 'column')}.")
+    sentences = list(_under_l0(movable) if norm == "l0" else _within(movable, norm, epsilon))
     if frozen := len(columns) - len(movable):
         verb = "is" if frozen == 1 else "are"
         sentences.append(f"{frozen:,} of the {len(columns):,} columns {verb} assumed not to change.")
     return " ".join(sentences)
+
+
+def _within(movable: Sequence[ColumnUnit], norm: str, epsilon: float) -> Iterator[str]:
+    sizes = [(column, size) for column in movable if (size := largest_change(column, epsilon))]
+    if changes := [(column.name, _signed(column, size)) for column, size in sizes if not column.category]:
+        lead = "That ε allows" if norm == "linf" else "Spent on one column alone, that ε allows"
+        yield f"{lead} {_listed(changes, norm)}."
+    if categories := [(column.name, "") for column, _ in sizes if column.category]:
+        yield f"{'It also' if changes else 'That ε'} allows another category in {_named(categories)}."
+    if stuck := len(movable) - len(sizes):
+        yield f"That ε is less than one whole step in {count(stuck, 'column')}."
+
+
+def _under_l0(movable: Sequence[ColumnUnit]) -> Iterator[str]:
+    numbers = [column for column in movable if not column.category]
+    limited = [(column.name, _signed(column, column.width)) for column in numbers if column.width or column.share]
+    if limited:
+        yield f"A change reaches {_listed(limited, 'l0')}."
+    if len(numbers) > len(limited):
+        yield f"{'Any other' if limited else 'A'} value that changes can go as far as its bounds, or else the data, go."
 
 
 def largest_change(column: ColumnUnit, epsilon: float) -> float:
@@ -33,14 +47,20 @@ def largest_change(column: ColumnUnit, epsilon: float) -> float:
     return float(f"{size:.3g}")
 
 
-def _signed(column: ColumnUnit, size: float) -> str:
-    if column.rises and column.falls:
-        return f"±{size:,.12g}"
-    return f"{'+' if column.rises else '−'}{size:,.12g}"
+def _signed(column: ColumnUnit, size: float | None) -> str:
+    sign = "±" if column.rises and column.falls else "+" if column.rises else "−"
+    if column.share is None:
+        return f"{sign}{size:,.12g}"
+    share = f"{100 * column.share:.12g}%"
+    return f"{sign}{share}" if size is None else f"{sign}{size:,.12g} (at most {share})"
 
 
 def _listed(changes: Sequence[tuple[str, str]], norm: str) -> str:
     if len(changes) > 2 and len({change for _, change in changes}) == 1:
         return f"{changes[0][1]} in {'each' if norm == 'linf' else 'any'} of {len(changes):,} columns"
-    named = ", ".join(f"{shorten(feature(name), 40)} {change}" for name, change in changes[:MAX_NAMED])
+    return _named(changes)
+
+
+def _named(changes: Sequence[tuple[str, str]]) -> str:
+    named = ", ".join(f"{shorten(feature(name), 40)} {change}".rstrip() for name, change in changes[:MAX_NAMED])
     return named + (f" and {len(changes) - MAX_NAMED:,} more" if len(changes) > MAX_NAMED else "")

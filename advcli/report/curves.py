@@ -168,12 +168,16 @@ def comparison_epsilon(models: Sequence[ModelCurves]) -> float | None:
     """The ε at which the models of one norm are compared, or None if they share none above 0.
 
     It is the nearest to the (middle) training ε, or else the one that best halves the strongest model's accuracy.
+    Under L0 it is else the fewest columns that break a row.
     """
     shared = sorted(set.intersection(*(set(model.grid) for model in models)) - {0})
     cells = [model.cell for model in models]
     trained = sorted({cell.train_epsilon for cell in cells if cell.train_epsilon and cell.train_norm == cell.norm})
     if trained:
         return min(shared, key=lambda epsilon: abs(epsilon - trained[len(trained) // 2]), default=None)
+    if cells[0].norm == "l0":
+        breaking = [epsilon for epsilon in shared if any(model.worst(epsilon) < model.clean for model in models)]
+        return min(breaking or shared[-1:], default=None)
     half = max(model.clean for model in models) / 2
     best = {epsilon: max(model.worst(epsilon) for model in models) for epsilon in reversed(shared)}
     return min(best, key=lambda epsilon: abs(best[epsilon] - half), default=None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from advcli.report import successes
 from advcli.report.allowance import allowance
 from advcli.report.curves import ModelCurves, by_norm, comparison_epsilon
 from advcli.report.text import count, number, percent, plain
@@ -39,7 +40,7 @@ def how_to_read(models: Sequence[ModelCurves]) -> list[str]:
 
 
 def answers(results: Results, models: Sequence[ModelCurves]) -> list[str]:
-    """For each norm, a paragraph on how the models do at one ε, and one on what that ε allows."""
+    """For each norm, paragraphs on what the attackers win, on how the models do at one ε, and on what that ε allows."""
     differences = [key for key in results.varying if key.split(".")[0] in ("dataset", "threat", "unit", "run")]
     if len({record["dataset"] for record in results.records}) > 1:
         differences.insert(0, "dataset")
@@ -52,8 +53,11 @@ def answers(results: Results, models: Sequence[ModelCurves]) -> list[str]:
             clean = percent(max(model.clean for model in group))
             paragraphs.append(f"No {norm} ε above 0 was tried on every model. The highest clean accuracy is {clean}%.")
         else:
-            paragraphs.append(f"At {norm} ε = {number(epsilon)} (in {plain(results.unit)}), {_ranking(group, epsilon)}")
-            paragraphs.append(allowance(results.columns, group[0].cell.norm, epsilon))
+            name = group[0].cell.norm
+            paragraphs += successes.paragraphs(results, group)
+            at = f"At {norm} ε = {number(epsilon)} (in {plain(results.unit_of(name))})"
+            paragraphs.append(f"{at}, {_ranking(group, epsilon)}")
+            paragraphs.append(allowance(results.l0_columns if name == "l0" else results.columns, name, epsilon))
     return [paragraph for paragraph in paragraphs if paragraph]
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from advcli.report import headline, tables
+from advcli.report import headline, successes, tables
 from advcli.report.curves import model_curves
 from advcli.report.tables import TextTable
 from advcli.report.text import plain, shareable_notices, split_code
@@ -27,14 +27,14 @@ def result_blocks(results: Results, plot: str = "") -> Iterator[str]:
     models = model_curves(results)
     yield f"# {_text(headline.title(results))}"
     yield from (f"**Warning:** {_sentence(warning)}" for warning in headline.warnings(results))
-    yield from map(_text, headline.answers(results, models))
+    yield from map(_sentence, headline.answers(results, models))
     yield from table_blocks(tables.gate_tables(results.gates))
     yield from list_blocks("Self-checks", headline.other_checks(results))
     if plot:
         yield f"![Accuracy against ε]({plot})"
     yield from table_blocks(tables.sweep_tables(results, models))
     yield from map(_sentence, headline.how_to_read(models))
-    for build in (tables.summary_tables, tables.feature_tables):
+    for build in (successes.rate_tables, successes.change_tables, tables.summary_tables, tables.feature_tables):
         yield from table_blocks(build(results, models))
     yield from list_blocks("Notices", shareable_notices(results))
 

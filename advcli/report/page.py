@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from advcli.report import examples, headline, tables
+from advcli.report import examples, headline, successes, tables
 from advcli.report.curves import ModelCurves, by_norm, comparison_epsilon
 from advcli.report.plots.boundary import draw_boundaries
 from advcli.report.plots.figure import Plot
@@ -39,6 +39,8 @@ def page(results: Results, models: Sequence[ModelCurves], row_results: Sequence[
         answers=headline.answers(results, models),
         checks=headline.other_checks(results),
         gates=tables.gate_tables(results.gates),
+        rates=successes.rate_tables(results, models),
+        changes=successes.change_tables(results, models),
         accuracy=accuracy,
         how_to_read=headline.how_to_read(models),
         all_exact=all(model.exact for model in models),

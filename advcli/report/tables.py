@@ -53,7 +53,7 @@ def sweep_tables(
             for group in grouped(members, lambda model: model.grid).values()
         ]
         for position, (norm, group) in enumerate(groups[:MAX_TABLES], 1):
-            title = f"{norm} {quantity} (%) against ε, in {plain(results.unit)}"
+            title = f"{norm} {quantity} (%) against ε, in {plain(results.unit_of(group[0].cell.norm))}"
             more = left_out(position, len(groups), "tables") if position == MAX_TABLES else []
             grid = group[0].grid
             for most in range(max(min(len(grid), MAX_EPSILONS), 2), 1, -1):

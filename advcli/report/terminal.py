@@ -8,7 +8,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from advcli.report import headline, tables
+from advcli.report import headline, successes, tables
 from advcli.report.curves import model_curves
 from advcli.report.tables import TextTable
 from advcli.report.text import plain
@@ -30,7 +30,8 @@ def show(results: Results, console: Console) -> None:
         _show(table, _sweep_lines(table, console), console)
     for note in headline.how_to_read(models):
         _print(Text(note, "dim"), console)
-    summaries = tables.summary_tables(results, models) + tables.feature_tables(results, models)
+    summaries = successes.rate_tables(results, models) + successes.change_tables(results, models)
+    summaries += tables.summary_tables(results, models) + tables.feature_tables(results, models)
     show_tables(summaries + tables.gate_tables(results.gates), console)
     if checks := headline.other_checks(results):
         console.line()

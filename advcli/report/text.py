@@ -56,6 +56,11 @@ def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
+def joined(items: Sequence[str], word: str) -> str:
+    """As in `a, b and c`."""
+    return f"{', '.join(items[:-1])} {word} {items[-1]}" if len(items) > 1 else "".join(items)
+
+
 def left_out(most: int, total: int, things: str) -> list[str]:
     """A note, if only the first `most` are shown."""
     return [f"Showing the first {most} of {total:,} {things}."] if total > most else []

@@ -13,8 +13,10 @@ from advcli.robustness.problem import RobustnessProblem
 from advcli.robustness.referee import Referee
 from advcli.robustness.rounding import worst_error, worst_move_error
 from advcli.robustness.search import bisect_radius, undecided
+from advcli.threat.category_region import CategoryRegion
 from advcli.threat.region import Region
-from advcli.threat.threat import Room, Threat
+from advcli.threat.room import Room
+from advcli.threat.threat import Threat
 
 SAMPLE_ROWS = 200
 """Of each class, enough to see which ways its rows can move."""
@@ -62,11 +64,12 @@ def _solve_class(referee: Referee, certified_to: Floats, members: Ints, label: i
     def broken(rows: Ints, radii: Floats) -> Flags:
         return unproved(rows, radii) & (referee.broken_at[rows] <= radii)
 
-    # Without the lattice, the largest gain is concave in ε, so its growth up to the first ε caps its growth beyond.
-    continuous = Room(problem.room.box.take(members), None, problem.dtype)
-    growth = problem.threat.region(continuous, np.full(len(members), grid[1])).upper_bound(gains) / grid[1]
-    safe_below = np.nan_to_num(margins[members] / (growth + drift)).min(axis=1)
-    certified_to[members] = grid[np.maximum(np.searchsorted(grid, safe_below) - 1, 0)]
+    if not problem.threat.categories:
+        # Without the lattice, the largest gain is concave in ε, so its growth up to the first ε caps its growth beyond.
+        continuous = Room(problem.room.box.take(members), None, problem.dtype)
+        growth = problem.threat.region(continuous, np.full(len(members), grid[1])).upper_bound(gains) / grid[1]
+        safe_below = np.nan_to_num(margins[members] / (growth + drift)).min(axis=1)
+        certified_to[members] = grid[np.maximum(np.searchsorted(grid, safe_below) - 1, 0)]
     bisect_radius(broken, members, grid, certified_to[members], referee.broken_at[members], stride=1)
     bisect_radius(unproved, members, grid, certified_to[members], referee.broken_at[members])
 
@@ -92,6 +95,8 @@ def _reach(region: Region, gains: Floats, targets: Floats) -> tuple[Flags, Float
 
 
 def _reach_one(region: Region, gains: Floats, targets: Floats) -> tuple[Flags, Floats]:
+    if isinstance(region, CategoryRegion):
+        return _reach_with_categories(region, gains, targets)
     points = region.maximise(gains)
     reached = ~(row_dot(gains, points)[:, 0] < targets)
     if region.lattice is None:
@@ -104,10 +109,21 @@ def _reach_one(region: Region, gains: Floats, targets: Floats) -> tuple[Flags, F
     return reached, points
 
 
+def _reach_with_categories(region: CategoryRegion, gains: Floats, targets: Floats) -> tuple[Flags, Floats]:
+    """Each choice of categories that could be the best leaves a problem in the numbers alone."""
+    choices, gained = region.choices(gains)
+    on_numbers, rest = gains[choices.row, : region.numbers], targets[choices.row] - gained
+    reached, numbers = _reach_one(region.number_region(choices.left, choices.row), on_numbers, rest)
+    best = choices.best(gained + row_dot(on_numbers, numbers)[:, 0])
+    overflowed = ~np.isfinite(gains).all(axis=1)
+    reached = overflowed | (np.bincount(choices.row, reached, len(targets)) > 0)
+    return reached, region.move(numbers[best], choices.categories[best])
+
+
 def sensitivity(network: Network, threat: Threat, x: Floats, labels: Ints, epsilon: float) -> tuple[float, Floats]:
     """The most that a margin falls for each unit of ε, and each movable feature's share in all such falls.
 
-    Only the classes of the rows count, and only the directions in which some row of the class can move at `epsilon`.
+    Only the rows' classes and their rivals count, and only the directions in which some row can move at `epsilon`.
     """
     moving = reading_moves(network, threat.movable, threat.rules.unit)
     largest, shares = 0.0, np.zeros(len(threat.movable))
@@ -115,6 +131,8 @@ def sensitivity(network: Network, threat: Threat, x: Floats, labels: Ints, epsil
         sample = x[np.flatnonzero(labels == label)[:SAMPLE_ROWS]]
         box = threat.region(threat.room(sample, x.dtype), np.full(len(sample), epsilon)).box
         gains = _gains(moving, label)
+        if threat.rivals is not None and not len(gains := gains[np.delete(threat.rivals[label], label)]):
+            continue
         gains = gains * np.where(gains > 0, (box.high > 0).any(axis=0), (box.low < 0).any(axis=0))
         largest = max(largest, float(threat.norm.dual_length(gains).max()))
         shares += (gains * threat.norm.steepest(gains.copy(), np.ones(1))).sum(axis=0)

@@ -1,9 +1,13 @@
 """A network as a function of the move u."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from advcli.arrays import Floats, Ints, take_rows
 from advcli.models.network import Layer, Network, Trace
+from advcli.threat.categories import CategoryColumn
 
 
 @dataclass(frozen=True)
@@ -25,10 +29,13 @@ class PerturbedNetwork:
         return self.network.trace(z)
 
 
-def reading_moves(network: Network, movable: Ints, unit: Floats) -> Network:
-    """The network with its first layer cut to the movable inputs, and scaled to their units."""
+def reading_moves(network: Network, movable: Ints, unit: Floats, categories: Sequence[CategoryColumn] = ()) -> Network:
+    """The network with its first layer cut to the movable inputs, and scaled to their units; then the categories."""
     first = network.layers[0]
     weight = first.weight if len(movable) == network.inputs else first.weight[movable]
     if (unit != 1).any():
         weight = weight * unit[:, None].astype(weight.dtype)
+    if categories:
+        tables = (column.table @ first.weight[column.inputs] for column in categories)
+        weight = np.concatenate([weight, *tables], dtype=weight.dtype)
     return Network((Layer(weight, first.bias, first.activation), *network.layers[1:]))

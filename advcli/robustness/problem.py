@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import DTypeLike
 
-from advcli.arrays import Floats, Ints
+from advcli.arrays import Flags, Floats, Ints
 from advcli.models.network import Network
 from advcli.robustness.perturbed import PerturbedNetwork, reading_moves
 from advcli.robustness.rounding import FirstLayerSums, first_layer_sums
 from advcli.threat.region import Region
-from advcli.threat.threat import Room, Threat
+from advcli.threat.room import Room
+from advcli.threat.threat import Threat
 
 BLOCK_VALUES = 400_000
 """Rows × width of one block: large enough for fast matrix products, small enough to stay in the cache."""
@@ -38,6 +39,8 @@ class RobustnessProblem:
     grid: Floats
     dtype: DTypeLike = np.float32
     progress: Callable[[float], None] = lambda share: None  # Told of each further share done. It raises to cancel.
+    held: Ints | None = None  # Each row's category in each of the threat's category columns.
+    free: Flags | None = None  # The numbers that each row can move, if not all.
 
     @cached_property
     def offset(self) -> Floats:
@@ -50,24 +53,28 @@ class RobustnessProblem:
 
     @cached_property
     def perturbed(self) -> PerturbedNetwork:
-        network = reading_moves(self.network, self.threat.movable, self.threat.rules.unit)
+        network = reading_moves(self.network, self.threat.movable, self.threat.rules.unit, self.threat.categories)
         return PerturbedNetwork(network.astype(self.dtype), self.offset.astype(self.dtype, copy=False))
 
     @cached_property
     def room(self) -> Room:
-        return self.threat.room(self.x, self.dtype)
+        room = self.threat.room(self.x, self.dtype, self.held)
+        return room if self.free is None else room.only(self.free)
 
     @cached_property
     def first_layer_sums(self) -> FirstLayerSums:
-        moving = self.perturbed.network.layers[0].weight
-        return first_layer_sums(self.network.layers[0], self.x, self.offset, moving, self.threat.norm)
+        first, moving = self.network.layers[0], self.perturbed.network.layers[0].weight
+        sums = first_layer_sums(first, self.x, self.offset, moving, self.threat.norm)
+        # Rounding is allowed for one term an input, and a change of category adds two.
+        return sums._replace(moved=2 * self.threat.largest_sums(first.weight)) if self.threat.categories else sums
 
     def region(self, rows: Ints, radii: Floats) -> Region:
         self.progress(0)  # Every search comes through here often, so it is the place to notice a cancellation.
         return self.threat.region(self.room.take(rows), radii)
 
     def take(self, rows: Ints) -> "RobustnessProblem":
-        return replace(self, x=self.x[rows], labels=self.labels[rows])
+        held, free = None if self.held is None else self.held[rows], None if self.free is None else self.free[rows]
+        return replace(self, x=self.x[rows], labels=self.labels[rows], held=held, free=free)
 
     def in_float64(self) -> "RobustnessProblem":
         return replace(self, dtype=np.float64)

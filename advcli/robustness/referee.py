@@ -26,10 +26,10 @@ class Referee:
         self.targets = targets
         rows = np.arange(len(problem.labels))
         self.broken_at: Floats = np.where(self.succeeds(rows, predict(problem.clean_scores)[0]), 0, np.inf)
-        self.moves: Floats = np.zeros((len(rows), len(problem.threat.movable)), problem.dtype)
+        self.moves: Floats = np.zeros((len(rows), problem.threat.features), problem.dtype)
         # How far outside the ball, as a share of ε, a point may lie and still be judged in its own precision.
         self.tolerance = 16 * roundoff(problem.dtype)
-        self._error = MarginError(problem.network, problem.first_layer_sums, problem.dtype, self.tolerance)
+        self.error = MarginError(problem.network, problem.first_layer_sums, problem.dtype, self.tolerance)
         self._adopted: dict[int, tuple[float, Floats]] = {}
 
     def succeeds(self, rows: Ints, predictions: Ints) -> Flags:
@@ -64,9 +64,10 @@ class Referee:
         All other points are rebuilt and scored in float64.
         """
         predictions, margins = predict(trace.scores)
-        certain = inside & (margins > self._error.at(rows, radii, trace)) & np.isfinite(margins)
+        certain = inside & (margins > self.error.at(rows, radii, trace)) & np.isfinite(margins)
         if len(close := np.flatnonzero(~certain)):
-            x = self._inputs(rows[close], radii[close], candidates(close))
+            own = self.problem.take(rows[close])
+            x = own.threat.inputs(own.x, self._cells(own, radii[close], candidates(close)))
             predictions[close] = predict(self.problem.network.scores(x))[0]
         return predictions
 
@@ -79,29 +80,36 @@ class Referee:
         self.moves[rows[better]] = candidates(better)
         return succeeded
 
+    def replace_examples(self, rows: Ints, radii: Floats, u: Floats) -> None:
+        """Judge other moves for broken rows, at radii no larger than their own, and keep those that succeed."""
+        kept = np.flatnonzero(self.succeeds(rows, self.judge(rows, radii, self.problem.region(rows, radii), u)))
+        self.broken_at[rows[kept]], self.moves[rows[kept]] = radii[kept], u[kept]
+        for row in self._adopted.keys() & rows[kept].tolist():
+            del self._adopted[row]
+
     def adopt(self, other: "Referee", rows: Ints) -> None:
         """Take over what the referee of some `rows` has done better. Its examples keep their own precision."""
         better = np.flatnonzero(other.broken_at < self.broken_at[rows])
         self.broken_at[rows[better]] = other.broken_at[better]
-        for row, x in zip(rows[better].tolist(), other.examples(better), strict=True):
-            self._adopted[row] = self.broken_at[row], x
+        for row, cells in zip(rows[better].tolist(), other.examples(better), strict=True):
+            self._adopted[row] = self.broken_at[row], cells
 
     def examples(self, rows: Ints) -> Floats:
-        """The model's input at each row's `broken_at`."""
-        examples = self._inputs(rows, self.broken_at[rows], self.moves[rows])
+        """Each row's cells (see `Threat.cells`) at its `broken_at`."""
+        examples = self._cells(self.problem.take(rows), self.broken_at[rows], self.moves[rows])
         for position in np.flatnonzero(np.isin(rows, list(self._adopted))):
-            radius, x = self._adopted[rows[position]]
+            radius, cells = self._adopted[rows[position]]
             if radius == self.broken_at[rows[position]]:
-                examples[position] = x
+                examples[position] = cells
         return examples
 
-    def _inputs(self, rows: Ints, radii: Floats, u: Floats) -> Floats:
-        """The model's input for each candidate, brought into the region in float64.
+    @staticmethod
+    def _cells(problem: RobustnessProblem, radii: Floats, u: Floats) -> Floats:
+        """The cells at a candidate for each row, brought into the region in float64.
 
         A point meant for the surface may lie just inside it, so it is first pushed out by its own rounding.
         """
-        threat, x = self.problem.threat, self.problem.x[rows]
-        region = threat.region(threat.room(x, np.float64), radii)
+        region = problem.threat.region(problem.in_float64().room, radii)
         pushed = u.astype(np.float64) * (1 + 8 * roundoff(u.dtype))
         pushed[~np.isfinite(pushed)] = 0
-        return threat.moved(x, region.round(region.textbook_project(pushed)))
+        return problem.threat.cells(problem.x, region.round(region.textbook_project(pushed)), problem.held)

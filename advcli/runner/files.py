@@ -5,15 +5,14 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from advcli.data.dataset import Dataset
 from advcli.data.rules import default_bounds
 from advcli.data.units import default_units
 from advcli.digests import digest
-from advcli.models.npz import pack, to_npz
+from advcli.models.npz import to_npz
 from advcli.results import Cell, Results, RowResults
 from advcli.runner.cache import versions
+from advcli.runner.example_files import examples_csv
 from advcli.runner.fingerprints import rows_fingerprint, threat_fingerprint
 from advcli.runner.illustrations import illustrate
 from advcli.runner.inputs import Inputs
@@ -44,13 +43,15 @@ def result_files(
     models = {stem: to_npz(model) for stem, model in distinct_models.items()}
     files |= {f"models/{stem}.npz": models[stem] for cell, stem in stems.items() if cell.model not in inputs.loaded}
     files |= {f"examples/{stems[cell]}_{cell.norm}.npz": data for cell, data in examples.items()}
+    for each in measurements if examples and inputs.dataset.kind == "table" else ():
+        files[f"examples/{stems[each.cell]}_{each.cell.norm}.csv"] = examples_csv(each, inputs.dataset)
     if results.spec:
         files["spec.yaml"] = results.spec.encode()
     run = {
         "versions": versions(),
         "fingerprints": {
             "test_rows": rows_fingerprint(inputs.dataset),
-            "threat": threat_fingerprint(inputs.dataset, inputs.threat.compared),
+            **_threat_fingerprints(plan, inputs),
             "models": {stem: digest(data) for stem, data in models.items()},
         },
         "training": [{"model": stem} | chosen for stem, chosen in {stems[c]: training[c] for c in training}.items()],
@@ -62,22 +63,23 @@ def result_files(
     return files | {"run.json": json.dumps(run_summary(results) | run).encode()}
 
 
+def _threat_fingerprints(plan: Plan, inputs: Inputs) -> dict[str, str]:
+    """L0 has one of its own, so that a run can be compared with a baseline that has fewer norms."""
+    dataset, threat = inputs.dataset, plan.spec.threat
+    keys = {"l0_threat" if norm == "l0" else "threat": inputs.threats[norm] for norm in plan.spec.norm}
+    found = {key: threat_fingerprint(dataset, each, threat.from_, threat.to) for key, each in keys.items()}
+    return {"threat": found.get("l0_threat", "")} | found
+
+
 def saved_spec(spec: Spec, dataset: Dataset, folder: Path) -> str:
     """With the defaults that depend on the data filled in. Rows from memory have no spec that could run again."""
     if not (spec.dataset.name or spec.dataset.path):
         return ""
-    units = spec.threat.units or default_units(dataset)
+    units = spec.threat.units or (None if spec.norm == ("l0",) else default_units(dataset))
     bounds = spec.threat.bounds or default_bounds(dataset)
     threat = spec.threat.model_copy(update={"units": units, "bounds": bounds})
     data = spec.dataset.model_copy(update={"test": spec.dataset.test or dataset.test_share})
     return dump_spec(spec.model_copy(update={"dataset": data, "threat": threat}), folder)
-
-
-def examples_npz(measurement: Measurement) -> bytes:
-    rows = np.array(sorted(measurement.examples), np.int64)
-    x = np.array([measurement.examples[row] for row in rows.tolist()])
-    shape = len(rows), measurement.model.network.inputs
-    return pack({"row": rows, "epsilon": measurement.broken_at[rows], "x": x.reshape(shape)})
 
 
 def _stem(cell: Cell, several_seeds: bool) -> str:

@@ -3,17 +3,18 @@
 import hashlib
 import io
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from advcli.arrays import slices
-from advcli.data.dataset import Dataset, fold
+from advcli.data.categories import CategoryRule, data_categories
+from advcli.data.dataset import Dataset, find_class, fold
+from advcli.data.rules import ResolvedThreat
 from advcli.data.words import kept_apart, tidy
 from advcli.digests import digest
-from advcli.threat.rules import ColumnRules
 
 LARGE_BYTES = 1 << 16
 
@@ -51,10 +52,35 @@ def rows_fingerprint(dataset: Dataset) -> str:
     return digest(*parts, array_digest(_codes(dataset.classes)[dataset.y_test]))
 
 
-def threat_fingerprint(dataset: Dataset, rules: ColumnRules) -> str:
-    """To eight digits, since a deviation's last bits depend on the machine. An anchor is 0 or the lower bound."""
-    columns = (rules.unit, rules.low, rules.high, rules.rises, rules.falls, rules.step)
-    return digest(" ".join(f"{value:.8g}" for column in columns for value in column[_column_order(dataset)].tolist()))
+def threat_fingerprint(
+    dataset: Dataset,
+    threat: ResolvedThreat,
+    attackers: Sequence[str] | None = None,
+    rivals: Sequence[str] | None = None,
+) -> str:
+    """To eight digits, since a deviation's last bits depend on the machine. An anchor is 0 or the lower bound.
+
+    A model's own categories are left out: a successor that knows more of them faces the same threat.
+    """
+    rules = threat.compared
+    columns = [rules.unit, rules.low, rules.high, rules.rises, rules.falls, rules.step]
+    if rules.reach is not None and rules.relative is not None:
+        columns += [rules.reach, rules.relative]
+    parts = [" ".join(f"{value:.8g}" for column in columns for value in column[_column_order(dataset)].tolist())]
+    parts += sorted(_category_rule(rule, dataset) for rule in threat.categories)
+    for key, labels in (("from", attackers), ("to", rivals)):
+        if labels is not None:
+            known = [(find_class(dataset, label), label) for label in labels]
+            parts.append(f"{key} {sorted({fold(label if at is None else dataset.classes[at]) for at, label in known})}")
+    return digest(*parts)
+
+
+def _category_rule(rule: CategoryRule, dataset: Dataset) -> str:
+    columns = sorted(fold(dataset.columns[place]) for place in rule.places)
+    categories = sorted(map(fold, data_categories(rule, dataset).names))
+    return repr(
+        (columns, categories, rule.cost, rule.order and list(map(fold, rule.order)), list(map(float, rule.steps)))
+    )
 
 
 def _column_order(dataset: Dataset) -> list[int]:

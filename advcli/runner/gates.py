@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
+from itertools import product
 from typing import Any
 
 from advcli.classes import clean_counts, one_class_only
@@ -16,6 +17,17 @@ def check_gates(spec: Spec, curves: Sequence[Record], place_of: Callable[[GateSp
     """Refuse, before any work, a gate that could pass without having judged all that it names."""
     if problems := [problem for gate in spec.expect for problem in _problems(gate, spec, curves, place_of(gate))]:
         raise InputError.of(problems)
+
+
+def check_provable(gates: Sequence[GateSpec], cells: Sequence[Cell]) -> None:
+    """Refuse a gate on the `certified` curve of one of these cells, whose models have no proof."""
+    for gate, cell in product(gates, cells):
+        if _matches(gate, vars(cell) | {"method": "certified"}):
+            raise InputError(
+                f"the gate `{_name(gate)}` needs a proof, and advcli has none for the LayerNorm in {cell.model}",
+                "expect",
+                "gate this model on `worst`; a gate's `model` says which one it is for",
+            )
 
 
 def judge(

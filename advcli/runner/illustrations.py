@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from advcli.results import DecisionBoundary, Example, FeatureChange, RowResults
-from advcli.robustness.scores import softmax, without
+from advcli.robustness.scores import softmax
 from advcli.runner.measure import Measurement
 from advcli.runner.task_functions import SHOWN_ROWS
 
@@ -26,15 +26,17 @@ def illustrate(cells: Sequence[RowResults], measurements: Sequence[Measurement],
         if rows.cell.seed == first_seed and models[rows.cell.norm] < MOST_MODELS:
             models[rows.cell.norm] += 1
             if private:
-                rows = replace(rows, changes=tuple(_changes(measurement)))
+                rows = replace(rows, changes=() if measurement.explained else tuple(_changes(measurement)))
             else:
-                plane = _boundary(measurement) if len(rows.features) == 2 else None
+                plane = _boundary(measurement) if len(rows.features) == 2 and not measurement.threat.discrete else None
                 rows = replace(rows, samples=tuple(_examples(measurement)), plane=plane)
         illustrated.append(rows)
     return illustrated
 
 
 def _attacked_rows(measurement: Measurement) -> list[int]:
+    if measurement.explained:
+        return [row for row in sorted(measurement.examples) if measurement.broken_at[row] > 0][:SHOWN_ROWS]
     return [row for row in range(SHOWN_ROWS) if row in measurement.examples and measurement.broken_at[row] > 0]
 
 
@@ -44,7 +46,7 @@ def _changes(measurement: Measurement) -> Iterator[FeatureChange]:
     rows = _attacked_rows(measurement)
     if not rows:
         return
-    moved = (np.array([measurement.examples[row] for row in rows], np.float64) - test.x[rows])[:, threat.movable]
+    moved = measurement.cells(np.array(rows)) - test.x[rows][:, threat.movable]
     # Under L∞ all features move about as far, so rounding leaves it to the steadiest direction to break the tie.
     effort = np.abs(moved).mean(axis=0) / threat.rules.unit
     steadiness = np.abs(np.sign(moved).mean(axis=0))
@@ -62,10 +64,11 @@ def _examples(measurement: Measurement) -> Iterator[Example]:
     rows = _attacked_rows(measurement)
     place_in_class = {row: int((test.y[rows[:at]] == test.y[row]).sum()) for at, row in enumerate(rows)}
     for row in sorted(rows, key=place_in_class.__getitem__)[:MOST_EXAMPLES]:
-        pair = np.stack([test.x[row], measurement.examples[row]])
+        rows_of_one = np.array([row])
+        pair = np.concatenate([test.x[rows_of_one], measurement.example_inputs(rows_of_one)])
         scores = measurement.model.network.scores(pair)
         label = test.y[row]
-        predicted = without(scores, test.y[[row, row]])[1].argmax()
+        predicted = measurement.taken_for(rows_of_one, scores[1:])[0]
         confidences = softmax(scores)[[0, 1], [label, predicted]].tolist()
         epsilon = float(measurement.broken_at[row])
         yield Example(row, epsilon, pair[0], pair[1], classes[label], classes[predicted], *confidences)

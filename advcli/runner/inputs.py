@@ -5,25 +5,25 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Literal
 
-import numpy as np
-
+from advcli.arrays import Flags, Ints
 from advcli.attacks.settings import Attack
 from advcli.data.dataset import Dataset, find_class, listed
 from advcli.data.load import load_dataset
 from advcli.data.rules import ResolvedThreat, resolve_threat
+from advcli.data.usage import ColumnUse
 from advcli.errors import InputError
 from advcli.models.encoding import Encoded, Encoding, Model, encode, fit_encoding
 from advcli.models.limits import check_weights, located
 from advcli.models.load import LoadedModel, load_estimator, load_model
-from advcli.models.matching import match_classes, match_labels
+from advcli.models.lookup import Lookup, check_order, held_in, lookups
 from advcli.models.usage import column_use, misfits
 from advcli.runner.blas import one_blas_thread
+from advcli.runner.gates import check_provable
 from advcli.runner.options import Options
 from advcli.runner.plan import Plan
+from advcli.runner.threats import encode_threat, find_output, resolve_rivals
 from advcli.spec.model import FileSpec, MlpSpec, ModelSpec
-from advcli.spec.schema import AttackSpec
-from advcli.threat.norms import NORMS
-from advcli.threat.rules import ColumnRules
+from advcli.spec.schema import AttackSpec, Spec
 from advcli.threat.threat import Threat
 
 FROM_FILE = object()
@@ -37,13 +37,15 @@ class EncodedInputs:
     encoding: Encoding
     test: Encoded
     threats: Mapping[str, Threat]
+    lookups: Mapping[str, tuple[Lookup, ...]]  # One for each of a threat's `categories`.
+    held: Mapping[str, Ints | None]  # The test rows' categories in those columns.
     attacks: Mapping[str, Attack]
 
 
 @dataclass(frozen=True)
 class Inputs:
     dataset: Dataset
-    threat: ResolvedThreat
+    threats: Mapping[str, ResolvedThreat]  # By norm.
     loaded: Mapping[str, Model]
     encoded: Mapping[str, EncodedInputs]  # By model name. The models that we train share one.
     gate_classes: Mapping[str, str]  # The data's own name for each class that a gate names.
@@ -51,7 +53,11 @@ class Inputs:
 
     @property
     def notices(self) -> list[str]:
-        notices = [*self.dataset.notices, *self.threat.notices]
+        notices = list(self.dataset.notices)
+        for norm, threat in self.threats.items():
+            for notice in threat.notices:
+                general = all(notice in each.notices for each in self.threats.values())
+                notices.append(notice if general else f"{'under' if norm == 'l0' else 'except under'} l0, {notice}")
         for name, encoded in self.encoded.items():
             notices += [f"{name}: {notice}" if name in self.loaded else notice for notice in encoded.test.notices]
         return list(dict.fromkeys(notices))
@@ -68,22 +74,26 @@ def load_inputs(plan: Plan, options: Options, dataset: Dataset | None = None, es
         dataset = load_dataset(spec.dataset, needs_training=bool(to_train), loaded_model=bool(files), jobs=options.jobs)
     opened = {name: _open_model(file, estimator, dataset, options) for name, file in files.items()}
     loaded = {name: each.model for name, each in opened.items()}
-    threat = resolve_threat(spec.threat, dataset, column_use(dataset, loaded.values(), trains=bool(to_train)))
+    unprovable = [cell for cell in plan.cells if cell.model in loaded and not loaded[cell.model].network.provable]
+    check_provable(spec.expect, unprovable)
+    threats = _resolve_threats(spec, dataset, column_use(dataset, loaded.values(), trains=bool(to_train)))
+    for rule in dict.fromkeys(rule for threat in threats.values() for rule in threat.categories):
+        check_order(rule, [model.encoding for model in loaded.values()], dataset)
 
     encoded = {}
     for name, model in loaded.items():
         with located(name):
-            encoded[name] = _encode_inputs(plan, model.encoding, opened[name].test, dataset, threat.rules)
+            encoded[name] = _encode_inputs(plan, model.encoding, opened[name].test, dataset, threats)
     if to_train:
         encoding = fit_encoding(dataset)
-        shared = _encode_inputs(plan, encoding, encode(encoding, dataset, "test"), dataset, threat.rules)
+        shared = _encode_inputs(plan, encoding, encode(encoding, dataset, "test"), dataset, threats)
         for name in to_train:
             encoded[name] = shared
             with located(name):
                 _check_architecture(shared, models[name])
     gate_classes = {gate.class_: _gate_class(gate.class_, dataset) for gate in spec.expect if gate.class_ is not None}
     sentences = tuple(sentence for name, model in loaded.items() for sentence in misfits(name, model, dataset))
-    return Inputs(dataset, threat, loaded, encoded, gate_classes, sentences)
+    return Inputs(dataset, threats, loaded, encoded, gate_classes, sentences)
 
 
 def _open_model(file: FileSpec, estimator: Any, dataset: Dataset, options: Options) -> LoadedModel:
@@ -92,33 +102,44 @@ def _open_model(file: FileSpec, estimator: Any, dataset: Dataset, options: Optio
     return load_estimator(estimator, dataset, file.classes, file.normalize)
 
 
-def _encode_inputs(plan: Plan, encoding: Encoding, test: Encoded, data: Dataset, rules: ColumnRules) -> EncodedInputs:
-    movable = np.flatnonzero((test.source >= 0) & rules.moves[test.source])
-    if not len(movable):
-        raise InputError("nothing can move: the model reads only frozen or one-hot columns", tip="free one of them")
-    rules = rules.take(test.source[movable])
-    threats = {name: Threat(norm, movable, rules, encoding.missing_flags[movable]) for name, norm in NORMS.items()}
-    attacks = {name: _attack(attack, encoding, data) for name, attack in plan.attacks.items()}
-    return EncodedInputs(encoding, test, threats, attacks)
+def _resolve_threats(spec: Spec, dataset: Dataset, use: ColumnUse) -> dict[str, ResolvedThreat]:
+    """For each norm that is measured or trained against. All but L0 share one."""
+    norms = [*spec.norm, *spec.train.epsilon]
+    kinds = {l0: resolve_threat(spec.threat, dataset, use, l0) for l0 in sorted({norm == "l0" for norm in norms})}
+    return {norm: kinds[norm == "l0"] for norm in norms}
 
 
-def _attack(spec: AttackSpec, encoding: Encoding, dataset: Dataset) -> Attack:
+def _encode_inputs(
+    plan: Plan, encoding: Encoding, test: Encoded, data: Dataset, resolved: Mapping[str, ResolvedThreat]
+) -> EncodedInputs:
+    rivals = resolve_rivals(plan.spec.threat, encoding, test, data)
+    tables = {norm: lookups(each.categories, encoding, data, l0=norm == "l0") for norm, each in resolved.items()}
+    threats = {
+        norm: encode_threat(norm, each.rules, tables[norm], rivals, encoding, test, data)
+        for norm, each in resolved.items()
+    }
+    held = {norm: held_in(each, data.x_test) for norm, each in tables.items()}
+    attacks = {name: _attack(attack, encoding, data, rivals) for name, attack in plan.attacks.items()}
+    return EncodedInputs(encoding, test, threats, tables, held, attacks)
+
+
+def _attack(spec: AttackSpec, encoding: Encoding, dataset: Dataset, rivals: Flags | None) -> Attack:
     step_size = spec.step_size if isinstance(spec.step_size, float) else None
-    return Attack(spec.kind, spec.steps or 1, step_size, spec.restarts or 1, _target(spec.target, encoding, dataset))
+    target = _target(spec.target, encoding, dataset)
+    if isinstance(target, int) and rivals is not None and not rivals[:, target].any():
+        message = f"under `threat.from` and `threat.to`, no row aims at the target `{spec.target}`"
+        raise InputError(message, "attack.target", "name a class that those rows can be taken for")
+    return Attack(spec.kind, spec.steps or 1, step_size, spec.restarts or 1, target)
 
 
 def _target(label: str | None, encoding: Encoding, dataset: Dataset) -> int | Literal["least_likely", "random"] | None:
     match label:
         case None | "least_likely" | "random":
             return label
-    if (known := find_class(dataset, label)) is None:
-        output = match_labels(encoding.classes, [label])[0]
-    else:
-        output = match_classes(encoding.classes, dataset)[known]
-    if output < 0:
+    if (output := find_output(label, encoding, dataset)) < 0:
         tip = f"a target is `least_likely`, `random` or one of {listed(encoding.classes, 12)}"
         raise InputError(f"there is no class `{label}` to aim at", "attack.target", tip)
-    return int(output)
+    return output
 
 
 def _gate_class(name: str, dataset: Dataset) -> str:

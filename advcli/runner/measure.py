@@ -9,10 +9,15 @@ from advcli import attacks
 from advcli.arrays import Floats, Ints, slices
 from advcli.attacks.settings import Attack
 from advcli.certify import PROOFS, STAGES
+from advcli.data.dataset import Dataset
 from advcli.errors import Fault
-from advcli.models.encoding import Model
+from advcli.models.encoding import Encoded, Model
+from advcli.models.lookup import Lookup
+from advcli.models.matching import match_classes
+from advcli.models.network import Network
 from advcli.results import Cell, describe
 from advcli.robustness.problem import block_rows
+from advcli.robustness.scores import predict, without
 from advcli.robustness.search import undecided
 from advcli.runner.inputs import EncodedInputs
 from advcli.runner.plan import STRONGEST_ATTACK, Plan
@@ -39,18 +44,23 @@ class Measurement:
     inputs: EncodedInputs
     grid: Floats
     reports_certified: bool
+    explained: bool  # The report says what the attackers win, for which every example is kept.
+    attacked: Ints  # The other rows keep their clean verdict.
     broken_at: Floats
     certified_to: Floats
-    examples: dict[int, Floats] = field(default_factory=dict)
+    examples: dict[int, Floats] = field(default_factory=dict)  # Their cells, as `Threat.cells` gives them.
     correct: dict[str, Ints] = field(default_factory=dict)  # These three are by the attack's name.
     hits: dict[str, Ints] = field(default_factory=dict)
     aimed: dict[str, int] = field(default_factory=dict)
 
     @staticmethod
     def start(plan: Plan, cell: Cell, model: Model, inputs: EncodedInputs) -> "Measurement":
-        never = np.full(len(inputs.test.y), np.inf)
         grids: dict[str, Floats] = {norm: np.array(grid) for norm, grid in plan.spec.epsilon.items()}
-        return Measurement(cell, model, inputs, grids[cell.norm], plan.certifies, never, -never)
+        certifies = plan.certifies and model.network.provable
+        grid, threat = grids[cell.norm], inputs.threats[cell.norm]
+        explained = threat.discrete or plan.spec.threat.is_specific
+        attacked, broken_at, certified_to = _clean_verdicts(model.network, threat, inputs.test, grid[-1])
+        return Measurement(cell, model, inputs, grid, certifies, explained, attacked, broken_at, certified_to)
 
     @property
     def linear(self) -> bool:
@@ -60,17 +70,57 @@ class Measurement:
     def threat(self) -> Threat:
         return self.inputs.threats[self.cell.norm]
 
+    @property
+    def lookups(self) -> tuple[Lookup, ...]:
+        return self.inputs.lookups[self.cell.norm]
+
+    @property
+    def held(self) -> Ints | None:
+        return self.inputs.held[self.cell.norm]
+
     def blocks(self, rows: Ints | None = None, most: int | None = None) -> Iterator[Block]:
         """Fixed by the sizes alone, so that results do not depend on the cores."""
         network, test = self.model.network, self.inputs.test
-        if rows is None:
-            rows = np.arange(len(test.y))
-        if most is None:
-            count = -(-len(rows) // block_rows(network))
-            if len(rows) * network.size > 10_000_000:  # An even number of long tasks keeps two cores busy.
+        for own, outputs in self._by_rivals(self.attacked if rows is None else rows):
+            count = -(-len(own) // block_rows(network))
+            if len(own) * network.size > 10_000_000:  # An even number of long tasks keeps two cores busy.
                 count += count % 2
-            most = -(-len(rows) // count)
-        return (Block(network, self.threat, self.grid, test.x, test.y, rows[part]) for part in slices(len(rows), most))
+            for part in slices(len(own), most or -(-len(own) // count)):
+                yield Block(network, self.threat, self.grid, test.x, test.y, own[part], self.held, outputs)
+
+    def _by_rivals(self, rows: Ints) -> Iterator[tuple[Ints, Ints | None]]:
+        """The rows, in groups that have the same `Block.outputs`."""
+        rivals, labels = self.threat.rivals, self.inputs.test.y[rows]
+        if rivals is not None:
+            for label in np.intersect1d(labels, np.flatnonzero(rivals.sum(axis=1) < len(rivals) - 1)):
+                yield rows[labels == label], np.r_[label, np.flatnonzero(rivals[label])]
+            rows = rows[rivals.sum(axis=1)[labels] == len(rivals) - 1]
+        if len(rows):
+            yield rows, None
+
+    def cells(self, rows: Ints) -> Floats:
+        """Those of the examples of rows that an attack broke."""
+        width = len(self.threat.movable) + len(self.lookups)
+        return np.array([self.examples[row] for row in rows.tolist()], np.float64).reshape(len(rows), width)
+
+    def example_inputs(self, rows: Ints) -> Floats:
+        """The model's inputs at the examples of broken rows. A row that is wrong when clean is its own example."""
+        x, changed = self.inputs.test.x[rows].astype(np.float64), np.flatnonzero(self.broken_at[rows] > 0)
+        for part in slices(len(changed), block_rows(self.model.network)):
+            x[changed[part]] = self.threat.inputs(x[changed[part]], self.cells(rows[changed[part]]))
+        return x
+
+    def taken_for(self, rows: Ints, scores: Floats) -> Ints:
+        """Each row's rival of highest score."""
+        labels, rivals = self.inputs.test.y[rows], self.threat.rivals
+        others = without(scores, labels) if rivals is None else np.where(rivals[labels], scores, -np.inf)
+        return np.asarray(others.argmax(axis=1))
+
+    def class_names(self, dataset: Dataset) -> list[str]:
+        """For each output, the data's name for its class, or else the model's."""
+        classes = self.model.encoding.classes
+        own = dict(zip(match_classes(classes, dataset).tolist(), dataset.classes, strict=True))
+        return [own.get(output, name) for output, name in enumerate(classes)]
 
     def add(self, found: BlockResult, attack_name: str | None = None) -> None:
         rows = found.rows
@@ -83,10 +133,30 @@ class Measurement:
         if len(clashes := rows[self.certified_to[rows] >= self.broken_at[rows]]):
             raise Fault(f"test row {clashes[0]} is both broken and certified for {describe(self.cell)}")
         if attack_name and found.correct is not None:
-            self.correct[attack_name] = self.correct.get(attack_name, 0) + found.correct
+            self.correct[attack_name] = self.correct[attack_name] + found.correct
         if attack_name and found.hits is not None:
             self.hits[attack_name] = self.hits.get(attack_name, 0) + found.hits
             self.aimed[attack_name] = self.aimed.get(attack_name, 0) + found.aimed
+
+
+def _clean_verdicts(network: Network, threat: Threat, test: Encoded, largest: float) -> tuple[Ints, Floats, Floats]:
+    """The rows to attack, and every row's two radii so far.
+
+    A row that is wrong when clean stays wrong, even if the class that it is taken for is no rival.
+    """
+    attacked, broken_at, certified_to = (
+        np.ones(len(test.y), bool),
+        np.full(len(test.y), np.inf),
+        np.full(len(test.y), -np.inf),
+    )
+    if threat.rivals is not None:
+        network, parts = network.without_saturating_end(), slices(len(test.y), block_rows(network))
+        with np.errstate(all="ignore"):
+            right = np.concatenate([predict(network.scores(test.x[part].astype(float)))[0] for part in parts]) == test.y
+        rivals = threat.rivals.sum(axis=1)[test.y]
+        attacked = (rivals == network.outputs - 1) | (right & (rivals > 0))
+        broken_at[~attacked & ~right], certified_to[~attacked & right] = 0, largest
+    return np.flatnonzero(attacked), broken_at, certified_to
 
 
 def attack(measurements: Sequence[Measurement], runner: TaskRunner, save_examples: bool) -> None:
@@ -96,7 +166,9 @@ def attack(measurements: Sequence[Measurement], runner: TaskRunner, save_example
         if each.linear and EXACT_LINEAR not in named.values():
             named[None] = EXACT_LINEAR  # It counts in `worst` and `certified`, and has no curve of its own.
         for name, settings in named.items():
-            for position, task in enumerate(_attack_tasks(each, settings, save_examples)):
+            if name:
+                each.correct[name] = np.full(len(each.grid), (each.certified_to >= 0).sum())  # Rows that do not attack.
+            for position, task in enumerate(_attack_tasks(each, settings, save_examples or each.explained)):
                 tasks[each, name, position] = task
     for (each, name, _), found in runner.run("attacking", tasks).items():
         each.add(found, name)
@@ -114,13 +186,13 @@ def _blocks_by_label(measurement: Measurement) -> Iterator[Block]:
     """The exact linear attack takes one label at a time."""
     labels = measurement.inputs.test.y
     most = 3 * block_rows(measurement.model.network)
-    order = np.argsort(labels, kind="stable")
+    order = measurement.attacked[np.argsort(labels[measurement.attacked], kind="stable")]
     groups = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(order) > most else [order]
     return (block for rows in groups for block in measurement.blocks(rows, most))
 
 
 def certify(measurements: Sequence[Measurement], runner: TaskRunner, method: CertifySpec) -> None:
-    networks = [each for each in measurements if not each.linear]
+    networks = [each for each in measurements if each.reports_certified and not each.linear]
     for stage in PROOFS[method.kind]:
         tasks = {
             (each, position): task
@@ -134,7 +206,7 @@ def certify(measurements: Sequence[Measurement], runner: TaskRunner, method: Cer
 def _proof_tasks(measurement: Measurement, stage: str, effort: float) -> Iterator[Task[BlockResult]]:
     proof, certified_to, broken_at = STAGES[stage], measurement.certified_to, measurement.broken_at
     rows = undecided(measurement.grid, certified_to, broken_at)
-    if not len(rows):
+    if not (len(rows) and proof.applies(measurement.threat)):
         return
     work_per_row = effort * float(np.clip(proof.work_per_row * len(rows), *proof.work_limits)) / len(rows)
     most = proof.rows_per_task

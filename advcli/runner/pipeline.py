@@ -1,17 +1,20 @@
 """A plan carried out: train, attack, certify, judge, report."""
 
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 from advcli.results import Results, RunOutput
 from advcli.runner import files, measure, summary
 from advcli.runner.blas import one_blas_thread
+from advcli.runner.example_files import examples_npz
 from advcli.runner.gates import judge
 from advcli.runner.inputs import Inputs
 from advcli.runner.measure import Measurement
 from advcli.runner.options import Options, Stopwatch
 from advcli.runner.plan import Plan
 from advcli.runner.self_checks import self_checks
+from advcli.runner.successes import all_successes
 from advcli.runner.tasks import task_runner
 from advcli.runner.train import train_models
 
@@ -31,9 +34,11 @@ def run(plan: Plan, inputs: Inputs, options: Options, stopwatch: Stopwatch, fold
     dataset = inputs.dataset
     records = tuple(record for each in measurements for record in summary.records(each, dataset))
     class_records = tuple(record for each in measurements for record in summary.class_records(each, dataset))
+    l0, spec = inputs.threats["l0"] if "l0" in plan.spec.norm else None, plan.spec
+    usual = next((inputs.threats[norm] for norm in spec.norm if norm != "l0"), None)
     results = Results(
         name=plan.spec.name,
-        unit=inputs.threat.unit_name,
+        unit=(usual or inputs.threats["l0"]).unit_name,
         records=records,
         overviews=tuple(summary.overview(each, dataset) for each in measurements),
         gates=judge(plan.spec.expect, records, class_records, inputs.gate_classes),
@@ -41,11 +46,14 @@ def run(plan: Plan, inputs: Inputs, options: Options, stopwatch: Stopwatch, fold
         notices=tuple(dict.fromkeys([*inputs.notices, *notices])),
         spec=files.saved_spec(plan.spec, dataset, folder) if folder else "",
         class_records=class_records,
-        columns=tuple(summary.column_units(dataset, inputs.threat.rules, plan.spec.threat.bounds == "data")),
+        columns=tuple(summary.column_units(dataset, usual, spec.threat.bounds == "data")) if usual else (),
         private=not (options.save_examples or plan.builtin_data),
+        l0_unit=l0.unit_name if l0 else "",
+        l0_columns=tuple(summary.column_units(dataset, l0, bounds_from_data=True)) if l0 else (),
     )
+    results = replace(results, successes=tuple(all_successes(results, measurements, dataset)))
     rows = [summary.row_results(each, dataset) for each in measurements]
-    examples = {each.cell: files.examples_npz(each) for each in measurements if options.save_examples}
+    examples = {each.cell: examples_npz(each) for each in measurements if options.save_examples}
     with stopwatch.timing("report"):
         contents = files.result_files(plan, inputs, chosen, measurements, results, rows, examples) if folder else {}
     return RunOutput(results, contents, pickle.dumps(rows, protocol=4), examples)

@@ -71,10 +71,10 @@ def _one_step_wins(measurement: Measurement) -> Iterator[Shortfall]:
 
 def _unsuitable_sweep(measurements: Sequence[Measurement]) -> Iterator[str]:
     grid, norm = measurements[0].grid, measurements[0].cell.norm
-    curves = np.array([count_unbroken(grid, each.broken_at) for each in measurements])
+    curves = np.array([count_unbroken(grid, each.broken_at[each.attacked]) for each in measurements])
     kept = curves / np.maximum(curves[:, :1], 1)
     gone = np.flatnonzero((kept <= 0.02).all(axis=0))
     if len(grid) > 1 and (kept[:, -1] > 0.95).all():
         yield f"Under {norm} the sweep stops at ε = {grid[-1]:g}, before accuracy starts to fall. Try larger ε."
-    elif len(gone) and 0 < gone[0] <= max(1, len(grid) // 4):
+    elif len(gone) and 0 < gone[0] <= max(1, len(grid) // 4) and (norm != "l0" or grid[gone[0]] > 1):
         yield f"Under {norm} accuracy is already gone at ε = {grid[gone[0]]:g}. Try smaller ε, and check the units."

@@ -6,11 +6,11 @@ import numpy as np
 
 from advcli.arrays import Ints
 from advcli.data.dataset import Dataset
+from advcli.data.rules import ResolvedThreat
 from advcli.results import CellSummary, ColumnUnit, Record, RowResults, accuracy_columns
 from advcli.robustness.linear import sensitivity
 from advcli.robustness.search import count_certified, count_unbroken
 from advcli.runner.measure import Measurement
-from advcli.threat.rules import ColumnRules
 
 MOST_SENSITIVE = 10  # Features that a linear model's summary names.
 
@@ -54,7 +54,7 @@ def overview(measurement: Measurement, dataset: Dataset) -> CellSummary:
     median = float(halved[0]) if len(halved) else None
     area = float(np.trapezoid(worst, grid) / grid[-1] if grid[-1] else worst[0])
     open_rows = int((counts["worst"] - counts["certified"]).max()) if "certified" in counts else None
-    if not measurement.linear:
+    if threat.discrete or not measurement.linear:
         return CellSummary(measurement.cell, float(worst[0]), median, area, open_rows)
     dual_norm, shares = sensitivity(measurement.model.network, threat, test.x, test.y, grid[-1] or 1)
     largest = [at for at in np.argsort(-shares, kind="stable")[:MOST_SENSITIVE] if shares[at] > 0]
@@ -77,12 +77,20 @@ def row_results(measurement: Measurement, dataset: Dataset) -> RowResults:
     )
 
 
-def column_units(dataset: Dataset, rules: ColumnRules, bounds_from_data: bool) -> Iterator[ColumnUnit]:
+def column_units(dataset: Dataset, threat: ResolvedThreat, bounds_from_data: bool) -> Iterator[ColumnUnit]:
+    """Dummy columns that were joined count as one."""
+    rules, categories = threat.rules, {place: rule for rule in threat.categories for place in rule.places}
+    reach = rules.furthest(np.ones(len(rules.unit)))
     for at, name in enumerate(dataset.columns):
         rises, falls = bool(rules.rises[at]), bool(rules.falls[at])
         width = float(rules.high[at] - rules.low[at])
-        if width == 0 or not (rises or falls):
+        if rule := categories.get(at):
+            if at == rule.places[0]:
+                yield ColumnUnit(rule.name, 1 / rule.cost, rule.steps[1] > 0, rule.steps[0] < 0, step=1, category=True)
+        elif width == 0 or reach[at] == 0 or not (rises or falls):
             yield ColumnUnit(name, unit=None, rises=False, falls=False)
         else:
-            shown_width = None if bounds_from_data or np.isinf(width) else width
-            yield ColumnUnit(name, float(rules.unit[at]), rises, falls, float(rules.step[at]), shown_width)
+            share = float(reach[at]) if rules.relative is not None and rules.relative[at] else None
+            width = min(np.inf if bounds_from_data else width, np.inf if share else float(reach[at]))
+            shown_width = None if np.isinf(width) else width
+            yield ColumnUnit(name, float(rules.unit[at]), rises, falls, float(rules.step[at]), shown_width, share)

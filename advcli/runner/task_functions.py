@@ -3,7 +3,7 @@
 Each helper process imports this module, so it leaves out the slow imports of `spec` and `data`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from advcli.certify import STAGES
 from advcli.models.network import Network
 from advcli.robustness.problem import RobustnessProblem, search_dtype
 from advcli.robustness.referee import Referee
+from advcli.robustness.trimming import trim
 from advcli.runner.tasks import TaskContext
 from advcli.threat.threat import Threat
 
@@ -31,10 +32,22 @@ class Block:
     x: Floats
     labels: Ints
     rows: Ints
+    held: Ints | None = None
+    outputs: Ints | None = None  # If not all classes are rivals: the rows' one label, and then its rivals.
+
+    @property
+    def among_rivals(self) -> Network:
+        """The network, less the scores of classes that do not count."""
+        if self.outputs is None:
+            return self.network
+        *body, last = self.network.layers
+        return Network((*body, replace(last, weight=last.weight[:, self.outputs], bias=last.bias[self.outputs])))
 
     def problem(self, network: Network, context: TaskContext) -> RobustnessProblem:
-        x, labels = self.x[self.rows], self.labels[self.rows]
-        return RobustnessProblem(network, self.threat, x, labels, self.grid, search_dtype(self.grid), context.progress)
+        x, held = self.x[self.rows], None if self.held is None else self.held[self.rows]
+        labels = self.labels[self.rows] if self.outputs is None else np.zeros_like(self.rows)
+        dtype = search_dtype(self.grid)
+        return RobustnessProblem(network, self.threat, x, labels, self.grid, dtype, context.progress, held)
 
     def task_size(self, passes: float) -> tuple[float, bool]:
         """The `cost` of a task that makes this many passes through the network, and whether it is `small`."""
@@ -48,16 +61,20 @@ class BlockResult:
     broken_at: Floats
     certified_to: Floats | None
     with_example: Ints  # Positions in `rows`.
-    examples: Floats
+    examples: Floats  # Their cells, as `Threat.cells` gives them.
     correct: Ints | None = None  # An attack's own count at each ε.
     hits: Ints | None = None  # At each ε, the rows that are predicted as their target.
     aimed: int = 0  # The rows that had a target.
 
 
 def run_attack(block: Block, attack: Attack, seed: int, save_examples: bool, context: TaskContext) -> BlockResult:
-    problem = block.problem(block.network.without_saturating_end(), context)
+    problem = block.problem(block.among_rivals.without_saturating_end(), context)
+    if block.outputs is not None and isinstance(attack.target, int):
+        attack = replace(attack, target=block.outputs.tolist().index(attack.target))
     found = ATTACKS[attack.kind].run(attack, problem, np.random.default_rng([seed, block.rows[0]]))
     broken_at = found.referee.broken_at
+    if attack.target is None:  # A trimmed example could fall short of its target.
+        trim(found.referee, np.flatnonzero(np.isfinite(broken_at) & (broken_at > 0)))
     wanted: Flags = save_examples | (block.rows < SHOWN_ROWS)
     kept = np.flatnonzero(np.isfinite(broken_at) & wanted)
     examples = found.referee.examples(kept)
@@ -70,9 +87,10 @@ def run_proof(
     block: Block, stage: str, certified_to: Floats, broken_at: Floats, work: float, context: TaskContext
 ) -> BlockResult:
     proof = STAGES[stage]
-    problem = block.problem(block.network.without_last_activation(), context)
+    problem = block.problem(block.among_rivals.without_last_activation(), context)
     referee = Referee(problem.in_float64() if proof.float64 else problem)
     referee.broken_at = broken_at.copy()
     certified_to = proof.run(referee, certified_to, work)
     newly_broken = np.flatnonzero(referee.broken_at < broken_at)
+    trim(referee, newly_broken)
     return BlockResult(block.rows, referee.broken_at, certified_to, newly_broken, referee.examples(newly_broken))

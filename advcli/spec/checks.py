@@ -19,6 +19,19 @@ def _sweeps(draft: Draft) -> Iterator[Problem]:
             yield Problem(f"`epsilon` has no values for {norm}", draft.where("epsilon"), tip)
 
 
+def _whole_counts(draft: Draft) -> Iterator[Problem]:
+    for key, budgets, where in (
+        ("epsilon", draft.spec.epsilon, draft.root.at("epsilon")),
+        ("train.epsilon", draft.spec.train.epsilon, draft.root.at("train").at("epsilon")),
+    ):
+        if fractions := [epsilon for epsilon in budgets.get("l0", ()) if not epsilon.is_integer()]:
+            example = "[1, 2, 3]" if key == "epsilon" else "1"
+            if len(draft.spec.norm) > 1:
+                example = f"{{{next(norm for norm in draft.spec.norm if norm != 'l0')}: ..., l0: {example}}}"
+            message = f"under l0, `{key}` counts the changed columns, so it cannot be {fractions[0]:g}"
+            yield Problem(message, where.at("l0").where, f"give whole numbers, as in `epsilon: {example}`")
+
+
 def _gates(draft: Draft) -> Iterator[Problem]:
     """With its gates lost, as to a wrong indent or an unset variable, a run would pass whatever it found."""
     for name, value in draft.root.pairs.items():
@@ -82,6 +95,7 @@ def _size(draft: Draft) -> Iterator[Problem]:
 
 _CHECKS: dict[Callable[[Draft], Iterator[Problem]], set[str]] = {
     _sweeps: {"norm", "epsilon"},
+    _whole_counts: {"norm"},
     _gates: set(),
     training_conflicts: {"model", "norm", "alpha", "train"},
     _reach: {"norm", "epsilon", "attack"},

@@ -82,6 +82,13 @@ def _share(node: Node) -> float:
     return value
 
 
+def _reach(node: Node) -> float | str:
+    """A share stays text, such as `10%`, so that it is written back as it was meant."""
+    if not 0 <= _to_share(node.text) <= limits.MAGNITUDE:
+        raise wrong(node, "a number or a percentage of 0 or more", _number_tip(node.holding(node.text.rstrip("%"))))
+    return f"{100 * _to_share(node.text):.12g}%" if node.text.endswith("%") else _to_number(node.text)
+
+
 def _interval(node: Node) -> tuple[float, float]:
     def side(typed: Node, infinity: float) -> float:
         is_open = typed.null or typed.word == "none" or _to_number(typed.text) == infinity
@@ -212,6 +219,7 @@ Share = Annotated[float, Field(ge=0, le=1), Form(_share, or_spelled)]
 Count = Annotated[int, Field(ge=1), WHOLE]
 Steps = Annotated[int, Field(ge=1, le=limits.STEPS), WHOLE]
 Seed = Annotated[int, Field(ge=0, le=limits.SEED), WHOLE]
+Reach = Annotated[float | str, Form(_reach, lambda _: or_spelled({"type": "number", "minimum": 0}))]
 Interval = Annotated[tuple[float, float], Form(_interval, _interval_schema)]
 Flag = Annotated[bool, Form(_flag, lambda schema: any_of(schema, any_case(["true", "false", *_TRUTHS])))]
 Text = Annotated[str, Form(_text, lambda _: _ANY_SCALAR.copy())]

@@ -1,6 +1,6 @@
 """The spec's keys. Each is declared once, with its type, its default and what it means.
 
-Those of `model` and `train` have files of their own.
+Those of `model`, `train` and `threat` have files of their own.
 """
 
 from collections.abc import Sequence
@@ -27,7 +27,6 @@ from advcli.spec.forms import (
 )
 from advcli.spec.model import MODELS, Model
 from advcli.spec.scalars import (
-    COLUMN,
     DECIMAL,
     DELIMITER,
     TEST_ROWS,
@@ -36,17 +35,16 @@ from advcli.spec.scalars import (
     File,
     Flag,
     FolderName,
-    Interval,
     Name,
     Positive,
     Seed,
     Share,
     Steps,
     Text,
-    read_column,
     read_file,
 )
 from advcli.spec.sweep import ByNorm, Epsilon, Norm, Sweep
+from advcli.spec.threat import Column, Columns, ThreatSpec
 from advcli.spec.train import TrainingAttack, TrainSpec
 from advcli.spec.tree import Node
 
@@ -62,11 +60,7 @@ ATTACK_SETTINGS: dict[str, dict[str, Any]] = {
 }
 """The settings that a kind of attack takes, if any, with their defaults."""
 
-Column = Annotated[str | int, COLUMN]
-Columns = AnyNumberOf[Column]
 Restarts = Annotated[int, Field(ge=1, le=limits.RESTARTS), WHOLE]
-Unit = Word[Literal["raw", "std", "range"] | Positive]
-BY_COLUMN = Form(read_key=read_column)
 
 
 class DatasetSpec(Section):
@@ -113,19 +107,6 @@ class AttackSpec(Section):
             problems.append(Problem(f"`{self.kind}` takes no `{setting}`", node.at(setting).where, tip))
         problems.raise_any()
         return self.model_copy(update=defaults | typed)
-
-
-class ThreatSpec(Section):
-    units: Annotated[Unit | dict[Column, Unit], BY_COLUMN] | None = key(
-        None, "The unit of ε: raw, std, range, a number, or one for each column. Default: std for tables, else raw."
-    )
-    bounds: Annotated[Word[Literal["none", "data"] | Interval] | dict[Column, Interval], BY_COLUMN] | None = key(
-        None, "none, data, [low, high], or a pair for each column. Default: [0, 1] for built-in images, else none."
-    )
-    frozen: Columns = key((), "Columns that cannot change.")
-    increase_only: Columns = key((), "Columns that can only rise.")
-    decrease_only: Columns = key((), "Columns that can only fall.")
-    integer: Columns = key((), "Columns that change by whole numbers.")
 
 
 class GateSpec(Section):

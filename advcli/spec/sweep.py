@@ -11,9 +11,9 @@ from advcli.spec.forms import Form, Json, Many, SchemaWriter, Section, T, any_ca
 from advcli.spec.scalars import WHOLE, Flag, NotNegative, Positive, rounded
 from advcli.spec.tree import Node
 
-NormName = Literal["linf", "l2", "l1"]
+NormName = Literal["linf", "l2", "l1", "l0"]
 NORMS = get_args(NormName)
-_SPELLINGS = {"inf": "linf", ".inf": "linf", "l_inf": "linf", "l∞": "linf", "2": "l2", "1": "l1"}
+_SPELLINGS = {"inf": "linf", ".inf": "linf", "l_inf": "linf", "l∞": "linf", "2": "l2", "1": "l1", "0": "l0"}
 
 
 class RangeSpec(Section):
@@ -86,7 +86,7 @@ def _for_every_norm(grids: Json, node: Node) -> Json:
 
 
 def _norm_schema(schema: Json) -> Json:
-    return any_of(schema, any_case([*NORMS, *_SPELLINGS]), {"enum": [1, 2]})
+    return any_of(schema, any_case([*NORMS, *_SPELLINGS]), {"enum": [0, 1, 2]})
 
 
 def _by_norm_schema(schema: Json) -> Any:

@@ -8,7 +8,7 @@ from operator import itemgetter
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from advcli.results import CELL, FORMAT, Results, grouped
+from advcli.results import CELL, FORMAT, ColumnUnit, Results, grouped
 from advcli.store.read_csv import counts_digest
 from advcli.store.swap import RUN_JSON, content_digest, digest_when_written
 
@@ -24,12 +24,21 @@ def run_summary(results: Results) -> dict[str, Any]:
         "name": results.name,
         "unit": results.unit,
         "checks": [vars(check) for check in results.self_checks],
-        "columns": [vars(column) for column in results.columns],
+        "columns": list(map(_column, results.columns)),
+        **(
+            {"l0_unit": results.l0_unit, "l0_columns": list(map(_column, results.l0_columns))}
+            if results.l0_unit
+            else {}
+        ),
         "classes": [
             dict(zip(_CLASS_CURVE, key, strict=True), correct=[point["correct"] for point in points])
             for key, points in curves.items()
         ],
     }
+
+
+def _column(column: ColumnUnit) -> dict[str, Any]:
+    return {key: value for key, value in vars(column).items() if value or key not in ("share", "category")}
 
 
 def with_manifest(files: Mapping[str, bytes], owner: str | None) -> dict[str, bytes]:

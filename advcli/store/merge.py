@@ -26,8 +26,11 @@ def merge(folders: Sequence[Path]) -> Results:
     distinct = {os.path.realpath(folder): folder for folder in folders}
     runs = [read_folder(folder) for folder in distinct.values()]
     specs = [_settings(run) for run in runs]
+    counted = [run for run in runs if "l0_unit" in run.run]
+    measured = [run for run in runs if run.run["unit"] != run.run.get("l0_unit")] or runs  # Under another norm than L0.
     settings = [
-        spec | {"unit": run.run["unit"], "run": name} for run, spec, name in zip(runs, specs, _names(runs), strict=True)
+        spec | {"run": name} | ({"unit": run.run["unit"]} if run in measured else {})
+        for run, spec, name in zip(runs, specs, _names(runs), strict=True)
     ]
     varying = _varying(runs, specs, settings)
 
@@ -45,12 +48,10 @@ def merge(folders: Sequence[Path]) -> Results:
         if not spec and len(runs) > 1:
             notices.append(f"{run.path} has no spec.yaml from its run, so its settings are left blank")
 
-    units = sorted({run.run["unit"] for run in runs})
+    units = sorted({run.run["unit"] for run in measured})
     if len(units) > 1:
         notices.append(f"ε is not comparable between these runs, which measure it in {' and in '.join(units)}")
     names = list(dict.fromkeys(str(run.run.get("name", run.path.name)) for run in runs))
-    same_threat = len({run.run["fingerprints"]["threat"] for run in runs}) == 1
-    column_units = max((run.run.get("columns", ()) for run in runs), key=len) if same_threat else ()
     return Results(
         name=", ".join(names) if len(names) <= 3 else f"{len(runs)} runs",
         unit=units[0] if len(units) == 1 else "each run's own unit",
@@ -58,16 +59,24 @@ def merge(folders: Sequence[Path]) -> Results:
         self_checks=tuple(checks),
         notices=tuple(notices),
         class_records=tuple(class_records),
-        columns=tuple(ColumnUnit(**column) for column in column_units),
+        columns=_shared_columns(measured, "threat", "columns"),
         varying=varying,
+        l0_unit=" or ".join(sorted({run.run["l0_unit"] for run in counted})),
+        l0_columns=_shared_columns(counted, "l0_threat", "l0_columns"),
     )
+
+
+def _shared_columns(runs: Sequence[ResultFolder], fingerprint: str, key: str) -> tuple[ColumnUnit, ...]:
+    if len({run.run["fingerprints"][fingerprint] for run in runs}) != 1:
+        return ()
+    return tuple(ColumnUnit(**column) for column in max((run.run.get(key, ()) for run in runs), key=len))
 
 
 def _varying(runs: Sequence[ResultFolder], specs: Sequence[Settings], settings: Sequence[Settings]) -> tuple[str, ...]:
     """The keys that differ. One that a label usually shows is added only if two curves would be confused without it."""
     differing = _differing([spec for spec in specs if spec])
     keys = [key for key in differing if key not in _LABELS]
-    if len({own["unit"] for own in settings}) > 1:
+    if len({own["unit"] for own in settings if "unit" in own}) > 1:
         keys.append("unit")
     confused = [(settings[first], settings[second]) for first, second in _overlapping(runs)]
     for candidate in [*(key for key in differing if key in _LABELS), "run"]:

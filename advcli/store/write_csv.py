@@ -26,13 +26,17 @@ def csv_files(results: Results, row_results: Sequence[RowResults] = ()) -> dict[
     return files
 
 
+def table_csv(header: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:
+    return _encode([_line(header), *map(_line, rows)])
+
+
 def as_written(record: Record) -> Record:
     """A record with the digits that the files and --json give."""
     return record | {key: round(float(record[key]), 6) for key in _SHARES if record[key] is not None}
 
 
 def _records_csv(records: Sequence[Record], columns: Sequence[str]) -> bytes:
-    return _encode([_line(columns), *(_line(map(as_written(record).get, columns)) for record in records)])
+    return table_csv(columns, (map(as_written(record).get, columns) for record in records))
 
 
 def _row_lines(rows: RowResults) -> bytes:

@@ -5,6 +5,7 @@ further thought, and float32 keeps its digits even where a column lies near 1e6.
 """
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -25,7 +26,7 @@ class Region:
     lattice: Lattice | None = None
     one_way: tuple[Flags, Flags] | None = None  # Which features rise and which fall, if not all do both.
 
-    def take(self, rows: Ints | slice) -> "Region":
+    def take(self, rows: Ints | slice) -> Self:
         lattice = None if self.lattice is None else self.lattice.take(rows)
         return replace(self, radius=self.radius[rows], box=self.box.take(rows), lattice=lattice)
 
@@ -33,10 +34,13 @@ class Region:
         return np.zeros((len(self.radius), self.features), self.radius.dtype)
 
     def sample(self, rng: np.random.Generator) -> Floats:
-        return self.box.clip(self.norm.sample(rng, (len(self.radius), self.features)) * self.radius)
+        u = self.box.clip(self.norm.sample(rng, (len(self.radius), self.features)) * self.radius)
+        return u if self.norm.convex else self.project(u)
 
     def along(self, direction: Floats) -> Floats:
-        """A whole ε in a direction of length 1, clipped to the box."""
+        """A whole ε in a direction of length 1, clipped to the box. Under L0, the point best aligned with it."""
+        if not self.norm.convex:
+            return self.round(self.maximise(direction))
         return self.round(self.box.clip(direction * self.radius))
 
     def ascend(self, u: Floats, g: Floats, size: Floats) -> Floats:
@@ -60,7 +64,9 @@ class Region:
         return self.norm.upper_bound(functions, self.radius, self.box)
 
     def round(self, u: Floats) -> Floats:
-        """A point of the lattice near u, which must be in ball ∩ box."""
+        """A point of the lattice near u, which must be in the convex hull of ball ∩ box."""
+        if not self.norm.convex:
+            u = self.project(u.copy())
         if self.lattice is None:
             return u
         return self.box.clip(self.norm.round(u, self.radius, self.lattice))

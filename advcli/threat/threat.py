@@ -1,89 +1,119 @@
 """A norm and the column rules, as they apply to one network's inputs."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from advcli.arrays import Flags, Floats, Ints, positive_part, safe_divide
 from advcli.threat.box import Box
-from advcli.threat.lattice import EPSILON_ROUNDING, Lattice
+from advcli.threat.categories import CategoryColumn, spans
+from advcli.threat.category_region import CategoryRegion
+from advcli.threat.lattice import Lattice
 from advcli.threat.norms.protocol import Norm
 from advcli.threat.region import Region
+from advcli.threat.room import Room
 from advcli.threat.rules import ColumnRules
 
 ON_STEP = 1e-9
 """A value within this share of a step from the lattice is on it."""
 
 
-class Room(NamedTuple):
-    """How the column rules let each row move, whatever ε is. With a lattice it is in float64, to count steps."""
-
-    box: Box
-    lattice: Lattice | None
-    dtype: DTypeLike
-
-    def take(self, rows: Ints) -> "Room":
-        return Room(self.box.take(rows), None if self.lattice is None else self.lattice.take(rows), self.dtype)
-
-
 @dataclass(frozen=True)
 class Threat:
-    """`rules` and `missing_flags` have an entry for each of the `movable` inputs.
+    """`rules` and `missing_flags` have an entry for each of the `movable` inputs, the numbers. There is at least one.
 
     A missing flag is the input that is 1 where the cell is missing, or −1 if there is none. A model that reads such a
     flag takes "missing" for a category, so the cell stays as it is.
+
+    `rivals[label]` marks the classes that a row of that label tries to be taken for. With none, it does not attack.
+    The numerics do not read it: they are given only the rows that attack, and a network with only their rivals.
     """
 
     norm: Norm
     movable: Ints
     rules: ColumnRules
     missing_flags: Ints
+    categories: tuple[CategoryColumn, ...] = ()
+    rivals: Flags | None = None
 
-    def room(self, x: Floats, dtype: DTypeLike) -> Room:
+    @property
+    def features(self) -> int:
+        """The entries of a move."""
+        return len(self.movable) + sum(len(column.table) for column in self.categories)
+
+    @property
+    def discrete(self) -> bool:
+        """Whether the attacker chooses among columns or categories, so that a region is not convex."""
+        return bool(self.categories) or not self.norm.convex
+
+    def room(self, x: Floats, dtype: DTypeLike, held: Ints | None = None) -> Room:
+        """`held` has each row's category in each of `categories`. Two categories can give the same inputs."""
         values = self._movable_values(x)
         if not self.rules.step.any() and self._inside_bounds(values):
-            return Room(self._keep_missing(self._to_bounds(values, dtype), x), None, dtype)
+            return Room(self._keep_missing(self._to_bounds(values, dtype), x), None, dtype, held)
         values = values.astype(np.float64)
         low, high = (np.broadcast_to(side, values.shape) for side in self._to_bounds(values, np.float64))
         start = Box(-self._first_move(values, -1), self._first_move(values, 1))
         step = self.rules.step / self.rules.unit
         slack = 2 * ON_STEP * step  # A value that is only nearly on a step must still reach the last one.
         box = Box(np.where(low < 0, low - slack, 0), np.where(high > 0, high + slack, 0))
-        return Room(self._keep_missing(box, x), Lattice(start, step), dtype)
+        return Room(self._keep_missing(box, x), Lattice(start, step), dtype, held)
 
-    def region(self, room: Room, epsilons: Floats) -> Region:
-        """The region of rows with this `room`, each with its own ε (in float64)."""
-        radius = epsilons.astype(room.dtype)[:, None]
-        if room.lattice is None:
-            box, lattice = Box(np.maximum(room.box.low, -radius), np.minimum(room.box.high, radius)), None
-        else:
-            box, lattice = _whole_steps(room.box, room.lattice, epsilons[:, None], room.dtype)
+    def region(self, room: Room, epsilons: Floats, free: Flags | None = None) -> Region:
+        """The region of rows with this `room`, each with its own ε (in float64) and its `free` category columns."""
+        radius, box, lattice = room.within(epsilons)
         one_way = None if (self.rules.rises & self.rules.falls).all() else (self.rules.rises, self.rules.falls)
-        return Region(self.norm, radius, box, len(self.movable), lattice, one_way)
+        numbers = Region(self.norm, radius, box, len(self.movable), lattice, one_way)
+        return CategoryRegion.around(numbers, room, epsilons, self.categories, free) if self.categories else numbers
 
     def steepest_allowed(self, g: Floats) -> Floats:
-        """The steepest step of length 1 among the directions that the column rules allow."""
+        """The direction that `Region.along` takes to follow g: the steepest of length 1 that the column rules allow."""
+        if self.discrete:
+            return g
         if not (self.rules.rises & self.rules.falls).all():
             g = g * np.where(g > 0, self.rules.rises, self.rules.falls)
         return self.norm.steepest(g, np.ones(1, g.dtype))
 
-    def moved(self, x: Floats, u: Floats) -> Floats:
-        """x + δ in float64, free of the rounding that would leave it just off a step or past a bound."""
-        rules, before = self.rules, self._movable_values(x)
-        values = u * rules.unit
+    def largest_sums(self, weight: Floats) -> Floats:
+        """For each output of a first layer, a bound on the sizes of the terms that a move adds, for each unit of ε."""
+        sizes = np.abs(weight)
+        sums = self.norm.dual_length(sizes[self.movable].T * self.rules.unit)[:, 0]
+        for column in self.categories:
+            sums += 2 * (np.abs(column.table) @ sizes[column.inputs]).max(axis=0) / column.cost
+        return sums
+
+    def cells(self, x: Floats, u: Floats, held: Ints | None = None) -> Floats:
+        """What the columns that can change hold after a real move: the numbers, and then each column's category.
+
+        The numbers are in float64, free of the rounding that would leave them just off a step or past a bound.
+        """
+        rules, before, moves = self.rules, self._movable_values(x), u[:, : len(self.movable)]
+        values = moves * rules.unit
         values += before
         if rules.step.any():
             on_steps = rules.anchor + np.rint(safe_divide(values - rules.anchor, rules.step)) * rules.step
             on_steps = np.where(np.abs(on_steps - rules.high) < ON_STEP * rules.step, rules.high, on_steps)
             values = np.where(rules.step > 0, on_steps, values)
-        np.copyto(Box(rules.low, rules.high).clip(values), before, where=u == 0)
-        if len(self.movable) == x.shape[1]:
+        np.copyto(Box(rules.low, rules.high).clip(values), before, where=moves == 0)
+        if held is None:
             return values
+        parts = zip(spans(self.categories, len(self.movable)), held.T, strict=True)
+        taken = [np.where(u[:, part].any(axis=1), u[:, part].argmax(axis=1), own) for part, own in parts]
+        return np.column_stack([values, *taken])
+
+    def inputs(self, x: Floats, cells: Floats) -> Floats:
+        """The network's inputs, once the rows hold these `cells`."""
+        if len(self.movable) == x.shape[1] and not self.categories:
+            return cells
         point = x.astype(np.float64)
-        point[:, self.movable] = values
+        point[:, self.movable] = cells[:, : len(self.movable)]
+        for column, taken in zip(self.categories, cells[:, len(self.movable) :].T, strict=True):
+            point[:, column.inputs] = column.table[taken.astype(np.intp)]
         return point
+
+    def moved(self, x: Floats, u: Floats, held: Ints | None = None) -> Floats:
+        return self.inputs(x, self.cells(x, u, held))
 
     def _movable_values(self, x: Floats) -> Floats:
         return x if len(self.movable) == x.shape[1] else x[:, self.movable]
@@ -107,7 +137,11 @@ class Threat:
             return moves
 
         rules = self.rules
-        return Box(*np.broadcast_arrays(distance(rules.low, rules.falls), distance(rules.high, rules.rises)))
+        low, high = distance(rules.low, rules.falls), distance(rules.high, rules.rises)
+        if rules.reach is not None:
+            reach = (rules.furthest(values) / rules.unit).astype(dtype)
+            low, high = np.maximum(low, -reach), np.minimum(high, reach)
+        return Box(*np.broadcast_arrays(low, high))
 
     def _keep_missing(self, box: Box, x: Floats) -> Box:
         if (self.missing_flags < 0).all():
@@ -122,15 +156,3 @@ class Threat:
         position = safe_divide(direction * (values - rules.anchor) + to_bounds, rules.step)
         to_step = np.ceil(position - ON_STEP) - position
         return np.asarray((to_bounds + np.where(to_step > ON_STEP, to_step * rules.step, 0)) / rules.unit)
-
-
-def _whole_steps(box: Box, lattice: Lattice, epsilons: Floats, dtype: DTypeLike) -> tuple[Box, Lattice | None]:
-    """The box cut to ε and then to the lattice, and the lattice if anything can still move on it."""
-    jumps = (lattice.step > 0) | (lattice.start.low < 0) | (lattice.start.high > 0)
-    reach = epsilons * np.where(jumps, 1 + EPSILON_ROUNDING, 1)
-    down, _ = lattice.neighbours(np.maximum(box.low, -reach))
-    up, _ = lattice.neighbours(np.minimum(box.high, reach))
-    start = Box(lattice.start.low * (down > 0), lattice.start.high * (up > 0))
-    matters = (lattice.step * (up + down)).any() or start.low.any() or start.high.any()
-    narrowed = Lattice(Box(start.low.astype(dtype), start.high.astype(dtype)), lattice.step.astype(dtype))
-    return Box((-down).astype(dtype), up.astype(dtype)), narrowed if matters else None

@@ -11,7 +11,8 @@ from advcli.data.rules import resolve_threat
 from advcli.data.sources.in_memory import from_memory
 from advcli.errors import InputError
 from advcli.models.usage import column_use
-from advcli.spec.schema import DatasetSpec, ThreatSpec
+from advcli.spec.schema import DatasetSpec
+from advcli.spec.threat import ThreatSpec
 
 
 def table(repeats=1, **columns):
@@ -113,7 +114,7 @@ def test_a_float32_row_on_its_bound_is_inside():
         ({"frozen": ("age", "pay"), "bounds": "data"}, "nothing can move"),
         ({"increase_only": ("age",), "decrease_only": (0,)}, "both name `age`"),
         ({"increase_only": ("age",), "frozen": ("age",)}, "both name `age`"),
-        ({"increase_only": ("town",)}, "holds text"),
+        ({"increase_only": ("town",)}, "holds categories"),
         ({"integer": ("pay",)}, "holds 1.5"),
         ({"units": {"age": 1, 0: 2}}, "two values"),
     ],

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from advcli.spec import limits, model, schema, sweep, train
+from advcli.spec import limits, model, schema, sweep, threat, train
 from advcli.spec.forms import descriptions
 from advcli.spec.loader import load_spec, parse_spec
 from advcli.spec.names import attack_names, model_names
@@ -22,7 +22,7 @@ SECTIONS = {
     "attack": [schema.AttackSpec],
     "train": [train.TrainSpec],
     "certify": [schema.CertifySpec],
-    "threat": [schema.ThreatSpec],
+    "threat": [threat.ThreatSpec],
     "expect": [schema.GateSpec],
     "epsilon": [sweep.RangeSpec],
 }

@@ -16,7 +16,8 @@ from advcli.spec.dump import dump_spec
 from advcli.spec.loader import load_spec, parse_evaluation, parse_spec
 from advcli.spec.model import FileSpec, LogisticSpec, MlpSpec
 from advcli.spec.names import attack_names, model_names
-from advcli.spec.schema import AttackSpec, CertifySpec, DatasetSpec, Spec, ThreatSpec
+from advcli.spec.schema import AttackSpec, CertifySpec, DatasetSpec, Spec
+from advcli.spec.threat import ThreatSpec
 from advcli.spec.train import TrainSpec
 
 BASE = {"dataset": "digits", "model": "mlp", "epsilon": "0.1"}
@@ -274,7 +275,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("epsilon: {stop: 1, log: true}", 1, "above 0"),
         ("epsilon: {start: 2, stop: 1}", 1, "swap"),
         ("norm: [l1, l2]\nepsilon: {l1: 1}", 2, "no values for l2"),
-        ("norm: l3", 1, "`linf`, `l2` or `l1`"),
+        ("norm: l3", 1, "`linf`, `l2`, `l1` or `l0`"),
         ("alpha: 1.5", 1, "from 0 to 1"),
         ("alpha: 0.5", 1, "needs `train.epsilon`"),
         ("alpha: 0.5\ntrain: {epsilon: 0}", 2, "above 0"),

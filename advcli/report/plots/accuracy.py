@@ -5,7 +5,7 @@ that has a panel to itself spends the colours on its attacks.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from matplotlib.axes import Axes
@@ -27,13 +27,15 @@ BASE_RATE: Style = {"color": "#888888", "linewidth": 0.8, "zorder": 1}
 WEAKEST: Style = {"linewidth": 2.2, "linestyle": (0, (0.01, 1.8)), "dash_capstyle": "round"}
 
 
-def draw_accuracy(models: Sequence[ModelCurves], unit: str) -> Plot:
+def draw_accuracy(models: Sequence[ModelCurves], unit_of: Callable[[str], str]) -> Plot:
     norms = [list(_split(group)) for group in by_norm(models).values()]
     groups = [group for own in norms for group in own[: MAX_PANELS // len(norms)]]
     panels = []
     for group in groups:
         title = describe(group[0].cell, seed=False, parts=_title_parts(group))
-        panels.append(Panel(title, f"ε, in {unit}", "accuracy (%)", _legend(group), partial(_draw, group)))
+        panels.append(
+            Panel(title, f"ε, in {unit_of(group[0].cell.norm)}", "accuracy (%)", _legend(group), partial(_draw, group))
+        )
     notes = []
     if (drawn := len({id(model) for group in groups for model in group})) < len(models):
         notes.append(f"Showing {drawn} of {len(models):,} pairs of model and norm; see results.csv.")
@@ -148,10 +150,10 @@ def _draw(group: list[ModelCurves], axes: Axes) -> None:
             weakest = model.classes[model.weakest_class]
             axes.plot(grid, [100 * weakest.worst(epsilon) for epsilon in grid], color=colour, clip_on=False, **WEAKEST)
             axes.axhline(100 * model.base_rate, **BASE_RATE)
-    _set_ticks(axes, sorted({epsilon for model in group for epsilon in model.grid}))
+    _set_ticks(axes, sorted({epsilon for model in group for epsilon in model.grid}), whole=group[0].cell.norm == "l0")
 
 
-def _set_ticks(axes: Axes, grid: list[float]) -> None:
+def _set_ticks(axes: Axes, grid: list[float], whole: bool) -> None:
     positive = [epsilon for epsilon in grid if epsilon > 0]
     # On a linear axis, half of such a sweep would crowd into the first fifth.
     if len(positive) > 2 and positive[len(positive) // 2] < positive[-1] / 5 and positive[-1] >= 30 * positive[0]:
@@ -161,7 +163,7 @@ def _set_ticks(axes: Axes, grid: list[float]) -> None:
         axes.set_xticks([0, *powers[:: 1 + len(powers) // 7]])
         axes.minorticks_off()
     else:
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10], integer=whole))
     axes.xaxis.set_major_formatter(lambda value, _: number(value))
     axes.set(xlim=(0, grid[-1] or 1), ylim=(0, 100), yticks=range(0, 101, 20))
     axes.grid(True)

@@ -18,6 +18,9 @@ class L1(Norm):
     def dual_length(self, g: Floats) -> Floats:
         return np.asarray(np.abs(g).max(axis=1, keepdims=True))
 
+    def joined(self, length: Floats, other: Floats) -> Floats:
+        return length + other
+
     def remaining_radius(self, radius: Floats, used: Floats) -> Floats:
         return radius - used
 

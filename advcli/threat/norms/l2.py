@@ -16,6 +16,9 @@ class L2(Norm):
     def dual_length(self, g: Floats) -> Floats:
         return self.length(g)
 
+    def joined(self, length: Floats, other: Floats) -> Floats:
+        return np.hypot(length, other)
+
     def remaining_radius(self, radius: Floats, used: Floats) -> Floats:
         return np.sqrt((radius - used) * (radius + used))
 

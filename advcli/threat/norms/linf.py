@@ -15,6 +15,9 @@ class Linf(Norm):
     def dual_length(self, g: Floats) -> Floats:
         return row_sum(np.abs(g))
 
+    def joined(self, length: Floats, other: Floats) -> Floats:
+        return np.maximum(length, other)
+
     def remaining_radius(self, radius: Floats, used: Floats) -> Floats:
         return radius
 

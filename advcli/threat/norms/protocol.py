@@ -4,7 +4,7 @@ Every box given to a norm already lies within ± radius.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -26,10 +26,15 @@ class Polytope(NamedTuple):
 
 
 class Norm(Protocol):
+    convex: ClassVar[bool] = True
+
     def length(self, u: Floats) -> Floats: ...
 
     def dual_length(self, g: Floats) -> Floats:
         """The largest g·u at length 1."""
+
+    def joined(self, length: Floats, other: Floats) -> Floats:
+        """The length of two moves together, if they are in different columns."""
 
     def remaining_radius(self, radius: Floats, used: Floats) -> Floats:
         """The most that is left of a ball for moving further outwards from a point of this length."""

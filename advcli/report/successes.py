@@ -1,0 +1,121 @@
+"""What the attackers win, in words for a committee and as tables."""
+
+from collections.abc import Iterator, Sequence
+
+from advcli.report.curves import ModelCurves, by_norm
+from advcli.report.tables import MAX_IN_FULL, TextTable
+from advcli.report.text import evenly_spaced, feature, joined, left_out, number, numbers, plain, shorten
+from advcli.results import ColumnChange, Results, Successes
+
+MAX_TOLD = 4  # Models, in each norm, that get a paragraph and a table of changes.
+MAX_NAMED = 3  # Columns, and further ε, in a paragraph.
+MAX_EPSILONS = 6
+COUNTS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+
+
+def _of_first_seeds(results: Results, models: Sequence[ModelCurves]) -> list[tuple[ModelCurves, Successes]]:
+    found = {each.cell: each for each in results.successes}
+    return [(model, found[model.cell]) for model in models if model.cell in found]
+
+
+def paragraphs(results: Results, models: Sequence[ModelCurves]) -> Iterator[str]:
+    """For the models of one norm: Of 70 `bad` rows that …, 50 (71%) are taken for `good` after changing one column."""
+    for model, won in evenly_spaced(_of_first_seeds(results, models), MAX_TOLD):
+        name = model.first_seed_label if len(model.cells) > 1 else model.label
+        name = f"{model.label_parts[0]} ({name.partition(', ')[2]})" if name != model.label_parts[0] else name
+        kind = f"{_classes(won.attackers, 'and')} " if won.attackers else ""
+        if not won.rows:
+            yield f"{name} gets none of the {kind}rows right, so they need no attack."
+            continue
+        text = (
+            f"Of the {won.rows:,} {kind}row{'s' * (won.rows != 1)} that {name} gets right, {_broken(won, won.epsilon)} "
+        )
+        text += "is" if won.broken[won.epsilon] == 1 else "are"
+        text += f" taken for {_classes(won.rivals, 'or') if won.rivals else 'another class'}"
+        text += f" {_effort(results, won, won.epsilon)}"
+        later = [each for each in won.broken if each > won.epsilon] if won.cell.norm == "l0" else []
+        later = [
+            each for before, each in zip([won.epsilon, *later], later, strict=False) if won.broken[before] < won.rows
+        ]
+        text += "".join(f"; {_broken(won, each)} after {_count(each)}" for each in later[: MAX_NAMED - 1]) + "."
+        if used := [f"{_name(change)} ({change.rows:,})" for change in won.changes[:MAX_NAMED]]:
+            text += f" The most used {'is' if len(used) == 1 else 'are'} {joined(used, 'and')}."
+        yield text
+
+
+def _classes(names: Sequence[str], word: str) -> str:
+    shown = [f"`{shorten(plain(name), 40)}`" for name in names[:MAX_NAMED]]
+    return joined([*shown, f"{len(names) - MAX_NAMED:,} more"] if len(names) > MAX_NAMED else shown, word)
+
+
+def _broken(won: Successes, epsilon: float) -> str:
+    broken, most = won.broken[epsilon], won.unproved[epsilon]
+    if most == broken:
+        return f"{broken:,} ({_rate(broken, won.rows)}%)" if broken else "none"
+    if most == won.rows:
+        return f"at least {broken:,} ({_rate(broken, won.rows)}%)"
+    return f"between {broken:,} and {most:,} ({_rate(broken, won.rows)}–{_rate(most, won.rows)}%)"
+
+
+def _rate(broken: int, rows: int) -> str:
+    """Only none reads 0, and only all 100."""
+    share = 100 * broken / rows
+    return "<1" if 0 < share < 0.5 else ">99" if 99.5 <= share < 100 else f"{share:.0f}"
+
+
+def _count(epsilon: float) -> str:
+    return COUNTS[int(epsilon)] if epsilon < len(COUNTS) else f"{epsilon:,.0f}"
+
+
+def _effort(results: Results, won: Successes, epsilon: float) -> str:
+    if won.cell.norm != "l0":
+        return f"within ε = {number(epsilon)}"
+    things = results.l0_unit.removeprefix("changed ")
+    return f"after changing {'one ' + things[:-1] if epsilon == 1 else f'up to {_count(epsilon)} {things}'}"
+
+
+def _name(change: ColumnChange) -> str:
+    return shorten(feature(change.name), 40)
+
+
+def rate_tables(results: Results, models: Sequence[ModelCurves]) -> list[TextTable]:
+    """For each norm, the success rate against ε."""
+    tables = []
+    for norm, group in by_norm(models).items():
+        if found := [(model, won) for model, won in _of_first_seeds(results, group) if won.rows]:
+            epsilons = evenly_spaced(found[0][0].grid, MAX_EPSILONS + 1)[1:]
+            rows = [
+                (model.label, f"{won.rows:,}", *(_rates(won, epsilon) for epsilon in epsilons))
+                for model, won in found[:MAX_IN_FULL]
+            ]
+            notes = ["Among the rows that attack and are right when clean. A range runs from found to not ruled out."]
+            notes += ["For the first seed."] * (len(found[0][0].cells) > 1) + left_out(
+                MAX_IN_FULL, len(found), "models"
+            )
+            title = f"{norm} success rate (%) against ε, in {plain(results.unit_of(group[0].cell.norm))}"
+            tables.append(TextTable(title, ("model", "rows", *numbers(epsilons)), rows, notes))
+    return tables
+
+
+def _rates(won: Successes, epsilon: float) -> str:
+    ends = (_rate(counts[epsilon], won.rows) for counts in (won.broken, won.unproved))
+    return "–".join(dict.fromkeys(ends))
+
+
+def change_tables(results: Results, models: Sequence[ModelCurves]) -> list[TextTable]:
+    """For a few models of each norm, the columns that the examples use and how."""
+    tables = []
+    for group in by_norm(models).values():
+        for model, won in evenly_spaced(_of_first_seeds(results, group), MAX_TOLD):
+            rows = [(_name(change), f"{change.rows:,}", _typical(change)) for change in won.changes]
+            title = f"Changes that fool {model.first_seed_label}, at ε = {number(won.epsilon)}"
+            tables += [TextTable(title, ("column", "rows", "typical change"), rows)] * bool(rows)
+    return tables
+
+
+def _typical(change: ColumnChange) -> str:
+    if isinstance(change.typical, str):
+        text = f"to {shorten(plain(change.typical), 40)}"
+    else:
+        text = f"{'up' if change.typical > 0 else 'down'} by {abs(change.typical):,.12g}"
+    return text if change.typical_rows == change.rows else f"{text} ({change.typical_rows:,} of them)"

@@ -1,0 +1,100 @@
+"""What --save-examples writes for a cell: the model's inputs, and for a table the rows as its file would have them."""
+
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from advcli.arrays import Floats, Ints, slices
+from advcli.data.dataset import Dataset
+from advcli.models.encoding import place_columns
+from advcli.models.matching import match_categories
+from advcli.models.npz import pack
+from advcli.robustness.problem import block_rows
+from advcli.runner.measure import Measurement
+from advcli.store.write_csv import table_csv
+
+
+def examples_npz(measurement: Measurement) -> bytes:
+    rows = np.flatnonzero(measurement.broken_at < np.inf)
+    return pack({"row": rows, "epsilon": measurement.broken_at[rows], "x": measurement.example_inputs(rows)})
+
+
+def examples_csv(measurement: Measurement, dataset: Dataset) -> bytes:
+    """The rows that an attack changed, in the file's columns. Then come the row's number, its ε, and what it gained."""
+    rows = np.flatnonzero((measurement.broken_at > 0) & (measurement.broken_at < np.inf))
+    classes, label = measurement.class_names(dataset), dataset.label or "label"
+    order = [name for name in dataset.file_columns if name in {*dataset.columns, label}] if dataset.label else []
+    order = order or [*dataset.columns, _unused(label, dataset.columns)]
+    notes = [_unused(name, order) for name in ("row", "epsilon", "predicted", "changed")]
+
+    def lines() -> Iterator[tuple[object, ...]]:
+        for part in slices(len(rows), block_rows(measurement.model.network)):
+            own = rows[part]
+            columns, changed = _changed_columns(measurement, dataset, own)
+            labels = [dataset.classes[each] for each in dataset.y_test[own]]
+            predicted = measurement.taken_for(own, measurement.model.network.scores(measurement.example_inputs(own)))
+            yield from zip(
+                *(columns.get(name, labels) for name in order),
+                own.tolist(),
+                map(_number, measurement.broken_at[own].tolist()),
+                [classes[output] for output in predicted.tolist()],
+                map(", ".join, changed),
+                strict=True,
+            )
+
+    return table_csv([*order, *notes], lines())
+
+
+def _unused(name: str, taken: Collection[str]) -> str:
+    return _unused(f"{name}_", taken) if name in taken else name
+
+
+def _changed_columns(
+    measurement: Measurement, dataset: Dataset, rows: Ints
+) -> tuple[dict[str, list[str]], list[list[str]]]:
+    """Each column's cells as text, and for each row the names of the columns that changed."""
+    test, movable, cells = measurement.inputs.test, measurement.threat.movable, measurement.cells(rows)
+    values = dataset.x_test[rows].astype(np.float64)
+    changed: list[list[str]] = [[] for _ in rows]
+    own_categories = []  # Those that only the model has.
+    for at, row in np.argwhere((cells[:, : len(movable)] != test.x[rows][:, movable]).T).tolist():
+        values[row, test.source[movable[at]]] = cells[row, at]
+        changed[row].append(dataset.columns[test.source[movable[at]]])
+    for at, lookup in enumerate(measurement.lookups):
+        taken = cells[:, len(movable) + at].astype(np.intp)
+        for row in np.flatnonzero(taken != lookup.held(dataset.x_test[rows])).tolist():
+            changed[row].append(lookup.rule.name)
+            if taken[row] < len(lookup.taken):
+                values[row, lookup.rule.places] = lookup.data.cells[lookup.taken[taken[row]]]
+            else:
+                own_categories.append((lookup.rule.name, row, lookup.names[taken[row]]))
+    spellings = _spellings(measurement, dataset)
+    columns = {name: _texts(values[:, place], spellings.get(place)) for place, name in enumerate(dataset.columns)}
+    for name, row, category in own_categories:
+        columns[name][row] = category
+    return columns, changed
+
+
+def _spellings(measurement: Measurement, dataset: Dataset) -> dict[int, list[str]]:
+    """Each text column's categories. They have the model's own spelling, if any, so that it can read the file."""
+    spellings = {place: list(names) for place, names in dataset.categories.items()}
+    encoding = measurement.model.encoding
+    for column, place in zip(encoding.columns, place_columns(encoding, dataset), strict=True):
+        if place in spellings and column.categories:
+            codes = np.arange(len(spellings[place]), dtype=float)
+            for code, at in enumerate(
+                match_categories(column.categories, column.case_sensitive, dataset, place, codes)
+            ):
+                spellings[place][code] = column.categories[at] if at >= 0 else spellings[place][code]
+    return spellings
+
+
+def _texts(cells: Floats, categories: list[str] | None) -> list[str]:
+    return [
+        "" if cell != cell else _number(cell) if categories is None else categories[int(cell)]
+        for cell in cells.tolist()
+    ]
+
+
+def _number(value: float) -> str:
+    return repr(value).removesuffix(".0")

@@ -1,0 +1,70 @@
+"""What the attackers win, and with which changes, in the terms of the file."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from advcli.arrays import Floats, Ints
+from advcli.data.dataset import Dataset
+from advcli.report.curves import by_norm, comparison_epsilon, model_curves
+from advcli.results import ColumnChange, Results, Successes
+from advcli.robustness.search import count_certified, count_unbroken
+from advcli.runner.measure import Measurement
+
+MOST_COLUMNS = 8
+
+
+def all_successes(results: Results, measurements: Sequence[Measurement], dataset: Dataset) -> Iterator[Successes]:
+    """At the ε at which the report compares the models."""
+    if explained := [each for each in measurements if each.explained]:
+        epsilons = {group[0].cell.norm: comparison_epsilon(group) for group in by_norm(model_curves(results)).values()}
+        for each in explained:
+            if epsilon := epsilons[each.cell.norm]:
+                yield _successes(each, dataset, epsilon)
+
+
+def _successes(measurement: Measurement, dataset: Dataset, epsilon: float) -> Successes:
+    grid, labels, classes = measurement.grid, measurement.inputs.test.y, measurement.class_names(dataset)
+    rivals = measurement.threat.rivals
+    rivals = ~np.eye(len(classes), dtype=bool) if rivals is None else rivals
+    rows = np.flatnonzero((rivals.sum(axis=1)[labels] > 0) & (measurement.broken_at > 0))
+    broken = len(rows) - count_unbroken(grid, measurement.broken_at[rows])
+    unproved = len(rows) - count_certified(grid, measurement.certified_to[rows])
+
+    def unless_all(outputs: Ints) -> tuple[str, ...]:
+        return () if len(outputs) == len(classes) else tuple(classes[output] for output in outputs.tolist())
+
+    attackers, aims = np.flatnonzero(rivals.any(axis=1)), np.flatnonzero(rivals.any(axis=0))
+    changes = _changes(measurement, dataset, rows[measurement.broken_at[rows] <= epsilon])
+    return Successes(
+        measurement.cell,
+        attackers=unless_all(attackers),
+        rivals=unless_all(aims) if len(aims) == 1 or rivals[attackers].sum(axis=1).min() < len(classes) - 1 else (),
+        rows=len(rows),
+        broken=dict(zip(grid.tolist(), broken.tolist(), strict=True)),
+        unproved=dict(zip(grid.tolist(), unproved.tolist(), strict=True)),
+        epsilon=epsilon,
+        changes=tuple(sorted(changes, key=lambda change: -change.rows)[:MOST_COLUMNS]),
+    )
+
+
+def _changes(measurement: Measurement, dataset: Dataset, rows: Ints) -> Iterator[ColumnChange]:
+    if dataset.image_shape or not len(rows):
+        return
+    test, movable, held = measurement.inputs.test, measurement.threat.movable, measurement.held
+    cells = measurement.cells(rows)
+    for at, feature in enumerate(movable.tolist()):
+        moves = cells[:, at] - test.x[rows, feature]
+        if moves.any():
+            yield _number_change(dataset.columns[test.source[feature]], moves[moves != 0])
+    for at, lookup in enumerate(measurement.lookups):
+        assert held is not None
+        taken = cells[:, len(movable) + at].astype(np.intp)
+        if len(counts := np.bincount(taken[taken != held[rows, at]])):
+            yield ColumnChange(lookup.rule.name, int(counts.sum()), int(counts.max()), lookup.names[counts.argmax()])
+
+
+def _number_change(name: str, moves: Floats) -> ColumnChange:
+    """The median move in the commoner direction. Two digits of it give away no row's value."""
+    usual = max(moves[moves > 0], moves[moves < 0], key=len)
+    return ColumnChange(name, len(moves), len(usual), float(f"{np.quantile(usual, 0.5, method='nearest'):.2g}"))

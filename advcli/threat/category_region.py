@@ -1,0 +1,217 @@
+"""The region of rows whose categories can change too.
+
+After its numbers, a move has an entry for every category of every column: −1 for the one that the row leaves, and 1 for
+the one that it takes. So a network's first layer is still linear in the move. The points between such moves are their
+convex hull, through which an ascent may pass, and `round` brings it back to real categories.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from advcli.arrays import Flags, Floats, Ints, safe_divide
+from advcli.threat.box import Box
+from advcli.threat.categories import CategoryColumn, category_moves, spans
+from advcli.threat.lattice import EPSILON_ROUNDING
+from advcli.threat.norms.linf import Linf
+from advcli.threat.region import Region
+from advcli.threat.room import Room
+
+
+class Choices(NamedTuple):
+    """Ways to set all the category columns, sorted by row. Each leaves a radius for the numbers."""
+
+    row: Ints
+    categories: Ints
+    left: Floats
+
+    def best(self, values: Floats) -> Ints:
+        """The position of each row's choice of highest value."""
+        return np.lexsort((-values, self.row))[np.flatnonzero(np.diff(self.row, prepend=-1))]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CategoryRegion(Region):
+    """`box` covers the whole move, and `lattice` only the numbers, of which there are `numbers`."""
+
+    room: Room
+    epsilons: Floats  # The radii in float64, since a change is either affordable or not.
+    columns: tuple[CategoryColumn, ...]
+    held: Ints
+    numbers: int
+
+    @staticmethod
+    def around(
+        numbers: Region, room: Room, epsilons: Floats, columns: tuple[CategoryColumn, ...], free: Flags | None = None
+    ) -> "CategoryRegion":
+        """Add the categories to the region of the numbers. `free` has each row's columns that can change."""
+        assert room.held is not None
+        parts, rows = spans(columns, numbers.features), np.arange(len(epsilons))
+        low, high = np.zeros((2, len(rows), parts[-1].stop), room.dtype)
+        low[:, : numbers.features], high[:, : numbers.features] = numbers.box
+        for at, (column, part) in enumerate(zip(columns, parts, strict=True)):
+            lengths = column.lengths(room.held[:, at])
+            allowed = (lengths > 0) & affordable(lengths, epsilons[:, None]) & (free is None or free[:, [at]])
+            high[:, part] = allowed
+            low[rows, part.start + room.held[:, at]] -= allowed.any(axis=1)
+        whole: dict[str, Any] = vars(numbers) | {"box": Box(low, high), "features": parts[-1].stop}
+        return CategoryRegion(
+            **whole, room=room, epsilons=epsilons, columns=columns, held=room.held, numbers=numbers.features
+        )
+
+    @cached_property
+    def parts(self) -> list[slice]:
+        return spans(self.columns, self.numbers)
+
+    def take(self, rows: Ints | slice) -> Self:
+        return replace(
+            super().take(rows), room=self.room.take(rows), epsilons=self.epsilons[rows], held=self.held[rows]
+        )
+
+    def number_region(self, radii: Floats, rows: Ints | slice = slice(None)) -> Region:
+        radius, box, lattice = self.room.take(rows).within(radii)
+        return Region(self.norm, radius, box, self.numbers, lattice, self.one_way)
+
+    def move(self, numbers: Floats, categories: Ints) -> Floats:
+        return category_moves(numbers, self.parts, self.held, categories)
+
+    def left_after(self, used: Floats, rows: Ints | slice = slice(None)) -> Floats:
+        """The radius that is left once changes of this length are made."""
+        epsilons = self.epsilons[rows]
+        return self.norm.remaining_radius(epsilons, np.minimum(used, epsilons))
+
+    def sample(self, rng: np.random.Generator) -> Floats:
+        corner = self.maximise(rng.standard_normal((len(self.radius), self.features)).astype(self.radius.dtype))
+        corner[:, : self.numbers] *= rng.random((len(corner), self.numbers), np.float32)
+        return corner
+
+    def along(self, direction: Floats) -> Floats:
+        return self.round(self.maximise(direction))
+
+    def ascend(self, u: Floats, g: Floats, size: Floats) -> Floats:
+        """The numbers take their usual step, and the categories a Frank-Wolfe step of the same share of ε."""
+        stepped = u + (self.maximise(g) - u) * np.minimum(safe_divide(size, self.radius), 1)
+        if self.norm.convex:
+            own = np.s_[:, : self.numbers]
+            stepped[own] = self.number_region(self.epsilons).ascend(u[own], g[own].copy(), size)
+        return stepped
+
+    def project(self, u: Floats) -> Floats:
+        """Each part on its own. Only `round` makes them share the budget."""
+        u[:, : self.numbers] = self.number_region(self.epsilons).textbook_project(u[:, : self.numbers])
+        return self.box.clip(u)
+
+    textbook_project = project
+
+    def maximise(self, g: Floats, rough: bool = False) -> Floats:
+        choices, gains = self.choices(g)
+        on_numbers = g[choices.row, : self.numbers]
+        numbers = self.number_region(choices.left, choices.row).maximise(on_numbers.copy(), rough)
+        best = choices.best(gains + np.einsum("ij,ij->i", on_numbers, numbers))
+        return self.move(numbers[best], choices.categories[best])
+
+    def choices(self, g: Floats) -> tuple[Choices, Floats]:
+        """The choices that no other beats both in the gain on g and in the radius left, and their gains.
+
+        This is dynamic programming for a multiple-choice knapsack, a column at a time (Nemhauser and Ullmann, 1969).
+        """
+        rows, epsilons = np.arange(len(g))[:, None], self.epsilons[:, None]
+        used: Floats = np.zeros((len(g), 1))
+        gain, categories = used, self.held[:, None]
+        for at, (column, part) in enumerate(zip(self.columns, self.parts, strict=True)):
+            held, values = self.held[:, [at]], g[:, part]
+            gains = np.where(self.box.high[:, part] > 0, values - values[rows, held], -np.inf)
+            gains[rows, held] = 0
+            if column.places is None or column.counts_once:
+                options = np.c_[held, gains.argmax(axis=1)]
+                lengths = column.cost * (options != held)
+            else:
+                options, lengths = np.indices(gains.shape)[1], column.lengths(held[:, 0])
+            before, option = np.divmod(np.arange(used.shape[1] * options.shape[1]), options.shape[1])
+            used = self.norm.joined(used[:, before], lengths[:, option])
+            gain = np.where(affordable(used, epsilons), gain[:, before] + gains[rows, options][:, option], -np.inf)
+            kept, gain = _undominated(self.norm.remaining_radius(epsilons, np.minimum(used, epsilons)), gain)
+            used, categories = used[rows, kept], categories[rows, before[kept]]
+            categories[:, :, at] = options[rows, option[kept]]
+        real = gain != -np.inf
+        row = np.nonzero(real)[0]
+        return Choices(row, categories[real], self.left_after(used[real], row)), gain[real]
+
+    def upper_bound(self, functions: Floats) -> Floats:
+        """The m best changes, and the numbers in what the m cheapest would leave. It is exact where costs are equal."""
+        gains = [self._best_gain(functions, at) for at in range(len(self.columns))]
+        on_numbers = np.ascontiguousarray(functions[..., : self.numbers])
+        bound = self.number_region(self.epsilons).upper_bound(on_numbers)
+        if isinstance(self.norm, Linf):
+            return bound + sum(gains)
+        lengths = np.array(list(accumulate(np.sort([column.cost for column in self.columns]), self.norm.joined)))
+        lengths = lengths[affordable(lengths, self.epsilons.max(initial=0))]
+        sums = np.zeros((len(lengths) + 1, *bound.shape), bound.dtype)  # The largest sum of up to m gains.
+        for gain in gains:
+            sums[1:] = np.maximum(sums[1:], sums[:-1] + gain)
+        for length, total in zip(lengths, sums[1:], strict=True):
+            total += self.number_region(self.left_after(length)).upper_bound(on_numbers)
+            bound = np.where(affordable(length, self.epsilons)[:, None], np.maximum(bound, total), bound)
+        return bound
+
+    def _best_gain(self, functions: Floats, at: int) -> Floats:
+        """The most that a change in one column adds to each function, or 0."""
+        values, held, allowed = functions[..., self.parts[at]], self.held[:, at], self.box.high[:, self.parts[at]] > 0
+        if functions.ndim == 3:
+            best = values.max(axis=2, where=allowed[:, None], initial=-np.inf)
+            return np.asarray(np.maximum(best - values[np.arange(len(held)), :, held], 0))
+        # Shared functions need one look for each set of allowed categories, which these two numbers tell apart.
+        kinds = allowed.sum(axis=1) * allowed.shape[1] + held
+        if self.columns[at].places is None:
+            allowed[:, :-1] = kinds = allowed.any(axis=1, keepdims=True)
+        _, first, kind = np.unique(kinds.ravel(), return_index=True, return_inverse=True)
+        best = np.array([values.max(axis=1, where=each, initial=-np.inf) for each in allowed[first]])
+        return np.asarray(np.maximum(best.reshape(len(first), len(values))[kind] - values.T[held], 0))
+
+    def round(self, u: Floats) -> Floats:
+        """A real move near any u. The categories that have gone furthest are paid first, and the numbers last."""
+        categories, used = self._rounded_categories(u)
+        numbers = self.number_region(self.left_after(used))
+        return self.move(numbers.round(numbers.textbook_project(u[:, : self.numbers].copy())), categories)
+
+    def _rounded_categories(self, u: Floats) -> tuple[Ints, Floats]:
+        rows, wanted = np.arange(len(u)), np.empty_like(self.held)
+        votes, lengths = np.empty((2, *wanted.shape))
+        for at, (column, part) in enumerate(zip(self.columns, self.parts, strict=True)):
+            weights = np.where(self.box.high[:, part] > 0, u[:, part], -np.inf)
+            wanted[:, at] = weights.argmax(axis=1)
+            staying = 1 + u[rows, part.start + self.held[:, at]] if self.norm.convex else 0
+            votes[:, at] = weights[rows, wanted[:, at]] - staying
+            lengths[:, at] = column.lengths(self.held[:, at])[rows, wanted[:, at]]
+        shares = safe_divide(np.abs(u), self.box.extent(u))[:, : self.numbers]
+        categories, used = self.held.copy(), np.zeros(len(u))
+        for at in np.argsort(-votes, axis=1, kind="stable").T:
+            vote, total = votes[rows, at], self.norm.joined(used, lengths[rows, at])
+            # Under L0 a number cannot shrink to make room, so those that have gone further keep their places.
+            ahead = 0 if self.norm.convex else (np.minimum(shares, 1) > vote[:, None]).sum(axis=1)
+            taken = np.flatnonzero((vote > 0) & affordable(total + ahead, self.epsilons))
+            categories[taken, at[taken]], used[taken] = wanted[taken, at[taken]], total[taken]
+        return categories, used
+
+    def contains(self, u: Floats, tolerance: float) -> Flags:
+        categories, used = self._rounded_categories(u)
+        numbers = u[:, : self.numbers]
+        inside = self.number_region(self.left_after(used)).contains(numbers, tolerance)
+        return np.asarray(inside & (self.move(numbers, categories) == u).all(axis=1))
+
+
+def affordable(lengths: Floats, epsilons: Floats) -> Flags:
+    return np.asarray(lengths <= epsilons * (1 + EPSILON_ROUNDING))
+
+
+def _undominated(left: Floats, gain: Floats) -> tuple[Ints, Floats]:
+    """In each row, the entries that gain more than all that leave as much, and their gains. −∞ pads the short rows."""
+    rows, order = np.arange(len(gain))[:, None], np.lexsort(np.broadcast_arrays(-gain, -left))
+    gain = gain[rows, order]
+    gain[:, 1:][gain[:, 1:] <= np.maximum.accumulate(gain, axis=1)[:, :-1]] = -np.inf
+    beaten = gain == -np.inf
+    first = np.argsort(beaten, axis=1, kind="stable")[:, : (~beaten).sum(axis=1).max(initial=1)]
+    return order[rows, first], gain[rows, first]

@@ -3,10 +3,9 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 from advcli.arrays import Floats
-from advcli.certify import branch_and_bound, column_splitting, crown, milp
+from advcli.certify import branch_and_bound, crown, milp
 from advcli.robustness.referee import Referee
 from advcli.threat.threat import Threat
 
@@ -32,7 +31,7 @@ STAGES = {
     "bounds": Proof(crown.certify, "certifying"),
     # Under L0, one and two changed columns are to be exact, so they have a budget of their own that seldom runs out.
     "few columns": Proof(
-        partial(branch_and_bound.certify, up_to=column_splitting.ALWAYS_ENUMERATED),
+        branch_and_bound.certify_few_columns,
         "trying pairs of columns",
         work_per_row=0.5,
         work_limits=(20, 600),

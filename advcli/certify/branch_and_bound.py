@@ -33,9 +33,18 @@ FEW_FEATURES_WITH_RELU = 6
 """Up to this many, the input is split. The boxes multiply with each feature, and ReLUs can be split instead."""
 
 
-def certify(referee: Referee, certified_to: Floats, work: float, up_to: float = np.inf) -> Floats:
-    problem, grid = referee.problem, referee.problem.grid[referee.problem.grid <= up_to]
-    budget = Budget(work, problem.progress)
+def certify(referee: Referee, certified_to: Floats, work: float) -> Floats:
+    return _search(referee, certified_to, referee.problem.grid, Budget(work, referee.problem.progress))
+
+
+def certify_few_columns(referee: Referee, certified_to: Floats, work: float) -> Floats:
+    """Under L0, the ε that are to be exact. The search goes on for as long as its budget lasts."""
+    grid = referee.problem.grid[referee.problem.grid <= column_splitting.ALWAYS_ENUMERATED]
+    return _search(referee, certified_to, grid, Budget(work, referee.problem.progress, patience=1))
+
+
+def _search(referee: Referee, certified_to: Floats, grid: Floats, budget: Budget) -> Floats:
+    problem = referee.problem
     certified_to = certified_to.copy()
     needed = np.zeros(len(certified_to))  # The width that each row seemed to need at its last failure.
 

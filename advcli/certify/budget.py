@@ -25,12 +25,13 @@ PATIENCE = 0.25
 class Budget:
     total: float = math.inf
     progress: Callable[[float], None] = lambda share: None
+    patience: float = PATIENCE
     spent: float = 0.0
     last_success: float = 0.0  # What had been spent by then.
 
     @property
     def exhausted(self) -> bool:
-        return self.spent >= min(self.total, self.last_success + PATIENCE * self.total)
+        return self.spent >= min(self.total, self.last_success + self.patience * self.total)
 
     def spend_on_passes(self, count: float, layers: list[LayerBounds]) -> None:
         weights, units = sum(layer.weight.size for layer in layers), sum(len(layer.weight) for layer in layers)

@@ -36,7 +36,12 @@ ProveNumbers = Callable[[Referee, Ints, Floats, int, Budget], Floats]
 ALWAYS_ENUMERATED = 2
 """Under L0, a tree of up to this many changes is never given up for its size."""
 
-NODES_FOR_EACH_WIDTH = 32
+ROWS_TOGETHER = 32
+"""Enough to fill the batches. When the budget ends, the work on these rows is lost."""
+
+NODES_FOR_EACH_WIDTH = 256
+"""A tree that is given up starts afresh, so the first round already allows three changes on a typical table."""
+
 POINTS_FOR_EACH_NODE = 64
 """A bound takes as long as this many forward passes. A node with only a few times as many points below it gets none."""
 
@@ -75,23 +80,25 @@ def prove(
     width: int,
     budget: Budget,
 ) -> Floats:
-    """Search depth first, a batch of nodes at a time. Gives 0 for a row that is proved, or the width it may need."""
+    """Gives 0 for a row that is proved, or the width that it may need."""
     tree, needed = _Tree(referee, layers, rows, radii, budget), np.zeros(len(rows))
-    unlimited = tree.l0 & (radii <= ALWAYS_ENUMERATED)
+    allowed = np.where(tree.l0 & (radii <= ALWAYS_ENUMERATED), np.inf, width * NODES_FOR_EACH_WIDTH)
     batch = max(8, BATCH_VALUES // (referee.problem.network.outputs * referee.problem.perturbed.network.widest))
-    stack = [_in_batches(iter([tree.roots()]), batch)]
-    while stack:
-        if (nodes := next(stack[-1], None)) is None:
-            stack.pop()
-            continue
-        if budget.exhausted:
-            return np.maximum(needed, width)
-        needed[(needed == 0) & (tree.visited > width * NODES_FOR_EACH_WIDTH) & ~unlimited] = 2 * width
-        needed[referee.broken_at[rows] <= radii] = np.inf
-        nodes = tree.unclosed(nodes.take(needed[nodes.row] == 0))
-        if len((leaves := nodes.take(~nodes.leaf_proved)).row):
-            np.maximum.at(needed, leaves.row, tree.prove_leaves(leaves, prove_numbers, width))
-        stack.append(_in_batches(tree.children(nodes.take(needed[nodes.row] == 0)), batch))
+    for part in slices(len(rows), ROWS_TOGETHER):
+        stack = [iter([tree.roots().take(part)])]  # Depth first, a batch of nodes at a time.
+        while stack and not budget.exhausted:
+            if (nodes := next(stack[-1], None)) is None:
+                stack.pop()
+                continue
+            needed[(needed == 0) & (tree.visited > allowed)] = 2 * width
+            nodes = tree.unclosed(nodes.take(needed[nodes.row] == 0))
+            if len((leaves := nodes.take(~nodes.leaf_proved)).row):
+                np.maximum.at(needed, leaves.row, tree.prove_leaves(leaves, prove_numbers, width))
+            stack.append(_in_batches(tree.children(nodes.take(needed[nodes.row] == 0)), batch))
+        if stack:
+            needed[part] = np.maximum(needed[part], width)
+        elif (needed[part] == 0).any():
+            budget.last_success = budget.spent
     return needed
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from onnx import TensorProto, helper, numpy_helper
 
 from advcli.data.dataset import Dataset
 from advcli.models.encoding import encode
@@ -52,3 +53,22 @@ def scores_of(model, x):
 
 def predictions_of(model, x):
     return [model.encoding.classes[each] for each in scores_of(model, x).argmax(axis=1)]
+
+
+def graph(*steps, shape=("n", 6), result=TensorProto.FLOAT, opset=17):
+    """Steps are (operator, inputs..., options). `...` is the last result, and result i is named `str(i)`."""
+    nodes, constants = [], []
+    for count, (op, *inputs) in enumerate(steps):
+        options = inputs.pop() if inputs and isinstance(inputs[-1], dict) else {}
+        names = []
+        for each in inputs or [...]:
+            if not (each is ... or isinstance(each, str)):
+                array = np.asarray(each, np.float32 if np.asarray(each).dtype.kind == "f" else np.int64)
+                constants.append(numpy_helper.from_array(array, each := f"c{len(constants)}"))
+            names.append(str(count) if each is ... else each)
+        nodes.append(helper.make_node(op, names, [str(count + 1)], **options))
+    ends = helper.make_tensor_value_info("0", 1, shape), helper.make_tensor_value_info(str(len(steps)), result, None)
+    whole = helper.make_graph(nodes, "g", ends[:1], ends[1:], constants)
+    return helper.make_model(
+        whole, ir_version=8, opset_imports=[helper.make_opsetid("", opset), helper.make_opsetid("ai.onnx.ml", 1)]
+    )

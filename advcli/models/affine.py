@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from advcli.arrays import Floats, Ints
+from advcli.models.activations.protocol import Activation
 from advcli.models.limits import check_weights
 
 
@@ -63,6 +64,17 @@ class AffineMap:
         matrix = np.asarray(matrix, float)
         return AffineMap(self.weight @ matrix, self.bias @ matrix, (None,) * matrix.shape[1], self.reads)
 
+    def then(self, later: "AffineMap") -> "AffineMap":
+        """`later`, applied to these outputs."""
+        check_weights(self.weight.shape[0] * later.width)
+        weight = self.weight @ later.weight
+        weight = weight.tocsc() if sparse.issparse(weight) else weight
+        return AffineMap(weight, self.bias @ later.weight + later.bias, (None,) * later.width, self.reads)
+
+    def add(self, other: "AffineMap") -> "AffineMap":
+        twice = sparse.vstack([sparse.eye_array(self.width)] * 2, format="csc")
+        return side_by_side([self, other]).then(replace(identity(self.width), weight=twice))
+
     def dense(self, inputs: int) -> Floats:
         check_weights(inputs * self.width)
         weight = self.weight.toarray() if sparse.issparse(self.weight) else self.weight
@@ -74,7 +86,7 @@ class TracedLayer:
     """A layer whose weights are still an AffineMap."""
 
     affine: AffineMap
-    activation: str | None = None
+    activation: str | Activation | None = None
 
 
 def identity(width: int) -> AffineMap:

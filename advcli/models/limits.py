@@ -4,9 +4,11 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from io import BufferedIOBase
 from typing import IO
 
 from advcli.errors import InputError
+from advcli.models.obstacles import DENSE_ONLY
 
 MAX_WEIGHTS = 25_000_000
 MAX_INPUTS = 1_000_000
@@ -24,6 +26,12 @@ def check_bytes(count: int) -> None:
         raise InputError(f"the model takes at least {count:,} bytes unpacked; advcli takes up to {MAX_BYTES:,}")
 
 
+def check_stream(stream: BufferedIOBase) -> None:
+    """Judge a compressed file that states no size, by unpacking it once without keeping it."""
+    while stream.read(1 << 24):
+        check_bytes(stream.tell())
+
+
 def check_archive(file: IO[bytes]) -> None:
     """Judge a zip file by its directory. `zipfile` never unpacks more than the sizes stated there."""
     with zipfile.ZipFile(file) as archive:
@@ -32,7 +40,7 @@ def check_archive(file: IO[bytes]) -> None:
 
 
 def unsupported(message: str) -> InputError:
-    return InputError(message, tip="advcli takes chains of affine steps and relu, tanh or sigmoid; see docs/models.md")
+    return InputError(message, tip=DENSE_ONLY)
 
 
 @contextmanager
@@ -43,8 +51,11 @@ def explained(what: str, tip: str | None = None) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0][:200] or type(error).__name__
-        raise InputError(f"{what} ({cause})", tip=tip) from error
+        raise InputError(f"{what} ({first_line(error)})", tip=tip) from error
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0][:200] or type(error).__name__
 
 
 @contextmanager

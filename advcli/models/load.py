@@ -14,9 +14,11 @@ from advcli.models.limits import check_bytes, explained, located
 from advcli.models.matching import match_classes, match_key
 from advcli.models.normalize import Normalization
 from advcli.models.npz import check_model, from_npz
-from advcli.models.sklearn.files import open_pickle, open_skops
+from advcli.models.onnx.files import is_onnx
+from advcli.models.sklearn.files import opened_estimator
+from advcli.models.threshold import Probability, logistic, with_threshold
 from advcli.models.verify import ImportedModel, verify
-from advcli.spec.model import FileSpec, NormalizeSpec
+from advcli.spec.model import FalsePositivesSpec, FileSpec, NormalizeSpec
 
 
 @dataclass(frozen=True)
@@ -28,36 +30,32 @@ class LoadedModel:
 
 
 def load_model(spec: FileSpec, dataset: Dataset, *, trust_pickle: bool) -> LoadedModel:
-    """The name's ending chooses the reader. Only `open_pickle` ever unpickles, so no name gets a pickle run."""
-    path = spec.path
+    """The name's ending chooses the reader. Only `opened_estimator` ever unpickles, so no name gets a pickle run."""
+    path, keys = spec.path, (spec.classes, spec.normalize, spec.threshold)
     with located(str(path)):
         _check_file(path)
-        match path.suffix.lower():
-            case ".npz":
-                model = _relabelled(from_npz(path.read_bytes()), spec.classes, labelled=True)
-                if spec.normalize:
-                    count = len(model.encoding.columns)
-                    model = Normalization.of(spec.normalize, count, dataset.image_shape).fold_into(model)
-                return LoadedModel(model, encode(model.encoding, dataset, "test"))
-            case ".onnx":
-                require("onnx", "onnx")
-                from advcli.models.onnx.read import read_onnx
+        if is_onnx(path):
+            require("onnx", "onnx")
+            from advcli.models.onnx.read import read_onnx
 
-                return _verified(read_onnx(path, dataset), dataset, spec.classes, spec.normalize)
-            case ".skops":
-                estimator = open_skops(path, trust_pickle)
-            case _:
-                estimator = open_pickle(path, trust_pickle)
-        return load_estimator(estimator, dataset, spec.classes, spec.normalize)
+            return _verified(read_onnx(spec, dataset), dataset, *keys)
+        if path.suffix.lower() == ".npz":
+            return _from_npz(spec, dataset)
+        with opened_estimator(path, trust_pickle) as (estimator, notices):
+            return _with_notices(load_estimator(estimator, dataset, *keys), *notices)
 
 
 def load_estimator(
-    estimator: Any, dataset: Dataset, classes: Sequence[object] | None = None, normalize: NormalizeSpec | None = None
+    estimator: Any,
+    dataset: Dataset,
+    classes: Sequence[object] | None = None,
+    normalize: NormalizeSpec | None = None,
+    threshold: float | FalsePositivesSpec | None = None,
 ) -> LoadedModel:
     """Read a fitted scikit-learn estimator. `classes` renames its labels, in the order of its `classes_`."""
     from advcli.models.sklearn.read import read_estimator
 
-    return _verified(read_estimator(estimator, dataset), dataset, classes, normalize)
+    return _verified(read_estimator(estimator, dataset), dataset, classes, normalize, threshold)
 
 
 def read_npz(path: Path) -> Model:
@@ -72,8 +70,21 @@ def _check_file(path: Path) -> None:
         check_bytes(path.stat().st_size)
 
 
+def _from_npz(spec: FileSpec, dataset: Dataset) -> LoadedModel:
+    model = _relabelled(from_npz(spec.path.read_bytes()), spec.classes, labelled=True)
+    if spec.normalize:
+        model = Normalization.of(spec.normalize, len(model.encoding.columns), dataset.image_shape).fold_into(model)
+    return _at_threshold(
+        LoadedModel(model, encode(model.encoding, dataset, "test")), spec.threshold, dataset, logistic()
+    )
+
+
 def _verified(
-    imported: ImportedModel, dataset: Dataset, classes: Sequence[object] | None, normalize: NormalizeSpec | None
+    imported: ImportedModel,
+    dataset: Dataset,
+    classes: Sequence[object] | None,
+    normalize: NormalizeSpec | None,
+    threshold: float | FalsePositivesSpec | None,
 ) -> LoadedModel:
     if normalize:
         imported = _normalised(imported, normalize, dataset)
@@ -88,7 +99,20 @@ def _verified(
         )
     test = encode(model.encoding, dataset, "test")
     verify(imported, dataset, test.x)
-    return LoadedModel(model, test)
+    return _at_threshold(LoadedModel(model, test), threshold, dataset, imported.probability)
+
+
+def _at_threshold(
+    loaded: LoadedModel, threshold: float | FalsePositivesSpec | None, dataset: Dataset, probability: Probability | None
+) -> LoadedModel:
+    if threshold is None:
+        return loaded
+    model, notice = with_threshold(loaded.model, threshold, dataset, probability)
+    return _with_notices(replace(loaded, model=model), notice)
+
+
+def _with_notices(loaded: LoadedModel, *notices: str) -> LoadedModel:
+    return replace(loaded, test=replace(loaded.test, notices=(*loaded.test.notices, *notices)))
 
 
 def _normalised(imported: ImportedModel, spec: NormalizeSpec, dataset: Dataset) -> ImportedModel:

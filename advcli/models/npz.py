@@ -5,6 +5,7 @@ import json
 import zipfile
 from collections.abc import Mapping
 from dataclasses import asdict
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -29,11 +30,19 @@ def to_npz(model: Model) -> bytes:
         "named": model.encoding.named,
         "activations": [layer.activation for layer in layers],
     }
-    arrays = {"format": np.array(FORMAT), "description": np.frombuffer(json.dumps(description).encode(), np.uint8)}
+    text = json.dumps(description, default=_settings)
+    arrays = {"format": np.array(FORMAT), "description": np.frombuffer(text.encode(), np.uint8)}
     for depth, layer in enumerate(layers):
         arrays[f"weight_{depth}"] = np.ascontiguousarray(layer.weight)
         arrays[f"bias_{depth}"] = np.ascontiguousarray(layer.bias)
     return pack(arrays)
+
+
+def _settings(part: Any) -> Any:
+    """A part of an activation that has no name. Only a loaded model has one, and its file serves only as a digest."""
+    if isinstance(part, np.ndarray):
+        return part.tolist()
+    return part.args if isinstance(part, partial) else getattr(part, "__name__", None) or vars(part)
 
 
 def pack(arrays: Mapping[str, NDArray[Any]]) -> bytes:
@@ -89,10 +98,14 @@ def check_model(model: Model) -> None:
     )
     types_fit = all(layer.weight.dtype.kind == layer.bias.dtype.kind == "f" for layer in layers)
     *hidden, last = (layer.activation for layer in layers)
-    activations_fit = all(each in ACTIVATIONS for each in hidden) and (last is None or last in ACTIVATIONS)
+    activations_fit = all(map(_is_activation, hidden)) and (last is None or _is_activation(last))
     labels_fit = widths[-1] == len(encoding.classes) >= 2 and all(isinstance(name, str) for name in names)
     if not (shapes_fit and types_fit and activations_fit and labels_fit):
         raise InputError("the model's layers, columns and labels do not fit together")
     fills = [column.fill for column in encoding.columns if column.fill is not None]
     if not all(np.isfinite(array).all() for layer in layers for array in (layer.weight, layer.bias, fills)):
         raise InputError("the model holds a NaN or an infinity", tip="its training may have diverged")
+
+
+def _is_activation(activation: object) -> bool:
+    return activation in ACTIVATIONS if isinstance(activation, str) else hasattr(activation, "lines")

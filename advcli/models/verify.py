@@ -14,6 +14,7 @@ from advcli.models.encoding import Model, fill_value, has_gaps, place_columns
 from advcli.models.limits import explained
 from advcli.models.matching import as_numbers, match_categories
 from advcli.models.network import Network
+from advcli.models.threshold import Probability
 
 BLOCK_CELLS = 1 << 21
 SLACK = 16  # How many times its estimated rounding error the original's score may differ from ours.
@@ -47,7 +48,10 @@ class ImportedModel:
     predict: Callable[[NativeRows], tuple[Flags, Floats]]
     native_values: Mapping[tuple[int, str | None], Any]  # For each column and category; None is a missing cell.
     precision: float
-    probabilities: bool = False  # The scores have been through a softmax.
+    link: Callable[[Floats], Floats] | None = (
+        None  # From our scores to its own, where those differ. See `_same_scores`.
+    )
+    probability: Probability | None = None  # For two classes, if the original gives one.
     labelled: bool = True  # The original names its classes.
     shape: tuple[int, ...] | None = None  # Of one row, where the original states it.
 
@@ -77,13 +81,7 @@ def _compare(imported: ImportedModel, x: Floats, native: NativeRows, first_row: 
         )
     near_the_top = ours >= ours.max(axis=1, keepdims=True) - 2 * tolerance
     same_prediction = (highest & near_the_top).any(axis=1)
-    if imported.probabilities:
-        odds = np.exp(ours - ours.max(axis=1, keepdims=True))
-        ours = odds / odds.sum(axis=1, keepdims=True)
-        tolerance = tolerance + SLACK * imported.precision
-    elif theirs.shape[1] == 1:
-        ours = ours[:, 1:] - ours[:, :1]
-    same = same_prediction & (np.abs(ours - theirs) <= tolerance).all(axis=1)
+    same = same_prediction & _same_scores(imported, ours, theirs, tolerance).all(axis=1)
     if not same.all():
         row = int(np.argmin(same))
         raise InputError(
@@ -91,6 +89,17 @@ def _compare(imported: ImportedModel, x: Floats, native: NativeRows, first_row: 
             f"than the model itself, first on test row {first_row + row}",
             tip="its results would describe another model; see docs/models.md for what advcli can read",
         )
+
+
+def _same_scores(imported: ImportedModel, ours: Floats, theirs: Floats, tolerance: Floats) -> Flags:
+    """For two classes, a link is a monotone function of the second's lead. For more, it is no steeper than 1."""
+    if theirs.shape[1] == 1:
+        ours = ours[:, 1:] - ours[:, :1]
+    if imported.link is None:
+        return np.asarray(np.abs(ours - theirs) <= tolerance)
+    if theirs.shape[1] == 1:
+        tolerance = np.abs(imported.link(ours + tolerance) - imported.link(ours - tolerance))
+    return np.asarray(np.abs(imported.link(ours) - theirs) <= tolerance + SLACK * imported.precision)
 
 
 def _lost_to_rounding(network: Network, x: Floats, highest: Flags, tolerance: Floats) -> Flags:
@@ -111,16 +120,17 @@ def _scores_and_error(network: Network, x: Floats, precision: float) -> tuple[Fl
 
     Errors of different units add in squares. Worst cases would add up until any deep network passed.
     """
-    variance = np.zeros((len(x), 0))
+    variance, sizes = np.zeros((len(x), 0)), np.abs(x)
     for layer in network.layers:
         carried = variance @ layer.weight**2 if variance.size else 0
-        variance = carried + (precision * (np.abs(x) @ np.abs(layer.weight) + np.abs(layer.bias))) ** 2
+        variance = carried + (precision * (sizes @ np.abs(layer.weight) + np.abs(layer.bias))) ** 2
         z = x @ layer.weight + layer.bias
         x = layer.activate(z)
-        if layer.activation:
+        if rule := layer.rule:
+            sizes = np.maximum(np.abs(x), rule.rounding_floor)  # A sigmoid near 0 errs as much as one near 1.
             reach = SLACK * np.sqrt(variance)
             variance = ((layer.activate(z + reach) - layer.activate(z - reach)) / (2 * SLACK)) ** 2
-            if layer.activation != "relu":  # The only one that is computed exactly.
+            if rule.leak is None:  # Straight pieces are computed exactly.
                 variance += precision**2
     return x, np.sqrt(variance)
 

@@ -15,13 +15,16 @@ from advcli.spec.forms import (
     key,
     many,
     refusal,
+    wrong,
 )
 from advcli.spec.scalars import (
     WHOLE,
     File,
+    Flag,
     Name,
     Number,
     Positive,
+    Share,
     Text,
     read_file,
 )
@@ -29,7 +32,27 @@ from advcli.spec.tree import Node
 
 Width = Annotated[int, Field(ge=1, le=limits.WIDTH), WHOLE]
 Widths = Annotated[tuple[Width, ...], many(most=limits.LAYERS, repeats=True)]
+ONNX_ENDINGS = (".onnx", ".onnx.gz")
 Activation = Literal["relu", "leaky_relu", "gelu", "tanh", "sigmoid"]
+
+
+class FalsePositivesSpec(Section):
+    class_: Text = key(..., "The class that the model is to detect.", alias="class")
+    false_positives: Share = key(..., "The share of the other class's training rows that may be predicted as it.")
+
+
+def _inside(probability: float, node: Node) -> float:
+    if probability in (0, 1):
+        raise wrong(node, "a probability above 0 and below 1")
+    return probability
+
+
+def _threshold(node: Node) -> Any:
+    return FalsePositivesSpec.model_validate(node) if isinstance(node.value, dict) else node
+
+
+Threshold = Annotated[Annotated[Share, Form(finish=_inside)] | FalsePositivesSpec, Form(_threshold)]
+THRESHOLD = "For two classes: the probability of the second above which it is predicted, or a false-positive rate."
 
 
 class LogisticSpec(Section):
@@ -61,10 +84,16 @@ class FileSpec(Section):
     name: Name | None = key(None, "The model's name in the results.")
     classes: Annotated[tuple[Text, ...], many(least=2, repeats=True)] | None = key(None, "Each output's class.")
     normalize: NormalizeSpec | None = key(None, "What your code does to a row for the model: (x − mean) / std.")
+    output: Text | None = key(None, "The name of the ONNX output that holds the scores.")
+    lowest_wins: Flag | None = key(None, "Whether an ONNX model predicts the class with the lowest score.")
+    threshold: Threshold | None = key(None, THRESHOLD)
 
     def checked(self, node: Node) -> Self:
         if self.classes and len(set(self.classes)) < len(self.classes):
             raise refusal(node.at("classes"), "repeats a class", "name each output's class once, in order")
+        for name in ("output", "lowest_wins"):
+            if getattr(self, name) and not self.path.name.lower().endswith(ONNX_ENDINGS):
+                raise refusal(node.at(name), "is only for an ONNX model", "leave it out")
         return self
 
 

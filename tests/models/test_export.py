@@ -125,3 +125,16 @@ def test_a_full_disk_leaves_nothing(tmp_path, monkeypatch):
 def test_bad_names(tmp_path, source, out, message):
     with pytest.raises(InputError, match=message):
         export_model(tmp_path / source, tmp_path / out)
+
+
+@pytest.mark.parametrize("activation", ["leaky_relu", "gelu"])
+def test_what_scikit_learn_lacks_is_exported_only_as_onnx(activation, tmp_path):
+    x, y = numbers()
+    model = saved(tmp_path, dataset_of(x, y), activation)
+    export_model(tmp_path / "m.npz", tmp_path / "m.onnx")
+    assert list(map(str, predict(tmp_path / "m.onnx", x))) == predictions_of(model, x)
+    again = load_model(FileSpec(path=tmp_path / "m.onnx"), dataset_of(x, y), trust_pickle=False).model
+    assert len(again.network.layers) == 3
+    np.testing.assert_allclose(scores_of(again, 9 * x), scores_of(model, 9 * x))
+    with pytest.raises(InputError, match=rf"no `{activation}` activation(?s:.*)\.onnx"):
+        export_model(tmp_path / "m.npz", tmp_path / "m.skops")

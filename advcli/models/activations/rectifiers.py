@@ -86,3 +86,7 @@ SOFTPLUS = Smooth(_softplus, _sigmoid, knots=(), curvature=(1,))
 def elu(alpha: float) -> Smooth:
     """For alpha > 0. SELU is a multiple of one."""
     return Smooth(partial(_elu, alpha), partial(_elu_slope, alpha), (0.0,), curvature=(1, 0), steepest=max(alpha, 1))
+
+
+def is_elu(activation: object) -> bool:
+    return isinstance(activation, Smooth) and getattr(activation.function, "func", None) is _elu

@@ -1,16 +1,17 @@
 """From a graph's last value to its logits."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from advcli.errors import InputError
-from advcli.models.activations import ACTIVATIONS
+from advcli.models.activations import rule_of
 from advcli.models.affine import TracedLayer
-from advcli.models.limits import unsupported
-from advcli.models.onnx.values import Choice, Ranking, Tensor
+from advcli.models.graph import Activated, Value, to_layers
+from advcli.models.onnx.values import Choice, Tensor
+from advcli.models.threshold import Probability, logistic
 
 
 @dataclass(frozen=True)
@@ -21,25 +22,16 @@ class Logits:
     name: str
     sign: float = 1.0
     shift: float = 0.0
+    probability: Probability | None = None
 
 
-def implied_choice(value: Any) -> Choice:
+def implied_choice(scores: Tensor) -> Choice:
     """The choice that an output of scores implies. One output must be plainly a logit or plainly its sigmoid."""
-    scores = value.scores if isinstance(value, Ranking) else value
-    if not isinstance(scores, Tensor) or scores.cast_to_integers:
-        raise unsupported("the model's output is neither scores nor a label")
     if scores.affine.width > 1:
         return Choice(scores, np.arange(scores.affine.width))
-    if not scores.layers:
-        return Choice(scores, np.arange(2))
-    hidden = scores.layers[-1]
-    if scores.just_activated and hidden.activation == "sigmoid":
+    if scores.just_activated and _last_activation(scores) == "sigmoid":
         return Choice(scores, np.arange(2), threshold=0.5)
-    # A logit takes both signs. A probability read as one would look like a model that never changes its mind.
-    extremes = ACTIVATIONS[str(hidden.activation)].forward(np.array([-1e100, 1e100]))
-    terms = scores.affine.dense(hidden.affine.width) * extremes
-    takes_both_signs = terms.min(axis=1).sum() < -scores.affine.bias[0] < terms.max(axis=1).sum()
-    if hidden.affine.width > 1 and takes_both_signs:
+    if _may_be_a_logit(to_layers(scores)):
         return Choice(scores, np.arange(2))
     raise InputError(
         "the model has one output that is neither a logit nor its sigmoid, so where its classes part is unknown",
@@ -47,31 +39,54 @@ def implied_choice(value: Any) -> Choice:
     )
 
 
+def _may_be_a_logit(layers: Sequence[TracedLayer]) -> bool:
+    """A logit takes both signs. A probability read as one would look like a model that never changes its mind."""
+    *earlier, last = layers
+    if not earlier:
+        return True
+    hidden = earlier[-1]
+    assert hidden.activation is not None
+    rule, extremes = rule_of(hidden.activation), np.outer([-1e100, 1e100], np.ones(hidden.affine.width))
+    if rule.provable:
+        extremes = np.concatenate(rule.interval(extremes[:1], extremes[1:]))
+    terms = last.affine.weight[:, -1] * extremes
+    return bool(hidden.affine.width > 1 and terms.min(axis=0).sum() < -last.affine.bias[-1] < terms.max(axis=0).sum())
+
+
 def logits_of(choice: Choice) -> Logits:
-    scores = choice.scores
-    if scores.layers and scores.layers[-1].activation == "sigmoid" and (logits := _before_sigmoid(choice)):
+    scores, activation = choice.scores, _last_activation(choice.scores)
+    if activation == "sigmoid" and (logits := _before_sigmoid(choice)):
         return logits
-    if scores.just_activated and scores.affine.width > 1:
-        return Logits(scores.layers, scores.name)
-    last = TracedLayer(scores.affine.plus(-choice.threshold))
-    return Logits((*scores.layers, last), scores.name, shift=choice.threshold)
+    if scores.just_activated and scores.affine.width > 1 and activation in ("relu", "tanh"):
+        return Logits(to_layers(scores)[:-1], scores.name)
+    layers = to_layers(scores.plus(-choice.threshold))
+    has_odds = choice.log_odds and not scores.just_activated and _may_be_a_logit(to_layers(scores))
+    probability = logistic(choice.log_odds, choice.threshold) if has_odds else None
+    return Logits(layers, scores.name, choice.sign, choice.threshold, probability)
+
+
+def _last_activation(scores: Value) -> object:
+    return scores.node.activation if isinstance(scores.node, Activated) else None
 
 
 def _before_sigmoid(choice: Choice) -> Logits | None:
     """Leave out a last sigmoid if it changes no prediction. It would saturate, and hide that a model is linear."""
     scores = choice.scores
-    *earlier, last = scores.layers
+    assert isinstance(scores.node, Activated) and isinstance(scores.node.argument, Tensor)
+    z = scores.node.argument
     if scores.just_activated and scores.affine.width > 1:
-        return Logits((*earlier, TracedLayer(last.affine)), scores.preactivation)
-    if last.affine.width > 1 or scores.affine.width > 2:
+        return Logits(to_layers(z), z.name)
+    if z.affine.width > 1 or scores.affine.width > 2:
         return None
     # The second class wins where slope * sigmoid(z) + offset > 0.
-    contrast = [1.0] if scores.affine.width == 1 else [-1.0, 1.0]
-    slope = float(scores.affine.dense(1)[0] @ contrast)
+    weights, contrast = scores.affine.dense(1)[0], [1.0] if scores.affine.width == 1 else [-1.0, 1.0]
+    slope = float(weights @ contrast)
     offset = float(scores.affine.bias @ contrast) - choice.threshold
     if slope == 0 or not 0 < -offset / slope < 1:
         return None
     probability = -offset / slope
     sign = math.copysign(1, slope)
     shift = math.log(probability / (1 - probability))
-    return Logits((*earlier, TracedLayer(last.affine.plus(-shift).times(sign))), scores.preactivation, sign, shift)
+    is_probability = (weights[-1], scores.affine.bias[-1]) in ((1, 0), (-1, 1))
+    curve = logistic(1, sign * shift) if is_probability else None
+    return Logits(to_layers(z.plus(-shift).times(sign)), z.name, sign, shift, curve)

@@ -21,6 +21,7 @@ class GraphInput:
     batch: int
     shape: tuple[int, ...]
     start: int
+    batched: bool = True  # Or it has no axis for the rows, and takes one.
 
     @property
     def stop(self) -> int:
@@ -30,11 +31,13 @@ class GraphInput:
 def graph_inputs(graph: onnx.GraphProto, dataset: Dataset) -> list[GraphInput]:
     constants = {tensor.name for tensor in graph.initializer}
     inputs: list[GraphInput] = []
-    for each in graph.input:
-        if each.name in constants:
-            continue
+    fed = [each for each in graph.input if each.name not in constants]
+    for each in fed:
         stated = each.type.tensor_type
         batch, *shape = [size.dim_value for size in stated.shape.dim] or [0, 0]
+        if len(fed) == 1 and batch > 1 and (not shape or batch * math.prod(shape) == len(dataset.columns)):
+            inputs.append(GraphInput(each.name, stated.elem_type, 1, (batch, *shape), start=0, batched=False))
+            continue
         if shape == [0]:
             shape = [len(dataset.columns)]
         if min(shape, default=1) < 1:

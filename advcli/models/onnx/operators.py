@@ -3,24 +3,39 @@
 A rule gives None for a use of an operator that it does not cover, and the caller refuses the model.
 """
 
+import math
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from onnx import TensorProto, helper
 
-from advcli.arrays import Ints
-from advcli.models.affine import TracedLayer, identity, side_by_side
-from advcli.models.onnx.values import Choice, IsMarker, Ranking, Tensor
+from advcli.arrays import Floats, Ints
+from advcli.models.graph import concatenated
+from advcli.models.limits import check_weights
+from advcli.models.onnx import formulas
+from advcli.models.onnx.activations import ACTIVATIONS, activation, maximum, minimum
+from advcli.models.onnx.values import Attributes, Choice, IsMarker, Ranking, Tensor
 from advcli.models.preprocessing import NO_OUTPUT, Preprocessing
 
-Attributes = dict[str, Any]
-ACTIVATIONS = {"Relu": "relu", "Tanh": "tanh", "Sigmoid": "sigmoid"}
 RESHAPES = ("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
+ELEMENTWISE = ("Add", "Sum", "Sub", "Mul", "Div", "Max", "Min")
+OPERATORS = {
+    *RESHAPES,
+    *ELEMENTWISE,
+    *ACTIVATIONS,
+    *("Shape", "Concat", "Dropout", "Cast", "Transpose", "Gather", "ArrayFeatureExtractor", "Slice"),
+    *("MatMul", "Gemm", "Conv", "Neg", "BatchNormalization", "ReduceMean"),
+    *("Erf", "Exp", "Sqrt", "Reciprocal", "Pow", "Not", "Where"),
+    *("Scaler", "Imputer", "IsNaN", "Equal", "LabelEncoder", "OneHotEncoder"),
+    *("Softmax", "LogSoftmax", "Log", "ArgMax", "ArgMin", "Greater", "GreaterOrEqual", "Round"),
+    *("LinearClassifier", "SVMClassifier"),
+}
 REALS = (TensorProto.FLOAT, TensorProto.DOUBLE)
 
 
-def apply_operator(op: str, inputs: list[Any], attributes: Attributes, preprocessing: Preprocessing, batch: int) -> Any:
+def apply_operator(op: str, inputs: list[Any], attributes: Attributes, preprocessing: Preprocessing) -> Any:
     """The value of a node's first output. An input that was left out is None."""
     computed = [each for each in inputs if not (each is None or isinstance(each, np.ndarray))]
     if op == "Where":
@@ -31,25 +46,31 @@ def apply_operator(op: str, inputs: list[Any], attributes: Attributes, preproces
         return None
     if op == "Concat":
         return _concat(inputs, attributes["axis"])
+    if op in ELEMENTWISE:
+        return reduce(lambda left, right: _elementwise(op, left, right), inputs)
     if len(computed) > 1:
         return None
-    if op in ("Add", "Sub", "Mul", "Div", "MatMul"):
-        return _arithmetic(op, *inputs)
+    if op == "MatMul":
+        return _matmul(*inputs)
     x, *constants = inputs
     if not isinstance(x, Tensor):
         return None
     if op == "Shape":
         return np.array(x.shape[attributes.get("start", 0) : attributes.get("end")], np.int64)
-    if (positions := _layout(op, x.positions, constants, attributes, batch)) is not None:
+    if op == "ReduceMean":
+        return _mean(x, constants[0].tolist() if constants else attributes.get("axes", [0]), attributes)
+    if (positions := _layout(op, x.positions, constants, attributes)) is not None:
         return x.rearranged(positions)
     return (
-        _layer(op, x, constants, attributes)
+        activation(op, x, constants, attributes)
+        or _affine(op, x, constants, attributes)
         or _column(op, x, constants, attributes, preprocessing)
-        or _decision(op, x, inputs, attributes)
+        or _decision(op, x, constants, attributes)
+        or _step_of_formula(op, x, constants)
     )
 
 
-def _layout(op: str, x: Ints, constants: list[Any], attributes: Attributes, batch: int) -> Ints | None:
+def _layout(op: str, x: Ints, constants: list[Any], attributes: Attributes) -> Ints | None:
     """Operators that only move numbers are run on their positions."""
     match op, constants:
         case "Identity", []:
@@ -62,7 +83,7 @@ def _layout(op: str, x: Ints, constants: list[Any], attributes: Attributes, batc
             return x.reshape(int(np.prod(x.shape[: attributes.get("axis", 1)])), -1)
         case "Reshape", [shape]:
             sizes = [x.shape[axis] if size == 0 else size for axis, size in enumerate(shape.tolist())]
-            return x.reshape([1, *sizes[1:]] if sizes[:1] == [batch] else sizes)
+            return x.reshape([1, *sizes[1:]] if sizes[:1] == [attributes["batch"]] else sizes)
         case "Squeeze" | "Unsqueeze", _:
             axes = constants[0].tolist() if constants else attributes.get("axes")
             if op == "Unsqueeze":
@@ -74,6 +95,8 @@ def _layout(op: str, x: Ints, constants: list[Any], attributes: Attributes, batc
             return np.asarray(x.take(indices, attributes.get("axis", 0)))
         case "ArrayFeatureExtractor", [indices]:
             return np.asarray(x.take(indices.ravel(), -1))
+        case "Slice", []:  # Before opset 10.
+            return _layout(op, x, [attributes["starts"], attributes["ends"], attributes.get("axes")], attributes)
         case "Slice", [starts, ends, *rest]:
             axes, steps = [*rest, None, None][:2]
             cuts = [slice(None)] * x.ndim
@@ -84,42 +107,73 @@ def _layout(op: str, x: Ints, constants: list[Any], attributes: Attributes, batc
 
 
 def _concat(parts: list[Any], axis: int) -> Tensor | None:
-    if not all(isinstance(part, Tensor) and part.layers is parts[0].layers for part in parts):
+    if not all(isinstance(part, Tensor) for part in parts):
         return None
     starts = np.cumsum([0, *(part.affine.width for part in parts)])
     positions = np.concatenate([part.positions + start for part, start in zip(parts, starts, strict=False)], axis)
-    whole: Tensor = parts[0].holding(side_by_side([part.affine for part in parts]), (positions.size,))
-    return whole.rearranged(positions)
+    whole = concatenated(parts)
+    return Tensor(whole.affine, whole.node, (positions.size,)).rearranged(positions)
 
 
-def _arithmetic(op: str, left: Any, right: Any) -> Tensor | None:
+def _elementwise(op: str, left: Any, right: Any) -> Tensor | None:
+    if any(each is None or (isinstance(each, np.ndarray) and each.dtype.kind != "f") for each in (left, right)):
+        return None
+    if op == "Sub":
+        op, right = "Add", right.times(-1) if isinstance(right, Tensor) else -right
+    elif op == "Div":
+        op, right = "Mul", formulas.reciprocal(right) if isinstance(right, Tensor) else 1 / right.astype(float)
+    x, other = _broadcast(left, right) if isinstance(left, Tensor) else _broadcast(right, left)
+    if op == "Mul":
+        return formulas.product(x, other) if isinstance(other, Tensor) else x.times(other)
+    return {"Max": maximum, "Min": minimum}.get(op, Tensor.plus)(x, other)
+
+
+def _broadcast(*operands: Any) -> list[Any]:
+    """Tensors of one shape, and constants with a number for each of their units."""
+    shape = np.broadcast_shapes(*(each.shape for each in operands))
+    check_weights(math.prod(shape))
+    return [
+        each.rearranged(np.broadcast_to(each.positions, shape))
+        if isinstance(each, Tensor)
+        else np.broadcast_to(each, shape).ravel().astype(float)
+        for each in operands
+    ]
+
+
+def _matmul(left: Any, right: Any) -> Tensor | None:
     tensor_first = isinstance(left, Tensor)
     x: Tensor = left if tensor_first else right
     constant = right if tensor_first else left
-    if constant.dtype not in (np.float32, np.float64):
+    matrix = constant.reshape(len(constant), -1) if tensor_first else constant.T
+    if constant.dtype.kind != "f" or constant.ndim > 2 or matrix.ndim < 2 or len(matrix) != x.affine.width:
         return None
-    if op == "MatMul":
-        matrix = constant.reshape(len(constant), -1) if tensor_first else constant.T
-        if constant.ndim > 2 or matrix.ndim < 2 or len(matrix) != x.affine.width:
-            return None
-        zeros = np.zeros(x.shape, constant.dtype)
-        return x.holding(x.affine.dot(matrix), (zeros @ constant if tensor_first else constant @ zeros).shape)
-    shape = np.broadcast_shapes(x.shape, constant.shape)
-    if np.prod(shape) != x.affine.width or (op == "Div" and not tensor_first):
-        return None
-    values = np.broadcast_to(constant, shape).ravel()
-    if op == "Sub":
-        return x.holding(x.affine.plus(-values) if tensor_first else x.affine.times(-1).plus(values), shape)
-    return x.holding({"Add": x.affine.plus, "Mul": x.affine.times, "Div": x.affine.over}[op](values), shape)
+    zeros = np.zeros(x.shape, constant.dtype)
+    return x.holding(x.affine.dot(matrix), (zeros @ constant if tensor_first else constant @ zeros).shape)
 
 
-def _layer(op: str, x: Tensor, constants: list[Any], attributes: Attributes) -> Tensor | None:
+def _mean(x: Tensor, axes: list[int], attributes: Attributes) -> Tensor | Floats | None:
+    """The mean of a whole row. Keras takes that of values which it has centred, and that is a constant."""
+    if math.prod(x.shape[axis] for axis in axes) != x.affine.width or {0, -len(x.shape)} & {*axes}:
+        return None
+    shape = x.positions.sum(tuple(axes), keepdims=bool(attributes.get("keepdims", 1))).shape
+    mean = formulas.mean(x)
+    return x.holding(mean, shape) if mean.weight.any() or mean.bias.any() else np.zeros(shape, np.float32)
+
+
+def _affine(op: str, x: Tensor, constants: list[Any], attributes: Attributes) -> Tensor | None:
     match op, constants:
-        case "Relu" | "Tanh" | "Sigmoid", []:
-            layers = (*x.layers, TracedLayer(x.affine, ACTIVATIONS[op]))
-            return Tensor(identity(x.affine.width), x.shape, layers, preactivation=x.name, just_activated=True)
+        case "Conv", [weight, *bias] if x.shape == (
+            1,
+            *weight.shape[1:],
+        ):  # One kernel covers all: MATLAB's dense layer.
+            if any(attributes.get("pads", ())) or attributes.get("auto_pad", b"").startswith(b"SAME"):
+                return None
+            affine = x.affine.dot(weight.reshape(len(weight), -1).T).plus(
+                bias[0] if bias and bias[0] is not None else 0
+            )
+            return x.holding(affine, (1, len(weight), *[1] * (weight.ndim - 2)))
         case "Neg", []:
-            return x.holding(x.affine.times(-1))
+            return x.times(-1)
         case "Gemm", [weight, *bias]:
             one_row = (x.affine.width, 1) if attributes.get("transA") else (1, x.affine.width)
             if x.shape != one_row:
@@ -128,7 +182,9 @@ def _layer(op: str, x: Tensor, constants: list[Any], attributes: Attributes) -> 
             if bias and bias[0] is not None:
                 affine = affine.plus(bias[0].ravel().astype(float) * attributes.get("beta", 1))
             return x.holding(affine, (1, affine.width))
-        case "BatchNormalization", [_, _, _, _] if not attributes.get("training_mode"):
+        case "BatchNormalization", [_, _, _, _] if (
+            not attributes.get("training_mode") and len(attributes["outputs"]) == 1
+        ):
             gain, shift, mean, variance = (
                 np.repeat(each.astype(float), x.affine.width // x.shape[1]) for each in constants
             )
@@ -147,7 +203,10 @@ def _column(op: str, x: Tensor, constants: list[Any], attributes: Attributes, pr
                 preprocessing.record_scaler(x.affine, "standard or robust", offset, 1 / scale)
             return x.holding(x.affine.plus(-offset).times(scale))
         case "Cast" if attributes["to"] in (TensorProto.INT32, TensorProto.INT64):
-            return replace(x, cast_to_integers=True)
+            # skl2onnx casts a column of booleans to join it to one of integers.
+            inputs = all(origin and origin.column in preprocessing.integer_columns for origin in x.affine.origins)
+            unchanged = inputs and (x.affine.weight.sum(axis=0) == 1).all() and not x.affine.bias.any()
+            return replace(x, cast_to_integers=not unchanged)
         case "Imputer":
             kind = "float" if "imputed_value_floats" in attributes else "int64"
             values = np.broadcast_to(attributes[f"imputed_value_{kind}s"], x.affine.width).tolist()
@@ -163,7 +222,7 @@ def _column(op: str, x: Tensor, constants: list[Any], attributes: Attributes, pr
             pairs = [(category, output) for output, category in enumerate(known)]
             unseen = NO_OUTPUT if attributes.get("zeros", 1) else None
             affine = preprocessing.one_hot(x.affine, pairs, unseen, len(known), op)
-            return Tensor(affine, (*x.shape, len(known)), x.layers)
+            return Tensor(affine, x.node, (*x.shape, len(known)))
     return None
 
 
@@ -173,25 +232,65 @@ def _where(inputs: list[Any], preprocessing: Preprocessing) -> Tensor | None:
             return x.holding(
                 preprocessing.impute(x.affine, marker, np.broadcast_to(fill, x.shape).ravel().tolist(), "Where")
             )
+        case [Tensor(), Tensor(), Tensor()]:
+            return formulas.where(*_broadcast(*inputs))
     return None
 
 
-def _decision(op: str, x: Tensor, inputs: list[Any], attributes: Attributes) -> Ranking | Choice | None:
+def _step_of_formula(op: str, x: Tensor, constants: list[Any]) -> Tensor | None:
+    match op, constants:
+        case "Erf" | "Exp" | "Sqrt", []:
+            return x.through(op)
+        case "Reciprocal", []:
+            return formulas.reciprocal(x)
+        case "Pow", [exponent] if exponent.size == 1:
+            return formulas.power(x, exponent.item())
+        case "Greater" | "GreaterOrEqual", [limit] if limit.size == 1:
+            return x.plus(-limit.item()).through("Greater")
+        case "Not", []:
+            return x.times(-1).plus(1)
+    return None
+
+
+def _decision(op: str, x: Tensor, constants: list[Any], attributes: Attributes) -> Ranking | Choice | None:
     width = x.affine.width
     match op:
-        case "Softmax" | "LogSoftmax" if width > 1 and x.shape[attributes.get("axis", -1)] == width:
-            return Ranking(x)
+        case "Softmax" | "LogSoftmax" if width > 1:
+            # Before opset 13 it spans all the axes from its own on.
+            old, axis = attributes["opset"] < 13, attributes.get("axis")
+            span = math.prod(x.shape[1 if axis is None else axis :]) if old else x.shape[-1 if axis is None else axis]
+            return Ranking(x) if span == width and (axis != 0 or len(x.shape) == 1) else None
         case "ArgMax" if width > 1 and x.shape[attributes.get("axis", 0)] == width:
             return Choice(x, np.arange(width))
+        case "ArgMin" if width > 1 and x.shape[attributes.get("axis", 0)] == width:
+            return Choice(x.times(-1), np.arange(width), sign=-1)
         case "Greater" | "GreaterOrEqual" if width == 1:
-            return Choice(x, np.arange(2), threshold=float(inputs[1].item()))
-        case "LinearClassifier":
-            weight = np.reshape(attributes["coefficients"], (-1, width)).T
-            affine = x.affine.dot(weight).plus(attributes.get("intercepts", 0))
-            labels = np.array(attributes.get("classlabels_strings") or attributes["classlabels_ints"])
-            scores = replace(x.holding(affine, (1, affine.width)), name=attributes["outputs"][1])
-            return Choice(scores, labels, labelled=True)
+            return Choice(x, np.arange(2), threshold=float(constants[0].item()))
+        case "Round" if width == 1 and x.just_activated and getattr(x.node, "activation", None) == "sigmoid":
+            return Choice(x, np.arange(2), threshold=0.5)
+        case "LinearClassifier" | "SVMClassifier":
+            return _classifier(op, x, attributes)
     return None
+
+
+def _classifier(op: str, x: Tensor, attributes: Attributes) -> Choice | None:
+    labels = np.array(attributes.get("classlabels_strings") or attributes["classlabels_ints"])
+    coefficients, width = np.array(attributes["coefficients"]), x.affine.width
+    if op == "LinearClassifier":
+        weight = coefficients.reshape(-1, width).T
+        affine = x.affine.dot(weight).plus(attributes.get("intercepts", 0))
+        # For two classes, skl2onnx gives the logit and its negative, so the lead is twice the logit.
+        log_odds = {b"SOFTMAX": 1, b"LOGISTIC": 0.5 * (not weight.sum(axis=1).any())}
+        choice = Choice(x, labels, labelled=True, log_odds=log_odds.get(attributes.get("post_transform", b""), 0))
+    elif attributes.get("kernel_type", b"LINEAR") == b"LINEAR" and len(labels) == 2 and "support_vectors" in attributes:
+        # The sum is positive for the first class, and yet it is the last of the scores.
+        vectors = np.reshape(attributes["support_vectors"], (-1, width))
+        weight, terms = coefficients @ vectors, np.abs(coefficients) @ np.abs(vectors)
+        affine = x.affine.dot(weight[:, None]).plus(attributes["rho"]).times(-1)
+        choice = Choice(x, labels, labelled=True, sign=-1, log_odds=0, cancellation=terms.sum() / np.abs(weight).sum())
+    else:
+        return None
+    return replace(choice, scores=replace(x.holding(affine, (1, affine.width)), name=attributes["outputs"][1]))
 
 
 def _tail(op: str, inputs: list[Any], attributes: Attributes) -> Any:
@@ -206,7 +305,7 @@ def _tail(op: str, inputs: list[Any], attributes: Attributes) -> Any:
         case "Log" | "Exp", [Ranking() as value]:
             return value
         case "ArgMax", [Ranking(scores)]:
-            return _decision(op, scores, inputs, attributes)
+            return _decision(op, scores, [], attributes)
         case "Cast", [Choice(labels=labels) as choice]:
             dtype = str if attributes["to"] == TensorProto.STRING else helper.tensor_dtype_to_np_dtype(attributes["to"])
             return replace(choice, labels=labels.astype(dtype))

@@ -1,8 +1,6 @@
-"""Reading an ONNX chain of dense layers."""
+"""Reading an ONNX network of dense layers."""
 
-import math
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,31 +8,37 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from advcli.arrays import Flags, Floats
-from advcli.data.dataset import Dataset, listed
-from advcli.errors import InputError
-from advcli.models.limits import check_bytes, check_weights, explained, unsupported
+from advcli.data.dataset import Dataset
+from advcli.models.limits import explained, unsupported
+from advcli.models.obstacles import Obstacle, refusal
 from advcli.models.onnx.ending import implied_choice, logits_of
-from advcli.models.onnx.files import side_files, tensors
+from advcli.models.onnx.files import open_onnx
+from advcli.models.onnx.formulas import unfinished_steps
 from advcli.models.onnx.inputs import GraphInput, column_names, graph_inputs
-from advcli.models.onnx.operators import Attributes, apply_operator
-from advcli.models.onnx.runtime import evaluate_constant, runner
-from advcli.models.onnx.values import Choice, Tensor
+from advcli.models.onnx.obstacles import half_precision, obstacle_at
+from advcli.models.onnx.operators import OPERATORS, apply_operator
+from advcli.models.onnx.outputs import ancestors, deciding_output, negated
+from advcli.models.onnx.runtime import ON_CONSTANTS, evaluate_constant, runner
+from advcli.models.onnx.values import Attributes, Choice, Ranking, Tensor
 from advcli.models.preprocessing import Preprocessing
 from advcli.models.verify import DOUBLE_PRECISION, SINGLE_PRECISION, ImportedModel, NativeRows
+from advcli.spec.model import FileSpec
 
-LABEL_TYPES = (TensorProto.INT32, TensorProto.INT64, TensorProto.STRING, TensorProto.BOOL)
-FLOAT32_OPERATORS = ("Scaler", "LinearClassifier", "Imputer")
+DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
+FLOAT32_OPERATORS = ("Scaler", "LinearClassifier", "SVMClassifier", "Imputer")
 
 
-def read_onnx(path: Path, dataset: Dataset) -> ImportedModel:
+def read_onnx(spec: FileSpec, dataset: Dataset) -> ImportedModel:
     with explained("this is not a whole ONNX model"):
-        proto = _open(path)
-        output = _prediction(proto.graph)
-        nodes = _ancestors(proto.graph, output)
+        proto = open_onnx(spec.path)
+        _replace_erfc(proto.graph)
+        deciding = deciding_output(proto.graph, spec.output)
+        output = negated(proto.graph, deciding) if spec.lowest_wins else deciding.name
+        nodes = ancestors(proto.graph, output)
         inputs = graph_inputs(proto.graph, dataset)
         preprocessing = Preprocessing(inputs[-1].stop, column_names(proto, inputs, dataset))
-        value = _trace(proto, nodes, inputs, preprocessing)[output]
-        choice = value if isinstance(value, Choice) else implied_choice(value)
+        value = _trace(proto, nodes, inputs, preprocessing).get(output)
+        choice = _choice(value)
         logits = logits_of(choice)
         model = preprocessing.model(logits.layers, [str(label) for label in choice.labels])
         run = runner(proto, nodes, inputs, [output, logits.name, choice.scores.name])
@@ -52,40 +56,25 @@ def read_onnx(path: Path, dataset: Dataset) -> ImportedModel:
             last = np.c_[np.full(len(last), choice.threshold), last]
         return last == last.max(axis=1, keepdims=True), scores
 
-    precision = _precision(nodes, inputs)
     return ImportedModel(
-        model, predict, preprocessing.native_values, precision, labelled=choice.labelled, shape=inputs[0].shape
+        model,
+        predict,
+        preprocessing.native_values,
+        _precision(nodes, inputs) * choice.cancellation,
+        probability=logits.probability,
+        labelled=choice.labelled,
+        shape=inputs[0].shape,
     )
 
 
-def _open(path: Path) -> onnx.ModelProto:
-    proto = onnx.load_from_string(path.read_bytes())
-    if not proto.graph.node:
-        raise InputError("this is not an ONNX model: it has no operators")
-    # Only matrices count: a model at the limit has its biases besides.
-    check_weights(sum(math.prod(tensor.dims) for tensor in tensors(proto.graph) if len(tensor.dims) > 1))
-    check_bytes(sum(file.stat().st_size for file in side_files(proto.graph, path.parent)))
-    onnx.load_external_data_for_model(proto, str(path.parent))
-    return proto
-
-
-def _prediction(graph: onnx.GraphProto) -> str:
-    """The output that decides the class: the label if there is one."""
-    outputs = [each.name for each in graph.output if each.type.tensor_type.elem_type in LABEL_TYPES]
-    outputs = outputs or [each.name for each in graph.output]
-    if len(outputs) != 1:
-        raise InputError(f"it is unclear which of the outputs {listed(outputs)} is the prediction", tip="export one")
-    return str(outputs[0])
-
-
-def _ancestors(graph: onnx.GraphProto, output: str) -> list[onnx.NodeProto]:
-    """The nodes that the output depends on, in order. No other can change a prediction."""
-    needed, nodes = {output}, []
-    for node in reversed(graph.node):
-        if needed.intersection(node.output):
-            needed.update(filter(None, node.input))
-            nodes.append(node)
-    return nodes[::-1]
+def _replace_erfc(graph: onnx.GraphProto) -> None:
+    """For Keras's GELU, tf2onnx leaves TensorFlow's Erfc in the graph, which is no ONNX operator. It is 1 − Erf."""
+    for place, node in reversed(list(enumerate(graph.node))):
+        if node.op_type == "Erfc":
+            result = node.output[0]
+            graph.initializer.append(numpy_helper.from_array(np.array(1, np.float32), f"{result}/one"))
+            node.op_type, node.output[0] = "Erf", f"{result}/erf"
+            graph.node.insert(place + 1, helper.make_node("Sub", [f"{result}/one", node.output[0]], [result]))
 
 
 def _trace(
@@ -97,20 +86,51 @@ def _trace(
     for each in inputs:
         if helper.tensor_dtype_to_np_dtype(each.type).kind in "iub":
             preprocessing.integer_columns.update(range(each.start, each.stop))
-        values[each.name] = Tensor(columns.take(range(each.start, each.stop)), (1, *each.shape), name=each.name)
+        shape = (1, *each.shape) if each.batched else each.shape
+        values[each.name] = Tensor(columns.take(range(each.start, each.stop)), shape=shape, name=each.name)
+    opset = max((each.version for each in proto.opset_import if each.domain in DOMAINS[:2]), default=0)
+    obstacles = list(half_precision(proto.graph, nodes))
     for node in nodes:
         op, value = node.op_type, None
-        if node.domain in ("", "ai.onnx", "ai.onnx.ml") and all(name in values for name in node.input):
-            operands = [values[name] for name in node.input]
-            if all(each is None or isinstance(each, np.ndarray) for each in operands):
-                value = evaluate_constant(proto, node, operands)
-            else:
-                with explained(f"advcli cannot follow the operator {op}"), np.errstate(all="ignore"):
-                    value = apply_operator(op, operands, _attributes(node), preprocessing, inputs[0].batch)
+        known = node.domain in DOMAINS and (op in OPERATORS or op in ON_CONSTANTS)
+        operands = [values.get(name, ...) for name in node.input]
+        if known and any(each is ... for each in operands):
+            # Behind an obstacle, only constants can tell of another.
+            if obstacles and not _refused_anywhere(op, operands, _attributes(node)):
+                continue
+        elif known and all(each is None or isinstance(each, np.ndarray) for each in operands):
+            value = evaluate_constant(proto, node, operands)
+        elif known:
+            attributes = _attributes(node) | {"opset": opset, "batch": inputs[0].batch}
+            with explained(f"advcli cannot follow the operator {op}"), np.errstate(all="ignore"):
+                value = apply_operator(op, operands, attributes, preprocessing)
         if value is None:
-            raise unsupported(f"advcli cannot handle the operator {op} that gives `{node.output[0]}`")
+            obstacles.append(obstacle_at(node, known=known))
+            continue
         values[node.output[0]] = replace(value, name=node.output[0]) if isinstance(value, Tensor) else value
+        if op == "LinearClassifier" and _attributes(node).get("post_transform", b"NONE") == b"NONE":
+            values[node.output[1]] = values[node.output[0]].scores
+    if obstacles:
+        raise refusal(obstacles)
     return values
+
+
+def _refused_anywhere(op: str, operands: list[Any], attributes: Attributes) -> bool:
+    match op, operands:
+        case "Conv", [_, np.ndarray() as kernels, *_]:
+            return bool(kernels[0, 0].size > 1)
+        case "Dropout", [_, _, np.ndarray() as training]:
+            return bool(training)
+    return bool(attributes.get("training_mode")) or attributes.get("kernel_type", b"LINEAR") != b"LINEAR"
+
+
+def _choice(value: Any) -> Choice:
+    scores = value.scores if isinstance(value, Choice | Ranking) else value
+    if not isinstance(scores, Tensor) or scores.cast_to_integers:
+        raise unsupported("the model's output is neither scores nor a label")
+    if steps := list(unfinished_steps(scores)):
+        raise refusal([Obstacle(f"the operator {step} outside an activation that it knows") for step in steps[::-1]])
+    return value if isinstance(value, Choice) else implied_choice(scores)
 
 
 def _attributes(node: onnx.NodeProto) -> Attributes:

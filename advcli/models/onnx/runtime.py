@@ -17,7 +17,7 @@ from advcli.models.verify import NativeRows
 # Exporters work out shapes and a few weights in the graph itself.
 ON_CONSTANTS = {
     *("Constant", "Identity", "Cast", "Reshape", "Transpose", "Squeeze", "Unsqueeze", "Concat", "Gather", "Slice"),
-    *("Add", "Sub", "Mul", "Div", "Neg", "Sqrt", "Reciprocal", "Shape", "LabelEncoder"),
+    *("Add", "Sub", "Mul", "Div", "Neg", "Sqrt", "Reciprocal", "Shape", "LabelEncoder", "Pow", "Exp", "CastLike"),
 }
 
 
@@ -26,12 +26,15 @@ def evaluate_constant(proto: onnx.ModelProto, node: onnx.NodeProto, inputs: list
         return numpy_helper.to_array(node.attribute[0].t)
     if node.op_type not in ON_CONSTANTS:
         return None
-    if node.op_type in ("Add", "Sub", "Mul", "Div"):
+    if node.op_type in ("Add", "Sub", "Mul", "Div", "Pow"):
         check_weights(math.prod(np.broadcast_shapes(*(each.shape for each in inputs))))
     from onnx.reference import ReferenceEvaluator
 
-    evaluator = ReferenceEvaluator(node, opsets={each.domain: each.version for each in proto.opset_import})
-    (value,) = evaluator.run(None, dict(zip(node.input, inputs, strict=True)))
+    # Given a bare node, the evaluator would take the newest version of its operator.
+    feeds = {name: value for name, value in zip(node.input, inputs, strict=True) if name}
+    fed, given = ([helper.make_empty_tensor_value_info(name) for name in names] for names in (feeds, node.output))
+    alone = helper.make_model(helper.make_graph([node], "constant", fed, given), opset_imports=proto.opset_import)
+    (value,) = ReferenceEvaluator(alone).run(None, feeds)
     check_weights(np.size(value))
     return np.asarray(value)
 
@@ -51,9 +54,10 @@ def runner(
         [helper.make_empty_tensor_value_info(name) for name in dict.fromkeys(outputs)],
         [each for each in proto.graph.initializer if each.name in read],
     )
-    # A LinearClassifier picks its label before this transform. Without it, it shows its raw scores.
-    for attribute in (each for node in graph.node for each in node.attribute if each.name == "post_transform"):
-        attribute.s = b"NONE"
+    # A classifier picks its label before it works out probabilities. Without these, it shows its raw scores.
+    for node in graph.node:
+        for attribute in [each for each in node.attribute if each.name in ("post_transform", "prob_a", "prob_b")]:
+            node.attribute.remove(attribute)
     # Before version 4, every constant also had to be listed as an input.
     pruned = helper.make_model(graph, ir_version=max(proto.ir_version, 4), opset_imports=proto.opset_import)
     options = runtime.SessionOptions()
@@ -74,6 +78,8 @@ def runner(
             feeds[each.name] = cells.reshape(count, *each.shape)
         # A batch of fixed size is filled up with repeats.
         batches = np.arange(math.ceil(count / batch) * batch).reshape(-1, batch) % count
+        if not inputs[0].batched:
+            batches = batches[:, 0]
         results = [session.run(outputs, {name: cells[each] for name, cells in feeds.items()}) for each in batches]
         return [np.reshape(parts, (batches.size, -1))[:count] for parts in zip(*results, strict=True)]
 

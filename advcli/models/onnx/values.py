@@ -4,22 +4,24 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from advcli.arrays import Ints
-from advcli.models.affine import AffineMap, TracedLayer
+from advcli.models.activations.protocol import Activation
+from advcli.models.affine import AffineMap
+from advcli.models.graph import Value, activated, added
+
+Attributes = dict[str, Any]
+"""A node's own, and its `outputs`, the file's `opset` and the size of its `batch`."""
 
 
-@dataclass(frozen=True)
-class Tensor:
-    """`affine`, laid out as `shape`, applied to the output of `layers`."""
+@dataclass(frozen=True, eq=False)
+class Tensor(Value):
+    """A value that is laid out as `shape`."""
 
-    affine: AffineMap
-    shape: tuple[int, ...]
-    layers: tuple[TracedLayer, ...] = ()
+    shape: tuple[int, ...] = ()
     name: str = ""
-    preactivation: str = ""  # The name of the last activation's input.
-    just_activated: bool = False  # Nothing but reshaping has followed that activation.
+    just_activated: bool = False  # Nothing but reshaping has followed its node's activation.
     cast_to_integers: bool = False  # Only a one-hot encoder may read it then.
 
     @property
@@ -27,13 +29,26 @@ class Tensor:
         return np.arange(self.affine.width).reshape(self.shape)
 
     def holding(self, affine: AffineMap, shape: tuple[int, ...] | None = None) -> "Tensor":
-        """The tensor that another map of the same layers' output gives."""
+        """The tensor that another map of the same node's outputs gives."""
         return replace(self, affine=affine, shape=self.shape if shape is None else shape, just_activated=False)
 
     def rearranged(self, positions: Ints) -> "Tensor":
         if np.array_equal(positions.ravel(), self.positions.ravel()):
             return replace(self, shape=positions.shape)
         return self.holding(self.affine.take(positions.ravel()), positions.shape)
+
+    def times(self, scale: ArrayLike) -> "Tensor":
+        return self.holding(self.affine.times(scale))
+
+    def plus(self, other: "Tensor | ArrayLike") -> "Tensor":
+        if not isinstance(other, Tensor):
+            return self.holding(self.affine.plus(other))
+        total = added([self, other])
+        return Tensor(total.affine, total.node, self.shape)
+
+    def through(self, activation: str | Activation) -> "Tensor":
+        outputs = activated(self, activation)
+        return Tensor(outputs.affine, outputs.node, self.shape, just_activated=True)
 
 
 @dataclass(frozen=True)
@@ -51,6 +66,9 @@ class Choice:
     labels: NDArray[Any]
     labelled: bool = False
     threshold: float = 0.0
+    sign: float = 1.0  # The scores are this many times the graph's tensor of their name.
+    log_odds: float = 1.0  # Of the second of two classes, for each unit of its lead. 0 if the model gives no odds.
+    cancellation: float = 1.0  # The terms that it sums are this many times as large as ours, and so is its rounding.
 
 
 @dataclass(frozen=True)

@@ -5,22 +5,27 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import pandas as pd
 import pytest
-from model_samples import dataset_of, numbers, people, predictions_of, scores_of
-from onnx import TensorProto, helper, numpy_helper
+from model_samples import dataset_of, graph, numbers, people, predictions_of, scores_of
+from onnx import TensorProto, helper
 from skl2onnx import to_onnx
 from sklearn import linear_model as linear
 from sklearn import preprocessing as pre
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 
 from advcli.errors import InputError
+from advcli.models import limits
 from advcli.models.encoding import encode
 from advcli.models.load import load_model
 from advcli.models.onnx.files import model_files
@@ -34,29 +39,12 @@ W, V, U = (RANDOM.normal(size=shape).astype(np.float32) for shape in [(6, 4), (4
 
 @pytest.fixture
 def load(tmp_path):
-    def load(proto, dataset=None, classes=None, **saving):
+    def load(proto, dataset=None, classes=None, keys=None, **saving):
         onnx.save(proto, tmp_path / "m.onnx", **saving)
-        spec = FileSpec(path=tmp_path / "m.onnx", classes=classes)
+        spec = FileSpec(path=tmp_path / "m.onnx", classes=classes, **keys or {})
         return load_model(spec, dataset or dataset_of(X, np.arange(41) % 2), trust_pickle=False).model
 
     return load
-
-
-def graph(*steps, shape=("n", 6), result=TensorProto.FLOAT):
-    """Steps are (operator, inputs..., options). `...` is the last result, and result i is named `str(i)`."""
-    nodes, constants = [], []
-    for count, (op, *inputs) in enumerate(steps):
-        options = inputs.pop() if inputs and isinstance(inputs[-1], dict) else {}
-        names = []
-        for each in inputs or [...]:
-            if not (each is ... or isinstance(each, str)):
-                array = np.asarray(each, np.float32 if np.asarray(each).dtype.kind == "f" else np.int64)
-                constants.append(numpy_helper.from_array(array, each := f"c{len(constants)}"))
-            names.append(str(count) if each is ... else each)
-        nodes.append(helper.make_node(op, names, [str(count + 1)], **options))
-    ends = helper.make_tensor_value_info("0", 1, shape), helper.make_tensor_value_info(str(len(steps)), result, None)
-    whole = helper.make_graph(nodes, "g", ends[:1], ends[1:], constants)
-    return helper.make_model(whole, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
 
 
 @pytest.mark.parametrize("batch", ["n", 1, 3])
@@ -93,6 +81,7 @@ def test_a_network_as_torch_writes_it(load, batch, tmp_path):
     [
         ([], TensorProto.FLOAT, X @ U),
         ([("Mul", ..., -100.0), ("Sigmoid",), ("Squeeze", ..., [1])], TensorProto.FLOAT, -100 * X @ U),
+        ([("Sigmoid",), ("Round",)], TensorProto.FLOAT, X @ U),
         ([("Sigmoid",), ("Greater", ..., 0.75)], TensorProto.BOOL, X @ U - np.log(3)),
         ([("Sigmoid",), ("Sub", 1.0, ...), ("Concat", "2", "3", {"axis": 1})], TensorProto.FLOAT, -X @ U),
     ],
@@ -117,10 +106,16 @@ def test_only_an_ending_that_keeps_the_order_is_dropped(load, op, kept):
 @pytest.mark.parametrize(
     ("steps", "message"),
     [
-        ([("Clip", ..., -99.0, 99.0), ("MatMul", ..., W)], "operator Clip"),
-        ([("MatMul", ..., W), ("LeakyRelu",), ("MatMul", ..., V)], "operator LeakyRelu"),
-        ([("Relu",), ("Add", ..., "0"), ("MatMul", ..., W)], "operator Add"),
-        ([("Cast", {"to": 10}), ("Cast", {"to": 1}), ("MatMul", ..., W)], "operator Cast"),
+        ([("Sin",), ("MatMul", ..., W), ("Softsign",)], "the operator Sin or the operator Softsign"),
+        ([("Erf",), ("MatMul", ..., W)], "operator Erf outside an activation"),
+        ([("Tanh",), ("Mul", ..., "0"), ("MatMul", ..., W)], "operator Mul"),
+        ([("Div", ..., 1.4142), ("Erf",), ("Add", ..., 0.9), ("Mul", ..., "0"), ("MatMul", ..., W)], "operator Mul"),
+        ([("Add", ..., 0.001), ("Sigmoid",), ("Mul", ..., "0"), ("MatMul", ..., W)], "operator Mul"),
+        ([("Softplus",), ("Greater", "0", 9.0), ("Where", ..., "0", "1"), ("MatMul", ..., W)], "operator Where"),
+        ([("ReduceMean", {"axes": [0]}), ("Sub", "0", ...), ("MatMul", ..., W)], "operator ReduceMean"),
+        ([("MatMul", ..., W), ("Greater", ..., 0.0), ("Cast", {"to": 1})], "operator Greater outside"),
+        ([("MatMul", ..., U), ("Clip", ..., 0.0, 1.0)], "neither a logit nor"),
+        ([("Cast", {"to": 10}), ("Cast", {"to": 1}), ("MatMul", ..., W)], "float16"),
         ([("Cast", {"to": 7}), ("Cast", {"to": 1}), ("MatMul", ..., W)], "operator Cast"),
         ([("MatMul", ..., W), ("Softmax",), ("MatMul", ..., V)], "operator MatMul"),
         ([("MatMul", ..., W), ("Softmax", {"axis": 0})], "operator Softmax"),
@@ -132,7 +127,7 @@ def test_only_an_ending_that_keeps_the_order_is_dropped(load, op, kept):
         ([("Div", ..., 0.0), ("MatMul", ..., W)], "NaN or an infinity"),
     ],
 )
-def test_what_is_not_a_chain_is_named(load, steps, message):
+def test_what_is_not_a_dense_network_is_named(load, steps, message):
     with pytest.raises(InputError, match=message):
         load(graph(*steps))
 
@@ -192,7 +187,7 @@ def test_skl2onnx(load, steps, dtype):
         assert model.network.linear != isinstance(steps[-1], MLPClassifier)
 
 
-@pytest.mark.parametrize("estimator", [linear.RidgeClassifier(), LinearSVC()])
+@pytest.mark.parametrize("estimator", [linear.RidgeClassifier(), LinearSVC(), OneVsRestClassifier(LinearSVC())])
 @pytest.mark.parametrize("classes", [2, 3])
 def test_skl2onnx_without_probabilities(load, estimator, classes):
     x, y = numbers(classes)
@@ -225,6 +220,7 @@ def test_skl2onnx_with_an_input_for_each_column(load):
         "eran_6x200": 972,
         "mnist_relu_9_200": 950,
         "ffnnSIGMOID__Point_6x200": 971,
+        "mnist5x20_leaky_relu": 945,
     }.items(),
 )
 def test_published_networks(name, correct):
@@ -233,12 +229,13 @@ def test_published_networks(name, correct):
     if not all(file.exists() for file in [*files, folder / "networks" / f"{name}.onnx"]):
         pytest.skip("needs mnist/ and networks/ in $ADVCLI_DATA")
     x, y = (np.frombuffer(gzip.decompress(file.read_bytes()), np.uint8) for file in files)
-    dataset = dataset_of(x[16:784_016].reshape(1000, 784) / 255, y[8:1008], image_shape=(28, 28))
+    rows = 2300 if "SIGMOID" in name else 1000  # Its row 2291 shows the error of onnxruntime's sigmoid.
+    dataset = dataset_of(x[16:].reshape(-1, 784)[:rows] / 255, y[8:][:rows], image_shape=(28, 28))
     model = load_model(FileSpec(path=folder / "networks" / f"{name}.onnx"), dataset, trust_pickle=False).model
     encoded = encode(model.encoding, dataset, "test")
     scores = model.network.scores(encoded.x)
     assert encoded.x is dataset.x_test
-    assert (scores.argmax(axis=1) == encoded.y).sum() == correct
+    assert (scores.argmax(axis=1) == encoded.y)[:1000].sum() == correct
 
 
 @pytest.mark.parametrize(
@@ -260,3 +257,110 @@ def test_outputs_that_round_to_a_tie_are_refused(load, tail, result):
 def test_outputs_that_tie_only_where_ours_do_are_taken(load, tail):
     assert load(graph(("MatMul", ..., W[:, :2] / 4), *tail)).network.outputs == 2
     assert load(graph(("MatMul", ..., W[:, [0, 0]]), *tail)).network.outputs == 2
+
+
+@pytest.mark.parametrize(
+    ("estimator", "options"),
+    [
+        (SVC(kernel="linear"), None),
+        (linear.LogisticRegression(), {"zipmap": False, "output_class_labels": True}),
+        (CalibratedClassifierCV(LinearSVC(), cv=2), None),
+    ],
+)
+def test_more_of_skl2onnx(load, estimator, options):
+    x, y = numbers(2)
+    proto = to_onnx(estimator.fit(x, y + 4), x[:1].astype(np.float32), options=options)
+    far = numbers(seed=1, spread=3)[0]
+    assert predictions_of(load(proto, dataset_of(x, y + 4)), far) == list(map(str, estimator.predict(far)))
+
+
+def test_skl2onnx_with_booleans_beside_integers(load):
+    x, y = numbers(2)
+    frame = pd.DataFrame({"count": x[:, 1].astype(np.int64), "owner": x[:, 0] > 1})
+    scaled = make_column_transformer((pre.StandardScaler(), ["count", "owner"]))
+    estimator = make_pipeline(scaled, linear.LogisticRegression()).fit(frame, y)
+    model = load(to_onnx(estimator, frame[:1]), dataset_of(frame, y))
+    assert model.integer_columns == {0, 1}
+    assert predictions_of(model, frame) == list(map(str, estimator.predict(frame)))
+
+
+@pytest.mark.parametrize(
+    ("steps", "shape", "opset"),
+    [
+        ([("MatMul", ..., W), ("Relu",), ("MatMul", ..., V), ("Softmax",)], (6,), 13),
+        ([("MatMul", W.T, ...), ("Relu",), ("MatMul", V.T, ...)], (6, 1), 13),
+        (
+            [
+                ("Conv", ..., W.T.reshape(4, 1, 2, 3)),
+                ("Relu",),
+                ("Conv", ..., V.T[:, :, None, None], np.zeros(3)),
+                ("Softmax",),
+            ],
+            (1, 1, 2, 3),
+            8,
+        ),
+        (
+            [
+                *[("Shape",), ("Gather", ..., 0), ("Unsqueeze", {"axes": [0]}), ("Concat", ..., [-1], {"axis": 0})],
+                *[("Reshape", "0", ...), ("Slice", {"starts": [0], "ends": [6], "axes": [1]})],
+                *[("MatMul", ..., W), ("Clip", {"min": 0.0}), ("MatMul", ..., V)],
+            ],
+            ("n", 2, 3),
+            9,
+        ),
+    ],
+    ids=["no batch axis", "a column", "MATLAB", "opset 9"],
+)
+def test_other_ways_to_write_dense_layers(load, steps, shape, opset):
+    network = load(graph(*steps, shape=shape, opset=opset)).network
+    assert [layer.activation for layer in network.layers] == ["relu", None]
+    np.testing.assert_allclose(network.scores(X), np.maximum(X @ W, 0) @ V)
+
+
+def test_a_refusal_names_every_obstacle(load):
+    steps = [("Conv", ..., np.ones((1, 1, 2, 2))), ("MaxPool", {"kernel_shape": [1, 2]}), ("Dropout", ..., 0.5, 1)]
+    with pytest.raises(InputError) as error:
+        load(graph(*steps, ("Flatten",), ("Sin",), shape=("n", 1, 2, 3)))
+    assert [problem.message for problem in error.value.problems] == [
+        "advcli cannot handle a convolution (Conv) or pooling (MaxPool)",
+        "advcli cannot handle a model that was exported in training mode (Dropout)",
+        "advcli cannot handle the operator Sin",
+    ]
+    x, y = numbers(2)
+    for estimator, kind in [(RandomForestClassifier(2), "a tree ensemble"), (SVC(), "an SVM with a kernel")]:
+        with pytest.raises(InputError, match=kind):
+            load(to_onnx(estimator.fit(x, y), x[:1].astype(np.float32)), dataset_of(x, y))
+
+
+def test_several_outputs(load):
+    proto = graph(("MatMul", ..., W), ("MatMul", ..., V), ("Softmax",))
+    proto.graph.output.append(helper.make_tensor_value_info("2", TensorProto.FLOAT, None))
+    assert load(proto).network.outputs == 3
+    proto.graph.output.append(helper.make_tensor_value_info("1", TensorProto.FLOAT, None))
+    with pytest.raises(InputError, match=r"outputs `2`, `1` is the prediction(?s:.*)output: "):
+        load(proto)
+    assert [load(proto, keys={"output": name}).network.outputs for name in "123"] == [4, 3, 3]
+    with pytest.raises(InputError, match=r"no output `scores`(?s:.*)`3`, `2`, `1`"):
+        load(proto, keys={"output": "scores"})
+
+
+def test_the_lowest_score_wins(load):
+    lowest = list(map(str, (X @ W).argmin(axis=1)))
+    assert predictions_of(load(graph(("MatMul", ..., W)), keys={"lowest_wins": True}), X) == lowest
+    labelled = graph(("MatMul", ..., W), ("ArgMin", {"axis": 1}), result=TensorProto.INT64)
+    assert predictions_of(load(labelled), X) == lowest
+    with pytest.raises(InputError, match="already a label"):
+        load(labelled, keys={"lowest_wins": True})
+
+
+def test_a_packed_file_with_a_linked_side_file(load, tmp_path, monkeypatch):
+    model = load(graph(("MatMul", ..., W)), save_as_external_data=True, location="m.data", size_threshold=0)
+    (tmp_path / "m.data").symlink_to((tmp_path / "m.data").rename(tmp_path / "blob"))
+    spec, dataset = FileSpec(path=tmp_path / "m.onnx.gz"), dataset_of(X, [0] * 41)
+    spec.path.write_bytes(gzip.compress((tmp_path / "m.onnx").read_bytes()))
+    assert (load_model(spec, dataset, trust_pickle=False).model.network.scores(X) == model.network.scores(X)).all()
+    assert model_files(spec.path) == (spec.path, tmp_path / "m.data")
+    monkeypatch.setattr(limits, "MAX_BYTES", 10_000)
+    spec.path.write_bytes(gzip.compress(bytes(100_000)))
+    with pytest.raises(InputError, match="bytes unpacked"):
+        load_model(spec, dataset, trust_pickle=False)

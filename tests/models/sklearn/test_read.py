@@ -6,9 +6,12 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn.base
 import skops.io
 from model_samples import dataset_of, numbers, people, predictions_of, scores_of
+from scipy.sparse import csr_matrix
 from scipy.special import softmax
+from scipy.stats import loguniform
 from sklearn import feature_selection as selection
 from sklearn import linear_model as linear
 from sklearn import preprocessing as pre
@@ -16,6 +19,7 @@ from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV, StratifiedKFold
@@ -225,7 +229,7 @@ class Cautious(LogisticRegression):
         (logistic(pre.StandardScaler(), pre.OneHotEncoder()), "OneHotEncoder is applied to computed"),
         (logistic(make_column_transformer((pre.Normalizer(), [0, 1]))), "Normalizer"),
         (DecisionTreeClassifier(), "DecisionTreeClassifier"),
-        (SVC(kernel="linear"), "SVC only"),
+        (SVC(kernel="linear"), "an SVC with a kernel, or with three classes"),
     ],
 )
 def test_what_is_not_affine_is_named(estimator, name):
@@ -285,12 +289,91 @@ def test_no_name_gets_a_pickle_run(name, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def own_score(x, y):
+    return np.arange(x.shape[1])
+
+
+def through_skops(estimator, x, y, folder):
+    skops.io.dump(estimator, folder / "m.skops")
+    return load_model(FileSpec(path=folder / "m.skops"), dataset_of(x, y), trust_pickle=False)
+
+
+def test_what_only_fitting_needed_is_never_built(tmp_path):
+    x, y = numbers(2)
+    frame, distribution = pd.DataFrame(x, columns=list("abcde")), loguniform(0.1, 1)
+    columns = make_column_transformer((pre.StandardScaler(), make_column_selector(dtype_exclude=object)))
+    steps = logistic(columns, selection.SelectKBest(selection.f_regression, k=4), selection.SelectKBest(own_score, k=3))
+    search = RandomizedSearchCV(steps, {"logisticregression__C": distribution}, n_iter=1, cv=2).fit(frame, y)
+    distribution.dist._parse_arg_template = f"open({str(tmp_path / 'ran')!r}, 'w')"
+    assert_same(through_skops(search, frame, y, tmp_path).model, search, frame)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_sparse_svc(tmp_path):
+    x, y = numbers(2)
+    estimator = SVC(kernel="linear").fit(csr_matrix(x), y)
+    assert_same(through_skops(estimator, x, y, tmp_path).model, estimator, x)
+
+
 def test_skops_with_unknown_types_needs_trust(tmp_path):
     x, y = numbers()
-    skops.io.dump(logistic(selection.SelectKBest(selection.f_regression, k=2)).fit(x, y), path := tmp_path / "m.skops")
-    with pytest.raises(InputError, match=r"(?s)f_regression.*--trust-pickle"):
-        load_model(FileSpec(path=path), dataset_of(x, y), trust_pickle=False)
-    assert load_model(FileSpec(path=path), dataset_of(x, y), trust_pickle=True).model.network.inputs == 2
+    estimator = LinearSVC().fit(x, y)
+    estimator.note_ = own_score
+    with pytest.raises(InputError, match="own_score, which could run code") as error:
+        through_skops(estimator, x, y, tmp_path)
+    assert "--trust-pickle" not in str(error.value)
+    assert load_model(FileSpec(path=tmp_path / "m.skops"), dataset_of(x, y), trust_pickle=True).model.network.linear
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_a_refusal_names_every_obstacle(saved, tmp_path):
+    x, y = numbers()
+    columns = make_column_transformer((pre.SplineTransformer(), [0]), (pre.Normalizer(), [1, 2]))
+    estimator = make_pipeline(columns, RandomForestClassifier(2)).fit(x, y)
+    with pytest.raises(InputError) as error:
+        through_skops(estimator, x, y, tmp_path) if saved else load_estimator(estimator, dataset_of(x, y))
+    assert [problem.message for problem in error.value.problems] == [
+        "advcli cannot handle a spline (SplineTransformer) or the step Normalizer",
+        "advcli cannot handle a tree ensemble (RandomForestClassifier)",
+    ]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["m.skops", "m.joblib"])
+def test_another_version_of_scikit_learn_is_named(name, tmp_path, monkeypatch):
+    (x, y), spec = numbers(), FileSpec(path=tmp_path / name)
+    estimator = make_pipeline(SimpleImputer(), LinearDiscriminantAnalysis()).fit(x, y)
+
+    def load():
+        with monkeypatch.context() as patch:
+            patch.setattr(sklearn.base, "__version__", "1.2.2")
+            (skops.io.dump if name == "m.skops" else joblib.dump)(estimator, spec.path)
+        return load_model(spec, dataset_of(x, y), trust_pickle=True)
+
+    both = f"saved by scikit-learn 1.2.2, and this is {sklearn.__version__}"
+    assert both in load().test.notices[-1]
+    del estimator[0].keep_empty_features
+    with pytest.raises(InputError, match=f"{both}(?s:.*)scikit-learn==1.2.2"):
+        load()
+
+
+@pytest.mark.parametrize("trust", [False, True])
+@pytest.mark.parametrize(
+    ("name", "contents", "words"),
+    [
+        ("m.pt", b"PK\3\4", "a PyTorch file(?s:.*)torch.onnx.export"),
+        ("m.pth", pickle.dumps(0x1950A86A20F9469CFC6C, 2), "a PyTorch file"),
+        ("m.h5", b"\x89HDF", 'a Keras file(?s:.*)format="onnx"'),
+        ("m.keras", b"PK\3\4", "a Keras file"),
+        ("m.nnet", b"// A network", "an NNet file(?s:.*)nnet2onnx"),
+        ("m.txt", b"xyz", "no kind of model file|not a whole pickle"),
+    ],
+)
+def test_only_a_pickle_is_told_to_be_trusted(name, contents, words, trust, tmp_path):
+    (path := tmp_path / name).write_bytes(contents)
+    with pytest.raises(InputError, match=words) as error:
+        load_model(FileSpec(path=path), dataset_of(*numbers()), trust_pickle=trust)
+    assert "--trust-pickle" not in str(error.value)
 
 
 @pytest.mark.parametrize("name", ["m.skops", "m.joblib", "m.z", "m.gz", "m.bz2", "m.xz", "m.lzma"])
@@ -300,6 +383,9 @@ def test_whole_truncated_and_oversized_files(name, tmp_path, monkeypatch):
     estimator.padding_ = np.zeros(20_000)
     skops.io.dump(estimator, spec.path, compression=8) if name == "m.skops" else joblib.dump(estimator, spec.path)
     assert_same(load_model(spec, dataset_of(x, y), trust_pickle=True).model, estimator, x)
+    if name != "m.skops":
+        with pytest.raises(InputError, match="--trust-pickle"):
+            load_model(spec, dataset_of(x, y), trust_pickle=False)
     monkeypatch.setattr(limits, "MAX_BYTES", 100_000)
     with pytest.raises(InputError, match="bytes unpacked"):
         load_model(spec, dataset_of(x, y), trust_pickle=True)

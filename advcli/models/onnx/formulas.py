@@ -1,0 +1,197 @@
+"""Activations that exporters spell out in several operators: GELU, SiLU, LayerNorm and a few more.
+
+A step such as Erf or Sqrt becomes a node under its operator's name, which is no activation. The product that completes
+the formula reads those nodes, and leaves them behind. One that the scores still depend on gets the model refused.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from advcli.arrays import Floats
+from advcli.models.activations.layer_norm import RootMeanSquare
+from advcli.models.activations.rectifiers import TANH_CUBIC, TANH_SCALE, is_elu
+from advcli.models.affine import AffineMap
+from advcli.models.graph import Activated, Sum, Value, concatenated
+from advcli.models.onnx.values import Tensor
+
+SQUARE, CUBE = "Pow(x, 2)", "Pow(x, 3)"
+STEPS = ("Erf", "Exp", "Sqrt", "Reciprocal", "Greater", SQUARE, CUBE)
+
+SAME = 1e-12
+"""Values that differ by this share are one value, folded in two ways."""
+
+SAME_CONSTANT = 3e-7
+"""A formula's constants, such as √2, are rounded to float32, and may have been multiplied there."""
+
+SOFTPLUS_IS_LINEAR = 15
+"""From here on, softplus(z) and z are the same number in float32."""
+
+
+class Gate(NamedTuple):
+    """gain × kind(argument) + shift"""
+
+    kind: object
+    argument: Tensor
+    gain: Floats
+    shift: Floats
+
+
+def unfinished_steps(value: Value) -> Iterator[str]:
+    """The STEPS that a value depends on."""
+    waiting, seen = [value.node], set()
+    while waiting:
+        if (node := waiting.pop()) is not None and node not in seen:
+            seen.add(node)
+            waiting += [part.node for part in ([node.argument] if isinstance(node, Activated) else node.parts)]
+            if isinstance(node, Activated) and node.activation in STEPS:
+                yield str(node.activation)
+
+
+def mean(x: Tensor) -> AffineMap:
+    """Weights that cancel are made 0, so that the mean of a centred value is seen to be a constant."""
+    shares = np.full((x.affine.width, 1), 1 / x.affine.width)
+    total = x.affine.dot(shares)
+    weight = total.weight * (np.abs(total.weight) > SAME * (abs(x.affine.weight) @ shares))
+    return replace(total, weight=weight, bias=total.bias * (np.abs(total.bias) > SAME * np.abs(x.affine.bias) @ shares))
+
+
+def ratio(a: Value, b: Value) -> float | None:
+    """The number c with a = c × b, if there is one."""
+    if a.node is not b.node or a.affine.width != b.affine.width:
+        return None
+    inputs = max(a.affine.weight.shape[0], b.affine.weight.shape[0])
+    top, bottom = (np.vstack([each.affine.dense(inputs), each.affine.bias]) for each in (a, b))
+    largest = np.abs(bottom).argmax()
+    factor = top.flat[largest] / bottom.flat[largest]
+    return float(factor) if np.allclose(top, factor * bottom, SAME, 0) else None
+
+
+def is_sum_of_squares(x: Tensor) -> bool:
+    squares = isinstance(x.node, Activated) and x.node.activation == SQUARE
+    return bool(squares and x.affine.weight.min() >= 0 and x.affine.bias.min() >= 0)
+
+
+def power(x: Tensor, exponent: float) -> Tensor | None:
+    if abs(exponent) == 0.5:
+        return x.through("Sqrt") if exponent > 0 else reciprocal(x.through("Sqrt"))
+    return {2: x.through(SQUARE), 3: x.through(CUBE)}.get(int(exponent)) if exponent % 1 == 0 else None
+
+
+def reciprocal(x: Tensor) -> Tensor:
+    if (gate := _gate(x)) and gate.kind == "Exp" and np.array_equal(gate.gain, gate.shift):
+        return gate.argument.times(-1).through("sigmoid").times(1 / gate.gain)
+    return x.through("Reciprocal")
+
+
+def product(a: Tensor, b: Tensor) -> Tensor | None:
+    """Both have the same shape."""
+    for x, other in ((a, b), (b, a)):
+        if (gate := _gate(other)) and (gated := _gated(x, gate)):
+            return replace(gated, shape=a.shape)
+    factor = ratio(a, b)
+    return None if factor is None else b.through(SQUARE).times(factor)
+
+
+def where(condition: Tensor, chosen: Tensor, otherwise: Tensor) -> Tensor | None:
+    """torch writes softplus as where(z > 20, z, softplus(z))."""
+    test, gate = _gate(condition), _gate(otherwise)
+    if test and gate and test.kind == "Greater" and gate.kind == "softplus" and not gate.shift.any():
+        limit = gate.argument.affine.bias - test.argument.affine.bias
+        same_z = _close(
+            ratio(test.argument.holding(replace(test.argument.affine, bias=gate.argument.affine.bias)), gate.argument),
+            1,
+        )
+        joins = _close(ratio(chosen, gate.argument), gate.gain)
+        return otherwise if same_z and joins and (limit >= SOFTPLUS_IS_LINEAR).all() and not test.shift.any() else None
+    step = product(condition, chosen.plus(otherwise.times(-1)))
+    return step and otherwise.plus(step)
+
+
+def _gated(x: Tensor, gate: Gate) -> Tensor | None:
+    """x × the gate"""
+    z = gate.argument
+    if gate.kind == "Reciprocal":
+        return _over_root_mean_square(x, gate)
+    if gate.kind == "tanh" and (gelu_of := _inside_gelu_tanh(z)):
+        return _gelu(x, gelu_of, gate, "gelu_tanh")
+    if gate.kind == "Erf":
+        return _gelu(x, z.times(math.sqrt(2)), gate, "gelu")
+    factor: Floats | float | None = ratio(x, z)
+    if gate.kind == "Greater" and (own := _gate(x)) and is_elu(own.kind) and not own.shift.any():
+        factor = own.gain if _close(ratio(own.argument, z), 1) else None  # Above 0, an ELU is z.
+    times_z = (
+        {"sigmoid": "silu", "Greater": "relu", SQUARE: CUBE}.get(gate.kind) if isinstance(gate.kind, str) else None
+    )
+    if factor is None or times_z is None:
+        return None
+    gated = z.through(times_z).times(factor * gate.gain)
+    return gated.plus(x.times(gate.shift)) if gate.shift.any() else gated
+
+
+def _gelu(x: Tensor, z: Tensor, gate: Gate, kind: str) -> Tensor | None:
+    """With an odd function g, gelu(z) = z (1 + g(z)) / 2, and so z (1 − g(z)) = −2 gelu(−z)."""
+    factor = ratio(x, z)
+    for sign in (1, -1):
+        if factor is not None and _close(gate.gain, sign * gate.shift):
+            return z.times(sign).through(kind).times(2 * sign * factor * gate.shift)
+    return None
+
+
+def _inside_gelu_tanh(argument: Tensor) -> Tensor | None:
+    """The z for which the argument is TANH_SCALE × (z + TANH_CUBIC × z³)."""
+    scale = _gains(argument)
+    if not isinstance(argument.node, Sum) or scale is None or argument.affine.bias.any():
+        return None
+    for linear, cubic in (argument.node.parts, argument.node.parts[::-1]):
+        cube = _gate(cubic)
+        if cube and cube.kind == CUBE and not cube.shift.any() and (factor := ratio(linear, cube.argument)):
+            stretch = scale * factor / TANH_SCALE
+            if _close(scale * cube.gain / stretch**2, TANH_SCALE * TANH_CUBIC * stretch):
+                return cube.argument.times(stretch)
+    return None
+
+
+def _over_root_mean_square(x: Tensor, inverse: Gate) -> Tensor | None:
+    """x / √(weight × Σ d² + epsilon)"""
+    root = _gate(inverse.argument)
+    if not root or root.kind != "Sqrt" or root.shift.any() or inverse.shift.any():
+        return None
+    variance = root.argument
+    if variance.affine.width > 1 or not is_sum_of_squares(variance):
+        return None
+    assert isinstance(variance.node, Activated)
+    d = variance.node.argument
+    count = d.affine.width
+    weights, epsilon = variance.affine.dense(count), float(variance.affine.bias[0])
+    if np.ptp(weights) or weights.min() <= 0 or epsilon <= 0:
+        return None
+    scale = count * float(weights[0, 0])
+    factor = ratio(x, d)
+    units = concatenated([d] if factor else [d, x])
+    normalised = Tensor(units.affine, units.node, (units.affine.width,)).through(RootMeanSquare(count, epsilon / scale))
+    own = normalised.rearranged(normalised.positions[-x.affine.width :])
+    return own.times((factor or 1) * inverse.gain / (root.gain * math.sqrt(scale)))
+
+
+def _gate(x: Value) -> Gate | None:
+    gains = _gains(x)
+    if not isinstance(x.node, Activated) or gains is None:
+        return None
+    assert isinstance(x.node.argument, Tensor)
+    return Gate(x.node.activation, x.node.argument, gains, x.affine.bias)
+
+
+def _gains(x: Value) -> Floats | None:
+    """Where each unit is a multiple of its node's unit in the same place, or of its only unit, those multiples."""
+    weight = sparse.coo_array(x.affine.weight)
+    in_place = weight.shape[0] == 1 or (weight.shape[0] == weight.shape[1] and np.array_equal(weight.row, weight.col))
+    return np.asarray(weight.sum(axis=0)) if in_place else None
+
+
+def _close(found: Floats | float | None, wanted: Floats | float) -> bool:
+    return found is not None and bool(np.allclose(found, wanted, SAME_CONSTANT, 0))

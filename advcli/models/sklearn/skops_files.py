@@ -1,0 +1,91 @@
+"""Opening a .skops file, without building any object that could run code."""
+
+import io
+import json
+import re
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from advcli.errors import InputError, require
+from advcli.models.limits import check_archive, explained
+from advcli.models.obstacles import refusal
+from advcli.models.sklearn.steps import KINDS, KNOWN, SELECTORS, class_name, obstacle_named
+
+SAMPLERS = r"""imblearn\.(over_sampling|under_sampling|combine)\.[a-z_.]+\.(
+    Random(Over|Under)Sampler | (Borderline|SVM|KMeans)?SMOTE(N|NC|ENN|Tomek)? | ADASYN | NearMiss | TomekLinks | AllKNN
+    | (Repeated)?EditedNearestNeighbours | CondensedNearestNeighbour | OneSidedSelection | NeighbourhoodCleaningRule
+    | ClusterCentroids | InstanceHardnessThreshold
+)"""
+# What ordinary estimators hold, beyond the types that skops trusts. None runs code of the file's choosing.
+HARMLESS = re.compile(
+    rf"""sklearn\.(
+        neural_network\._stochastic_optimizers\.(Adam|SGD)Optimizer
+        | calibration\._(CalibratedClassifier|SigmoidCalibration|TemperatureScaling)
+        | compose\._column_transformer\.(_RemainderColsList|make_column_selector)
+        | metrics\._scorer\._(Passthrough|Multimetric|Curve)?Scorer
+        | metrics\._(classification|ranking)\.([a-z0-9_]+_(score|loss)|matthews_corrcoef)
+        | model_selection\._split\.[A-Za-z]*(KFold|Split|Out)
+        | model_selection\._search_successive_halving\.(_SubsampleMetaSplitter|Halving(Grid|Random)SearchCV)
+        | utils\._bunch\.Bunch
+        | _loss\.(_loss\.CyHalf[A-Za-z]+Loss)
+    ) | numpy\.(dtype|number) | scipy\.sparse\._cs[rc]\.cs[rc]_(matrix|array)
+    | imblearn\.pipeline\.Pipeline | {SAMPLERS}""",
+    re.VERBOSE,
+)
+FOR_FITTING = {
+    *("param_grid", "param_distributions", "best_params_", "cv_results_", "cv", "_checked_cv_orig"),
+    *("scoring", "scorer_", "score_func", "_metadata_request", "dtype_include", "dtype_exclude"),
+}
+"""Attributes that no prediction reads. They are never built: a scipy distribution, for one, runs text from the file."""
+
+NONE = {"__class__": "str", "__module__": "builtins", "__loader__": "JsonNode", "content": "null", "is_json": True}
+
+
+def open_skops(path: Path, trust_pickle: bool, saved_by: set[str]) -> Any:
+    """The versions of scikit-learn that the file names are added to `saved_by`, even if it then fails to load."""
+    skops = require("skops.io", "skops")
+    with explained("this is not a whole .skops file", "save the estimator with skops.io.dump"):
+        with path.open("rb") as file:
+            check_archive(file)
+        with zipfile.ZipFile(path) as archive, zipfile.ZipFile(pruned := io.BytesIO(), "w") as copy:
+            schema = json.loads(archive.read("schema.json"))
+            for kind, attributes in _objects(schema):
+                if version := attributes.get("_sklearn_version"):
+                    saved_by.add(str(json.loads(version["content"])))
+                unread = attributes if re.fullmatch(SAMPLERS, kind, re.VERBOSE) else FOR_FITTING & attributes.keys()
+                attributes.update(dict.fromkeys(unread, NONE))
+            for name in dict.fromkeys(archive.namelist()):
+                copy.writestr(name, json.dumps(schema) if name == "schema.json" else archive.read(name))
+        types = skops.get_untrusted_types(data=pruned.getvalue())
+        if not trust_pickle and (unknown := [name for name in types if not HARMLESS.fullmatch(name)]):
+            raise _untrusted(schema, unknown)
+        return skops.loads(pruned.getvalue(), trusted=types)
+
+
+def _objects(state: Any, closed: re.Pattern[str] | None = None) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each object's class and attributes, from the outside in. Those whose class is `closed` are not looked into."""
+    if isinstance(state, dict) and state.get("__loader__") == "ObjectNode":
+        kind, content = class_name(state["__module__"], state["__class__"]), state.get("content") or {}
+        if content.get("__loader__") == "DictNode":
+            yield kind, content["content"]
+        if closed and closed.fullmatch(kind):
+            return
+    for part in state.values() if isinstance(state, dict) else state if isinstance(state, list) else ():
+        yield from _objects(part, closed)
+
+
+def _untrusted(schema: Any, unknown: list[str]) -> InputError:
+    """Where advcli could not read the model anyway, that is the thing to say."""
+    obstacles = [
+        obstacle_named(kind, classifies="classes_" in attributes)
+        for kind, attributes in _objects(schema, closed=re.compile("|".join([*SELECTORS, *KINDS])))
+        if kind not in KNOWN and ("_sklearn_version" in attributes or re.fullmatch("|".join(KINDS), kind))
+    ]
+    if obstacles:
+        return refusal(obstacles)
+    return InputError(
+        f"the file holds {', '.join(unknown[:5])}, which could run code",
+        tip="save the model without that, or hand the estimator itself to `advcli.evaluate`",
+    )

@@ -1,0 +1,134 @@
+"""The scikit-learn classes that advcli reads, and what it says of the others.
+
+Steps are known by their exact class. A subclass may do anything away from the test rows, so it is refused.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from advcli.errors import InputError
+from advcli.models.limits import unsupported
+from advcli.models.obstacles import DENSE_ONLY, FOR_TREES, Obstacle
+
+LINEAR = {
+    *("LogisticRegression", "LogisticRegressionCV", "RidgeClassifier", "RidgeClassifierCV", "SGDClassifier"),
+    *("Perceptron", "PassiveAggressiveClassifier", "LinearSVC", "LinearDiscriminantAnalysis", "SVC"),
+}
+THRESHOLDS = {"FixedThresholdClassifier", "TunedThresholdClassifierCV"}
+CLASSIFIERS = {*LINEAR, *THRESHOLDS, "MLPClassifier", "CalibratedClassifierCV", "OneVsRestClassifier"}
+CALIBRATORS = {"_SigmoidCalibration", "IsotonicRegression", "_TemperatureScaling"}
+SEARCHES = {"GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV"}
+SELECTORS = {
+    *("SelectKBest", "SelectPercentile", "SelectFpr", "SelectFdr", "SelectFwe", "GenericUnivariateSelect"),
+    *("VarianceThreshold", "SelectFromModel", "RFE", "RFECV", "SequentialFeatureSelector"),
+}
+TRANSFORMERS = {
+    *SELECTORS,
+    *("MinMaxScaler", "MaxAbsScaler", "StandardScaler", "RobustScaler", "PCA", "IncrementalPCA", "TruncatedSVD"),
+    *("FunctionTransformer", "SimpleImputer", "OneHotEncoder", "ColumnTransformer", "FeatureUnion"),
+}
+RESAMPLING_PIPELINE = "imblearn.pipeline.Pipeline"
+CONTAINERS = {*SEARCHES, "Pipeline", RESAMPLING_PIPELINE, "FrozenEstimator"}
+KNOWN = {*CLASSIFIERS, *CALIBRATORS, *TRANSFORMERS, *CONTAINERS, "LabelBinarizer", "MissingIndicator"}
+
+NOT_LINEAR = "advcli takes steps that scale, project, select, fill or one-hot encode; docs/models.md lists them"
+KINDS = {
+    r"(Decision|Extra)TreeClassifier": ("a decision tree", FOR_TREES),
+    r"(xgboost|lightgbm|catboost)\..*|.*(Forest|Trees|Boost).*Classifier": ("a tree ensemble", FOR_TREES),
+    r"(Voting|Stacking|.*Bagging)Classifier": ("an ensemble", "test each of its members as a model of its own"),
+    r".*Neighbors.*": ("nearest neighbours", DENSE_ONLY),
+    r".*NB": ("naive Bayes", DENSE_ONLY),
+    r".*(Regress(or|ion)|SVR)|Ridge|Lasso|ElasticNet": ("a regressor", "advcli tests classifiers"),
+    r"SplineTransformer": ("a spline", NOT_LINEAR),
+    r"PolynomialFeatures": ("products of columns", NOT_LINEAR),
+}
+
+
+def class_name(module: str, name: str) -> str:
+    """The name of one of scikit-learn's own classes, or else a full name."""
+    return name if module.startswith("sklearn.") else f"{module}.{name}"
+
+
+def kind_of(step: Any) -> str:
+    kind = type(step)
+    if any(callable(value) and hasattr(kind, name) for name, value in getattr(step, "__dict__", {}).items()):
+        raise unsupported(f"a method of this {kind.__name__} has been replaced")
+    return class_name(kind.__module__, kind.__name__)
+
+
+def steps_of(estimator: Any) -> list[Any]:
+    """The steps in order, with pipelines and searches opened."""
+    if estimator is None or (isinstance(estimator, str) and estimator in ("passthrough", "drop")):
+        return []
+    kind = kind_of(estimator)
+    if kind in ("Pipeline", RESAMPLING_PIPELINE):
+        # imbalanced-learn leaves out its samplers when it predicts.
+        used = [step for _, step in estimator.steps if kind == "Pipeline" or not hasattr(step, "fit_resample")]
+        return [inner for step in used for inner in steps_of(step)]
+    if kind == "FrozenEstimator":
+        return steps_of(estimator.estimator)
+    if kind in SEARCHES:
+        if not hasattr(estimator, "best_estimator_"):
+            raise InputError(f"this {kind} has no best estimator", tip="fit it with refit=True")
+        return steps_of(estimator.best_estimator_)
+    return [estimator]
+
+
+def steps_to_a_class(estimator: Any) -> list[Any]:
+    """The same, where the last is to classify. There, an RFE selects and then classifies."""
+    steps = steps_of(estimator)
+    while kind_of(steps[-1]) in ("RFE", "RFECV"):
+        steps += steps_of(steps[-1].estimator_)
+    return steps
+
+
+def members_of(wrapper: Any) -> list[Any]:
+    """The classifiers whose scores a wrapper reads."""
+    match kind_of(wrapper):
+        case "CalibratedClassifierCV":
+            return [each.estimator for each in wrapper.calibrated_classifiers_]
+        case "OneVsRestClassifier":
+            return list(wrapper.estimators_)
+        case kind if kind in THRESHOLDS:
+            return [getattr(wrapper, "estimator_", wrapper.estimator)]
+    return []
+
+
+def all_steps(estimator: Any, *, classifies: bool = True) -> Iterator[tuple[Any, bool]]:
+    """Every step that a prediction goes through, and whether it is there to classify."""
+    steps = steps_to_a_class(estimator) if classifies else steps_of(estimator)
+    for place, step in enumerate(steps, start=1):
+        kind, last = kind_of(step), classifies and place == len(steps)
+        if last and kind in CLASSIFIERS and not hasattr(step, "classes_"):
+            raise InputError(f"this {kind} is not fitted", tip="call its `fit` first")
+        yield step, last
+        if kind == "ColumnTransformer":
+            branches = [each for name, each, _ in step.transformers_ if len(step._transformer_to_input_indices[name])]
+        else:
+            branches = [each for _, each in step.transformer_list] if kind == "FeatureUnion" else members_of(step)
+        for branch in branches:
+            yield from all_steps(branch, classifies=kind in CLASSIFIERS)
+
+
+def obstacle_in(step: Any, classifies: bool) -> Obstacle | None:
+    kind = kind_of(step)
+    if kind not in (CLASSIFIERS if classifies else TRANSFORMERS):
+        return obstacle_named(kind, classifies)
+    if kind == "SVC" and (step.kernel != "linear" or len(step.classes_) > 2):
+        return Obstacle("an SVC with a kernel, or with three classes or more", "a LinearSVC would load")
+    binarizer = getattr(step, "_label_binarizer", getattr(step, "label_binarizer_", None))
+    if getattr(binarizer, "y_type_", "").startswith("multilabel"):
+        return Obstacle(f"several labels for each row ({kind})", "test one label's classifier at a time")
+    if getattr(step, "clip", False):
+        return Obstacle(f"a scaler that clips ({kind}(clip=True))", NOT_LINEAR)
+    if kind == "FunctionTransformer" and step.func is not None:
+        return Obstacle(f"the function {getattr(step.func, '__name__', 'of its own')} in a {kind}", NOT_LINEAR)
+    return None
+
+
+def obstacle_named(kind: str, classifies: bool) -> Obstacle:
+    for pattern, (name, tip) in KINDS.items():
+        if re.fullmatch(pattern, kind):
+            return Obstacle(f"{name} ({kind.rpartition('.')[2]})", tip)
+    return Obstacle(f"{kind} as a classifier") if classifies else Obstacle(f"the step {kind}", NOT_LINEAR)

@@ -1,0 +1,113 @@
+"""The steps before a classifier, as affine maps of its columns."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from advcli.arrays import Floats
+from advcli.models.affine import AffineMap, is_missing, side_by_side
+from advcli.models.preprocessing import NO_OUTPUT, Preprocessing
+from advcli.models.sklearn.steps import SELECTORS, kind_of, steps_of
+
+
+def transform(step: Any, x: AffineMap, preprocessing: Preprocessing) -> AffineMap:
+    """Apply one step, in which `obstacle_in` has found nothing."""
+    match kind := kind_of(step):
+        case "MinMaxScaler":
+            preprocessing.record_scaler(x, "range", step.data_min_ + step.data_range_ / 2, step.data_range_)
+            return x.times(step.scale_).plus(step.min_)
+        case "MaxAbsScaler":
+            return x.over(step.scale_)
+        case "StandardScaler":
+            if step.with_std:
+                preprocessing.record_scaler(x, "standard", step.mean_, step.scale_)
+            centred = x.plus(-step.mean_) if step.with_mean else x
+            return centred.over(step.scale_) if step.with_std else centred
+        case "RobustScaler":
+            plain = tuple(step.quantile_range) == (25, 75) and not step.unit_variance
+            if plain and step.with_centering and step.with_scaling:
+                preprocessing.record_scaler(x, "robust", step.center_, step.scale_)
+            centred = x.plus(-step.center_) if step.with_centering else x
+            return centred.over(step.scale_) if step.with_scaling else centred
+        case "PCA" | "IncrementalPCA":
+            deviation = np.sqrt(step.explained_variance_)
+            floored = np.maximum(deviation, np.finfo(deviation.dtype).eps)
+            return x.plus(-step.mean_).dot(step.components_.T).over(floored if step.whiten else 1)
+        case "TruncatedSVD":
+            return x.dot(step.components_.T)
+        case "FunctionTransformer":
+            return x
+        case "SimpleImputer":
+            return _impute(step, x, preprocessing)
+        case "OneHotEncoder":
+            return side_by_side([_one_hot(step, output, x, preprocessing) for output in range(x.width)])
+        case "ColumnTransformer":
+            places = step._transformer_to_input_indices  # No public attribute resolves names, masks and selectors.
+            branches = [(name, each, x.take(places[name])) for name, each, _ in step.transformers_]
+        case "FeatureUnion":
+            branches = [(name, each, x) for name, each in step.transformer_list]
+        case _:
+            assert kind in SELECTORS
+            return x.take(step.get_support(indices=True))
+    outputs = []
+    for name, branch, part in branches:
+        if part.width and branch != "drop":
+            for inner in steps_of(branch):
+                part = transform(inner, part, preprocessing)
+            outputs.append(part.times((step.transformer_weights or {}).get(name, 1)))
+    return side_by_side(outputs)
+
+
+def _impute(step: Any, x: AffineMap, preprocessing: Preprocessing) -> AffineMap:
+    marker = step.missing_values
+    # It drops a column that was empty in training, and fills in the type of its training rows.
+    kept = [output for output, value in enumerate(step.statistics_) if value is None or not is_missing(value)]
+    values = step.statistics_[kept].astype(getattr(step, "_fill_dtype", step.statistics_.dtype))
+    flags = []
+    if step.add_indicator:
+        flags = preprocessing.missing_flags(x.take(step.indicator_.features_), marker, "SimpleImputer")
+    x = x.take(kept)
+    if step.strategy not in ("mean", "median") or not is_missing(marker):
+        return side_by_side([preprocessing.impute(x, marker, list(values), "SimpleImputer"), *flags])
+    # Each member of an ensemble has a mean of its own. The column keeps the first, and a flag adds the difference.
+    first = _known_fills(x, values, preprocessing)
+    filled = preprocessing.impute(x, marker, list(first), "SimpleImputer")
+    if (first != values).any():
+        gaps = side_by_side(
+            [
+                preprocessing.missing_flags(x.take([output]), marker, "SimpleImputer")[0]
+                if first[output] != values[output]
+                else x.take([output])
+                for output in range(x.width)
+            ]
+        )
+        filled = filled.add(gaps.times(values - first))
+    return side_by_side([filled, *flags])
+
+
+def _known_fills(x: AffineMap, values: Floats, preprocessing: Preprocessing) -> Floats:
+    """For each output, what another branch has already filled its column with, or else its one of `values`."""
+    fills, factors = values.astype(float), x.weight.sum(axis=0)
+    for output, origin in enumerate(x.origins):
+        if origin and not origin.filled and origin.column in preprocessing.fills:
+            known = preprocessing.fills[origin.column] * factors[output] + x.bias[output]
+            fills[output] = fills[output] if math.isclose(known, fills[output], rel_tol=1e-12) else known
+    return fills
+
+
+def _one_hot(step: Any, place: int, x: AffineMap, preprocessing: Preprocessing) -> AffineMap:
+    """The outputs are the frequent categories in order, then one for all the infrequent, less the dropped one."""
+    categories = step.categories_[place]
+    infrequent = step.infrequent_categories_[place] if hasattr(step, "infrequent_categories_") else None
+    rare_names = set() if infrequent is None else set(map(repr, infrequent))
+    rare = np.array([repr(category) in rare_names for category in categories])
+    frequent = ~rare
+    outputs = np.where(frequent, np.cumsum(frequent) - 1, frequent.sum())
+    if step.drop_idx_ is not None and step.drop_idx_[place] is not None:
+        dropped = outputs[step.drop_idx_[place]]
+        outputs = np.where(outputs == dropped, NO_OUTPUT, outputs - (outputs > dropped))
+    pooled = int(outputs[rare][0]) if rare.any() else NO_OUTPUT
+    unseen = {"error": None, "ignore": NO_OUTPUT, "infrequent_if_exist": pooled, "warn": pooled}[step.handle_unknown]
+    pairs = list(zip(categories, outputs.tolist(), strict=True))
+    return preprocessing.one_hot(x.take([place]), pairs, unseen, int(outputs.max()) + 1, "OneHotEncoder")

@@ -8,6 +8,7 @@ ROWS = {
     "fgsm": "attacks",
     "auto": "attacks",
     "linear": "attacks",
+    "activations": "activations",
     "ablation": "ablation",
     "bounds": "bounds",
     "band": "band",

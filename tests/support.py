@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy.optimize import linprog
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
 import advcli
 from advcli.api import as_run
@@ -26,6 +26,7 @@ from advcli.threat.threat import Threat
 ORDER = {"linf": np.inf, "l2": 2, "l1": 1}
 DUAL = {"linf": 1, "l2": 2, "l1": np.inf}
 ACTIVATE = {None: lambda z: z, "relu": lambda z: np.maximum(z, 0), "tanh": np.tanh, "sigmoid": expit}
+ACTIVATE |= {"leaky_relu": lambda z: np.maximum(z, z / 100), "gelu": lambda z: z * ndtr(z)}
 ATTACKS = ["noise", "fgsm", {"kind": "bim", "steps": 8}, {"kind": "pgd", "steps": 8}, "auto"]
 
 

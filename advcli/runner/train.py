@@ -8,7 +8,9 @@ import numpy as np
 from advcli.arrays import slices
 from advcli.data.dataset import Dataset
 from advcli.models.encoding import Encoded, Model, encode
-from advcli.results import Cell
+from advcli.models.limits import located
+from advcli.models.threshold import check_threshold, logistic, with_threshold
+from advcli.results import Cell, describe
 from advcli.runner.inputs import EncodedInputs, Inputs
 from advcli.runner.plan import Plan
 from advcli.runner.tasks import Task, TaskRunner
@@ -32,12 +34,20 @@ def train_models(plan: Plan, inputs: Inputs, runner: TaskRunner) -> Models:
     if not wanted:
         return Models(loaded, {}, ())
     shared = inputs.encoded[next(iter(wanted)).model]
+    thresholds = {cell: model.threshold for cell, model in wanted.items() if model.threshold is not None}
+    for cell, threshold in thresholds.items():
+        with located(cell.model):
+            check_threshold(threshold, shared.encoding.classes, inputs.dataset)
     encoded = encode(shared.encoding, inputs.dataset, "train")
     rows = training_rows(encoded, inputs.dataset)
     tasks = {cell: _training_task(cell, model, plan.spec.train, rows, shared) for cell, model in wanted.items()}
     trained = runner.run("training", tasks)
     models = {cell: Model(shared.encoding, each.network) for cell, each in trained.items()}
-    return Models(loaded | models, {cell: each.settings for cell, each in trained.items()}, encoded.notices)
+    notices = list(encoded.notices)
+    for cell, threshold in thresholds.items():
+        models[cell], notice = with_threshold(models[cell], threshold, inputs.dataset, logistic())
+        notices.append(f"{describe(cell, len(plan.spec.seed) > 1)}: {notice}")
+    return Models(loaded | models, {cell: each.settings for cell, each in trained.items()}, tuple(notices))
 
 
 def _training_task(

@@ -59,6 +59,7 @@ class LogisticSpec(Section):
     kind: Word[Literal["logistic"]] = key("logistic", "Logistic regression.")
     name: Name | None = key(None, "The model's name in the results.")
     C: Positive = key(1.0, "The inverse of the L2 penalty's weight, as in scikit-learn.")
+    threshold: Threshold | None = key(None, THRESHOLD)
 
 
 class MlpSpec(Section):
@@ -66,6 +67,7 @@ class MlpSpec(Section):
     name: Name | None = key(None, "The model's name in the results.")
     hidden: Widths = key((64,), "The width of each hidden layer.")
     activation: Word[Activation] = key("relu", "The hidden layers' activation.")
+    threshold: Threshold | None = key(None, THRESHOLD)
 
     def checked(self, node: Node) -> Self:
         weights = sum(left * right for left, right in pairwise(self.hidden))

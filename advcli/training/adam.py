@@ -9,7 +9,6 @@ import numpy as np
 
 from advcli.arrays import Floats, Ints, slices
 from advcli.errors import InputError
-from advcli.models.activations import ACTIVATIONS
 from advcli.models.network import Layer, Network
 from advcli.training.at_examples import AttackedBatch
 from advcli.training.batch import Batch, backpropagate
@@ -111,7 +110,7 @@ def _view(flat: Floats, widths: list[int], activation: str) -> Network:
 def _initialise(network: Network, rows: TrainingRows, rng: np.random.Generator) -> None:
     """Glorot and Bengio (2010). A constant column would keep its random weights, for the attacker to use."""
     for layer in network.layers:
-        gain = ACTIVATIONS[layer.activation].initial_gain if layer.activation else 1
+        gain = layer.rule.initial_gain if layer.rule else 1
         layer.weight[:] = gain * rng.uniform(-1, 1, layer.weight.shape) * (6 / sum(layer.weight.shape)) ** 0.5
     network.layers[0].weight[rows.constant_columns()] = 0
 

@@ -46,7 +46,7 @@ def train(spec_for):
         """The one network that the spec trains."""
         plan, options = make_plan(parse_spec(spec_for(*arguments, **keys))), Options(jobs=1, cache=False)
         with task_runner(options) as runner:
-            models, _ = train_models(plan, load_inputs(plan, options), runner)
+            models = train_models(plan, load_inputs(plan, options), runner).by_cell
         (model,) = models.values()
         return model.network
 

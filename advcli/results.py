@@ -160,8 +160,7 @@ class Successes:
     """What a cell's attackers win. Only the `rows` that attack and are right when clean count."""
 
     cell: Cell
-    attackers: tuple[str, ...]  # The classes that attack, and those that they aim at. Empty means any.
-    rivals: tuple[str, ...]
+    rivals: tuple[str, ...]  # The classes that they are taken for, unless any other will do.
     rows: int
     broken: Mapping[float, int]  # At each ε.
     unproved: Mapping[float, int]  # The most that any attack could break.
@@ -185,6 +184,7 @@ class Results:
     private: bool = False  # The rows are the user's own, and the files that get shared may not quote them.
     l0_unit: str = ""  # L0 has a unit and columns of its own, since it can be run beside another norm.
     l0_columns: tuple[ColumnUnit, ...] = ()
+    attackers: tuple[str, ...] = ()  # The classes whose rows attack, unless all do.
     successes: tuple[Successes, ...] = ()
 
     def unit_of(self, norm: str) -> str:

@@ -32,6 +32,9 @@ FEW_FEATURES = 16
 FEW_FEATURES_WITH_RELU = 6
 """Up to this many, the input is split. The boxes multiply with each feature, and ReLUs can be split instead."""
 
+FEW_CHOICES = 256
+"""Under L0, columns are split before ReLUs up to this many numbers and categories. On MNIST, ReLUs are quicker."""
+
 
 def certify(referee: Referee, certified_to: Floats, work: float) -> Floats:
     return _search(referee, certified_to, referee.problem.grid, Budget(work, referee.problem.progress))
@@ -90,12 +93,11 @@ def _try_splittings(referee: Referee, rows: Ints, radii: Floats, width: int, bud
 
 def _splittings(problem: RobustnessProblem) -> list[Splitting]:
     if problem.threat.discrete:
-        by_column = partial(column_splitting.prove, _try_splittings)
-        return (
-            [relu_splitting.prove, by_column]
-            if problem.network.piecewise_linear and problem.threat.norm.convex
-            else [by_column]
-        )
+        kinds: list[Splitting] = [partial(column_splitting.prove, _try_splittings)]
+        if problem.network.piecewise_linear:
+            few_choices = not problem.threat.norm.convex and problem.threat.features <= FEW_CHOICES
+            kinds.insert(1 if few_choices else 0, relu_splitting.prove)
+        return kinds
     features = len(problem.threat.movable)
     if problem.free is not None and (features := problem.free.sum(axis=1).max()) <= FEW_FEATURES_WITH_RELU:
         return [input_splitting.prove]

@@ -12,7 +12,8 @@ import numpy as np
 from advcli.data.checks import LABEL_GUESSES, MOST_CATEGORIES, check_labels, has_few_values, idle_columns
 from advcli.data.dataset import NUMBER, Dataset
 from advcli.data.load import load_dataset, read_file
-from advcli.data.measure import holds_pixels, pixel_scale
+from advcli.data.measure import all_rows, holds_pixels, pixel_scale, span
+from advcli.data.starter_threat import TableShape, table_shape
 from advcli.data.tables.roles import NeedsKey
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
@@ -21,7 +22,7 @@ DIGITS = """\
 # Run this with: advcli run spec.yaml
 dataset: digits                # or breast_cancer, wine, iris, moons, mnist, fashion_mnist, or the path of a table
 model: [logistic, mlp]         # or the path of a model of your own
-norm: linf                     # linf, l2 or l1; a list runs each
+norm: linf                     # linf, l2, l1 or l0; a list runs each
 epsilon: {stop: 0.2, num: 11}  # the attacker's budgets, here in pixel values from 0 to 1
 alpha: [1.0, 0.5]              # the weight of the clean loss: 1 is ordinary training, less is adversarial
 train: {epsilon: 0.1}          # the budget that adversarial training defends against
@@ -37,22 +38,44 @@ def starter_spec(data: Path | None) -> str:
         return DIGITS
     spec = _fit(data)
     dataset = load_dataset(spec)
-    units, stop, meaning = _scale(dataset)
+    is_table = dataset.label is not None and not _pixel_bounds(dataset)
+    shape = table_shape(dataset) if is_table else None
     lines = [
         "# Run this with: advcli run spec.yaml",
         "dataset:",
         f"  path: {_quoted(_relative(data))}",
         *_dataset_keys(spec, dataset),
         "model: [logistic, mlp]  # or the path of a model of your own",
-        "norm: linf  # linf, l2 or l1; a list runs each",
-        f"epsilon: {{stop: {stop:g}, num: 11}}  # the attacker's budgets, in {meaning}",
-        "alpha: [1.0, 0.5]  # the weight of the clean loss: 1 is ordinary training, less is adversarial",
-        f"train: {{epsilon: {stop / 2:g}}}  # the budget that adversarial training defends against",
-        "threat:",
-        f"  units: {units}  # raw, std, range, or a unit for each column",
-        *_threat_keys(dataset),
+        *_sweep_keys(dataset, shape),
+        *(_table_threat_keys(dataset, shape) if shape else _array_threat_keys(dataset)),
     ]
     return "\n".join(lines) + "\n"
+
+
+def _sweep_keys(dataset: Dataset, shape: TableShape | None) -> Iterable[str]:
+    """Where there are categories, L0 is swept too; and where there is nothing else, only L0."""
+    units, stop, meaning = _scale(dataset)
+    dummies = sum(map(len, shape.dummies.values())) if shape else 0
+    has_numbers = len(dataset.categories) + dummies < len(dataset.columns)
+    sweep, trained = f"{{stop: {stop:g}, num: 11}}", f"{stop / 2:g}"
+    if not (shape and (dataset.categories or dummies)):
+        yield "norm: linf  # linf, l2, l1, or l0 to count the changed columns; a list runs each"
+        yield f"epsilon: {sweep}  # the attacker's budgets, in {meaning}"
+    elif has_numbers:
+        yield "norm: [linf, l0]  # linf moves every number a little; l0 changes a few columns, categories included"
+        yield "epsilon:  # the attacker's budgets"
+        yield f"  linf: {sweep}  # in {meaning}"
+        yield "  l0: [1, 2, 3]  # how many columns change"
+        trained = f"{{linf: {trained}, l0: 1}}"
+    else:
+        yield "norm: l0  # the attacker changes a few columns"
+        yield "epsilon: [1, 2, 3]  # how many"
+        trained = "1"
+    yield "alpha: [1.0, 0.5]  # the weight of the clean loss: 1 is ordinary training, less is adversarial"
+    yield f"train: {{epsilon: {trained}}}  # the budget that adversarial training defends against"
+    yield "threat:"
+    if has_numbers:
+        yield f"  units: {units}  # raw, std, range, or a unit for each column"
 
 
 def _fit(path: Path) -> DatasetSpec:
@@ -129,28 +152,40 @@ def _dataset_keys(spec: DatasetSpec, dataset: Dataset) -> Iterable[str]:
         yield f"  text: {_list(map(str, spec.text), dataset.named)}  # numbers mixed with words, read as categories"
     if spec.missing:
         yield f"  missing: {_list(spec.missing, named=True)}  # these cells count as missing"
-    for title, is_text in (("Columns of numbers", False), ("Columns of text, one-hot encoded and frozen", True)):
+    for title, is_text in (("Columns of numbers", False), ("Columns of categories", True)):
         if names := [name for place, name in enumerate(dataset.columns) if (place in dataset.categories) == is_text]:
             more = f" and {len(names) - MOST_LISTED:,} more" if len(names) > MOST_LISTED else ""
             yield f"  # {title}: {_list(names[:MOST_LISTED], dataset.named)}{more}"
 
 
-def _threat_keys(dataset: Dataset) -> Iterable[str]:
-    numbers = [place for place in range(len(dataset.columns)) if place not in dataset.categories]
-    if not numbers:
-        raise InputError("nothing can move: every column holds text, and text columns are frozen", dataset.name)
+def _array_threat_keys(dataset: Dataset) -> Iterable[str]:
     if scale := _pixel_bounds(dataset):
         yield f"  bounds: [{scale[0]:g}, {scale[1]:g}]  # no value may leave this range"
-        return
-    yield "  # What else limits a real attacker? Take the # off what applies."
-    yield "  # bounds: data  # no value may leave the span of its column"
-    if dataset.label is None:
-        return
-    parts = (dataset.x_train, dataset.x_test)
-    whole = [dataset.columns[i] for i in numbers if not any((part[:, i] % 1 > 0).any() for part in parts)]
-    if 0 < len(whole) <= 10 * MOST_LISTED:
-        yield f"  # integer: {_list(whole, dataset.named)}  # these hold only whole numbers"
-    yield "  # frozen: []  # columns that the attacker cannot change"
+    else:
+        yield "  # bounds: data  # take the # off, and no value may leave the span of its column"
+
+
+def _table_threat_keys(dataset: Dataset, shape: TableShape) -> Iterable[str]:
+    def names(places: Iterable[int]) -> list[str]:
+        return [dataset.columns[place] for place in places]
+
+    if shape.never_negative:
+        pairs = ", ".join(f"{_column(name, dataset.named)}: [0, inf]" for name in names(shape.never_negative))
+        others = np.delete(span(all_rows(dataset))[0], list(dataset.categories))
+        yield f"  bounds: {f'{{{pairs}}}' if (others < 0).any() else '[0, inf]'}  # these numbers are never negative"
+    if shape.whole:
+        yield f"  integer: {_list(names(shape.whole), dataset.named)}  # these hold only whole numbers"
+    if shape.dummies:
+        yield "  categories:  # each of these sets of dummy columns is one column of categories"
+    for name, places in shape.dummies.items():
+        yield f"    {_quoted(name)}: {{columns: {_list(names(places), named=True)}}}"
+    rarest = dataset.classes[min(np.unique(dataset.y_test), key=np.bincount(dataset.y_test).__getitem__)]
+    joined = {place for places in shape.dummies.values() for place in places}
+    some = [*shape.dummies, *(name for place, name in enumerate(dataset.columns) if place not in joined)][:3]
+    yield "  # Who lies, and about what? Take the # off what applies, and put in your own classes and columns."
+    yield f"  # from: {_list([rarest], named=True)}  # only the rows of these classes attack"
+    yield f"  # only: {_list(some, dataset.named)}  # only these columns can change; or list the others under frozen"
+    yield "  # reach: 10%  # the most that a number can move, whatever ε is"
     yield "  # increase_only: []  # columns that can only rise; there is also decrease_only"
 
 

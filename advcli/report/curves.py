@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import itemgetter
 
 from advcli.classes import clean_counts, given_up
@@ -58,6 +58,7 @@ class ModelCurves(Bracket):
     target_hits: Mapping[str, Curve]
     classes: Mapping[str, Bracket]  # Empty where a merged folder has no counts by class.
     given_up: str | None  # A class that the model has given up under some seed.
+    attackers: tuple[str, ...] = ()  # As in Results.
 
     @property
     def cell(self) -> Cell:
@@ -70,6 +71,11 @@ class ModelCurves(Bracket):
     @property
     def label(self) -> str:
         return ", ".join(self.label_parts)
+
+    @property
+    def name_in_sentence(self) -> str:
+        name, *settings = self.label_parts
+        return f"{name} ({', '.join(settings)})" if settings else name
 
     @property
     def first_seed_label(self) -> str:
@@ -99,8 +105,9 @@ class ModelCurves(Bracket):
 
     @property
     def weakest_class(self) -> str:
-        """The class whose `worst` is lowest over the whole sweep."""
-        return min(self.classes, key=lambda name: sum(map(self.classes[name].worst, self.grid)))
+        """The class whose `worst` is lowest over the whole sweep, among those that attack."""
+        names = [name for name in self.attackers if name in self.classes] or list(self.classes)
+        return min(names, key=lambda name: sum(map(self.classes[name].worst, self.grid)))
 
 
 def model_curves(results: Results) -> list[ModelCurves]:
@@ -121,7 +128,8 @@ def model_curves(results: Results) -> list[ModelCurves]:
         records = [record for key in seeds for record in sweeps[key]]
         counted = all(key in class_sweeps for key in seeds)
         class_records = [record for key in seeds for record in class_sweeps[key]] if counted else []
-        models.append(_model(records, class_records, label_keys, records[0]["model"] in hardened))
+        model = _model(records, class_records, label_keys, records[0]["model"] in hardened)
+        models.append(replace(model, attackers=results.attackers))
     families = grouped(models, lambda model: model.family).values()
     return [model for family in families for model in sorted(family, key=lambda model: -model.cell.alpha)]
 

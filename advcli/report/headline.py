@@ -68,29 +68,26 @@ def _ranking(group: list[ModelCurves], epsilon: float) -> str:
         return f"none of the {len(group):,} models is ranked, since each has given up a class."
     best = max(ranked, key=lambda model: (model.worst(epsilon), model.certified(epsilon) or 0))
     if len(ranked) == 1:
-        text = f"the accuracy of {_name(best)} is {_accuracy(best, epsilon)}."
+        text = f"the accuracy of {best.name_in_sentence} is {_accuracy(best, epsilon)}."
     else:
         tied = sum(model.worst(epsilon) == best.worst(epsilon) for model in ranked) > 1
         rank = f"{'joint best' if tied else 'best'} of the {len(ranked):,} models"
-        text = f"{_name(best)} does {rank} under attack: its accuracy is {_accuracy(best, epsilon)}."
+        text = f"{best.name_in_sentence} does {rank} under attack: its accuracy is {_accuracy(best, epsilon)}."
     if best.unequal_classes:
         weakest = best.weakest_class
         share = percent(best.classes[weakest].worst(epsilon))
-        text += f" On its weakest class, {plain(weakest)}, it is {'' if best.exact else 'at most '}{share}%."
+        text += f" On {'the attacking' if len(best.attackers) == 1 else 'its weakest'} class, {plain(weakest)}, it is {'' if best.exact else 'at most '}{share}%."
         text += f" Always answering {plain(best.commonest_class)} scores {percent(best.base_rate)}%."
     ordinary = [model for model in ranked if model.cell.training is None and model.family == best.family]
     if ordinary and best.cell.training:
         text += f" With ordinary training the accuracy is {_accuracy(ordinary[0], epsilon)}."
     if len(unranked) == 1:
-        text += f" {_name(unranked[0])} is not ranked, since it has given up class {plain(unranked[0].given_up)}."
+        text += (
+            f" {unranked[0].name_in_sentence} is not ranked, since it has given up class {plain(unranked[0].given_up)}."
+        )
     elif unranked:
         text += f" {len(unranked):,} more are not ranked, since each has given up a class."
     return text
-
-
-def _name(model: ModelCurves) -> str:
-    name, *settings = model.label_parts
-    return f"{name} ({', '.join(settings)})" if settings else name
 
 
 def _accuracy(model: ModelCurves, epsilon: float) -> str:

@@ -1,6 +1,7 @@
 """What the attackers win, in words for a committee and as tables."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from advcli.report.curves import ModelCurves, by_norm
 from advcli.report.tables import MAX_IN_FULL, TextTable
@@ -18,29 +19,28 @@ def _of_first_seeds(results: Results, models: Sequence[ModelCurves]) -> list[tup
     return [(model, found[model.cell]) for model in models if model.cell in found]
 
 
-def paragraphs(results: Results, models: Sequence[ModelCurves]) -> Iterator[str]:
-    """For the models of one norm: Of 70 `bad` rows that …, 50 (71%) are taken for `good` after changing one column."""
-    for model, won in evenly_spaced(_of_first_seeds(results, models), MAX_TOLD):
-        name = model.first_seed_label if len(model.cells) > 1 else model.label
-        name = f"{model.label_parts[0]} ({name.partition(', ')[2]})" if name != model.label_parts[0] else name
-        kind = f"{_classes(won.attackers, 'and')} " if won.attackers else ""
-        if not won.rows:
-            yield f"{name} gets none of the {kind}rows right, so they need no attack."
-            continue
-        text = (
-            f"Of the {won.rows:,} {kind}row{'s' * (won.rows != 1)} that {name} gets right, {_broken(won, won.epsilon)} "
-        )
-        text += "is" if won.broken[won.epsilon] == 1 else "are"
-        text += f" taken for {_classes(won.rivals, 'or') if won.rivals else 'another class'}"
-        text += f" {_effort(results, won, won.epsilon)}"
-        later = [each for each in won.broken if each > won.epsilon] if won.cell.norm == "l0" else []
-        later = [
-            each for before, each in zip([won.epsilon, *later], later, strict=False) if won.broken[before] < won.rows
-        ]
-        text += "".join(f"; {_broken(won, each)} after {_count(each)}" for each in later[: MAX_NAMED - 1]) + "."
-        if used := [f"{_name(change)} ({change.rows:,})" for change in won.changes[:MAX_NAMED]]:
-            text += f" The most used {'is' if len(used) == 1 else 'are'} {joined(used, 'and')}."
-        yield text
+def paragraphs(results: Results, models: Sequence[ModelCurves]) -> list[str]:
+    """One for each of a few models of one norm."""
+    told = evenly_spaced(_of_first_seeds(results, models), MAX_TOLD)
+    return [" ".join(_sentences(results, model, won)) for model, won in told]
+
+
+def _sentences(results: Results, model: ModelCurves, won: Successes) -> Iterator[str]:
+    """Of the 70 `bad` rows that logistic gets right, 50 (71%) are taken for `good` after changing one column."""
+    name = model.name_in_sentence + (f" under seed {model.cell.seed}" if len(model.cells) > 1 else "")
+    kind = f"{_classes(results.attackers, 'and')} " if results.attackers else ""
+    if not won.rows:
+        yield f"{name} gets none of the {kind}rows right, so they need no attack."
+        return
+    right = f"{won.rows:,} {kind}{'row' if won.rows == 1 else 'rows'} that {name} gets right"
+    broken = f"{_broken(won, won.epsilon)} {'is' if won.unproved[won.epsilon] <= 1 else 'are'}"
+    rival = _classes(won.rivals, "or") if won.rivals else "another class"
+    yield f"Of the {right}, {broken} taken for {rival} {_effort(results, won, won.epsilon)}."
+    if used := [f"{_name(change)} ({change.rows:,})" for change in won.changes[:MAX_NAMED]]:
+        yield f"The most used {'is' if len(used) == 1 else 'are'} {joined(used, 'and')}."
+    steps = pairwise(epsilon for epsilon in won.broken if epsilon >= won.epsilon and won.cell.norm == "l0")
+    if more := [f"{_broken(won, to)} with {_count(to)}" for at, to in steps if won.broken[at] < won.rows]:
+        yield f"That becomes {joined(more[: MAX_NAMED - 1], 'and')}."
 
 
 def _classes(names: Sequence[str], word: str) -> str:
@@ -52,7 +52,7 @@ def _broken(won: Successes, epsilon: float) -> str:
     broken, most = won.broken[epsilon], won.unproved[epsilon]
     if most == broken:
         return f"{broken:,} ({_rate(broken, won.rows)}%)" if broken else "none"
-    if most == won.rows:
+    if most == won.rows:  # Nothing was proved.
         return f"at least {broken:,} ({_rate(broken, won.rows)}%)"
     return f"between {broken:,} and {most:,} ({_rate(broken, won.rows)}–{_rate(most, won.rows)}%)"
 

@@ -1,7 +1,7 @@
 """Load what a spec names, and find everything that is wrong with it before any work starts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -106,6 +106,10 @@ def _resolve_threats(spec: Spec, dataset: Dataset, use: ColumnUse) -> dict[str, 
     """For each norm that is measured or trained against. All but L0 share one."""
     norms = [*spec.norm, *spec.train.epsilon]
     kinds = {l0: resolve_threat(spec.threat, dataset, use, l0) for l0 in sorted({norm == "l0" for norm in norms})}
+    typed = {"units": spec.threat.units, "cost": any(each.cost for each in (spec.threat.categories or {}).values())}
+    if set(norms) == {"l0"} and (idle := [key for key, value in typed.items() if value]):
+        notice = f"l0 counts every changed column once, so the threat's {listed(idle)} can have no effect"
+        kinds[True] = replace(kinds[True], notices=(*kinds[True].notices, notice))
     return {norm: kinds[norm == "l0"] for norm in norms}
 
 

@@ -14,7 +14,7 @@ from advcli.runner.measure import Measurement
 from advcli.runner.options import Options, Stopwatch
 from advcli.runner.plan import Plan
 from advcli.runner.self_checks import self_checks
-from advcli.runner.successes import all_successes
+from advcli.runner.successes import all_successes, attacking_classes
 from advcli.runner.tasks import task_runner
 from advcli.runner.train import train_models
 
@@ -48,6 +48,7 @@ def run(plan: Plan, inputs: Inputs, options: Options, stopwatch: Stopwatch, fold
         class_records=class_records,
         columns=tuple(summary.column_units(dataset, usual, spec.threat.bounds == "data")) if usual else (),
         private=not (options.save_examples or plan.builtin_data),
+        attackers=attacking_classes(measurements[0], dataset),
         l0_unit=l0.unit_name if l0 else "",
         l0_columns=tuple(summary.column_units(dataset, l0, bounds_from_data=True)) if l0 else (),
     )

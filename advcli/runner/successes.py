@@ -23,23 +23,25 @@ def all_successes(results: Results, measurements: Sequence[Measurement], dataset
                 yield _successes(each, dataset, epsilon)
 
 
+def attacking_classes(measurement: Measurement, dataset: Dataset) -> tuple[str, ...]:
+    """Those of the test rows that attack, or none if all of the model's classes do."""
+    rivals, classes = measurement.threat.rivals, measurement.class_names(dataset)
+    if rivals is None or rivals.any(axis=1).all():
+        return ()
+    return tuple(classes[label] for label in np.unique(measurement.inputs.test.y).tolist() if rivals[label].any())
+
+
 def _successes(measurement: Measurement, dataset: Dataset, epsilon: float) -> Successes:
-    grid, labels, classes = measurement.grid, measurement.inputs.test.y, measurement.class_names(dataset)
-    rivals = measurement.threat.rivals
-    rivals = ~np.eye(len(classes), dtype=bool) if rivals is None else rivals
-    rows = np.flatnonzero((rivals.sum(axis=1)[labels] > 0) & (measurement.broken_at > 0))
+    grid, classes, rivals = measurement.grid, measurement.class_names(dataset), measurement.threat.rivals
+    rows = measurement.attacked[measurement.broken_at[measurement.attacked] > 0]
     broken = len(rows) - count_unbroken(grid, measurement.broken_at[rows])
     unproved = len(rows) - count_certified(grid, measurement.certified_to[rows])
-
-    def unless_all(outputs: Ints) -> tuple[str, ...]:
-        return () if len(outputs) == len(classes) else tuple(classes[output] for output in outputs.tolist())
-
-    attackers, aims = np.flatnonzero(rivals.any(axis=1)), np.flatnonzero(rivals.any(axis=0))
+    aims = [] if rivals is None else np.flatnonzero(rivals.any(axis=0)).tolist()
+    any_will_do = rivals is None or (len(aims) > 1 and np.isin(rivals.sum(axis=1), (0, len(classes) - 1)).all())
     changes = _changes(measurement, dataset, rows[measurement.broken_at[rows] <= epsilon])
     return Successes(
         measurement.cell,
-        attackers=unless_all(attackers),
-        rivals=unless_all(aims) if len(aims) == 1 or rivals[attackers].sum(axis=1).min() < len(classes) - 1 else (),
+        rivals=() if any_will_do else tuple(classes[output] for output in aims),
         rows=len(rows),
         broken=dict(zip(grid.tolist(), broken.tolist(), strict=True)),
         unproved=dict(zip(grid.tolist(), unproved.tolist(), strict=True)),

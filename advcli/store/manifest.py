@@ -19,17 +19,15 @@ _CLASS_CURVE = (*CELL, "method", "class", "rows")
 def run_summary(results: Results) -> dict[str, Any]:
     """The part of run.json that comes from the results. With results.csv, it is all that a baseline needs."""
     curves = grouped(results.class_records, itemgetter(*_CLASS_CURVE))
+    l0_columns = list(map(_column, results.l0_columns))
+    optional = {"l0_unit": results.l0_unit, "l0_columns": l0_columns, "attackers": results.attackers}
     return {
         "format": FORMAT,
         "name": results.name,
         "unit": results.unit,
         "checks": [vars(check) for check in results.self_checks],
         "columns": list(map(_column, results.columns)),
-        **(
-            {"l0_unit": results.l0_unit, "l0_columns": list(map(_column, results.l0_columns))}
-            if results.l0_unit
-            else {}
-        ),
+        **{key: value for key, value in optional.items() if value},
         "classes": [
             dict(zip(_CLASS_CURVE, key, strict=True), correct=[point["correct"] for point in points])
             for key, points in curves.items()

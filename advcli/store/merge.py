@@ -52,6 +52,7 @@ def merge(folders: Sequence[Path]) -> Results:
     if len(units) > 1:
         notices.append(f"ε is not comparable between these runs, which measure it in {' and in '.join(units)}")
     names = list(dict.fromkeys(str(run.run.get("name", run.path.name)) for run in runs))
+    attackers = {tuple(run.run.get("attackers", ())) for run in runs}
     return Results(
         name=", ".join(names) if len(names) <= 3 else f"{len(runs)} runs",
         unit=units[0] if len(units) == 1 else "each run's own unit",
@@ -63,6 +64,7 @@ def merge(folders: Sequence[Path]) -> Results:
         varying=varying,
         l0_unit=" or ".join(sorted({run.run["l0_unit"] for run in counted})),
         l0_columns=_shared_columns(counted, "l0_threat", "l0_columns"),
+        attackers=attackers.pop() if len(attackers) == 1 else (),
     )
 
 

@@ -22,7 +22,7 @@ def start(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def start(name):
-        text = re.sub(r"# (bounds|integer|frozen|increase_only):", r"\1:", starter_spec(name and Path(name)))
+        text = re.sub(r"# (bounds|from|reach|increase_only):", r"\1:", starter_spec(name and Path(name)))
         Path("spec.yaml").write_text(text, encoding="utf-8")
         spec = load_spec("spec.yaml")
         dataset = load_dataset(spec.dataset)

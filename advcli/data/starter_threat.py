@@ -1,0 +1,58 @@
+"""What a table's rows show about its threat, for the spec that `advcli init` writes."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from advcli.data.categories import are_dummies
+from advcli.data.dataset import Dataset, fold
+from advcli.data.measure import all_rows, blocks, two_valued
+
+SEPARATOR = re.compile(r"[_=:. -]")
+LEAST_COINCIDENCES = 5
+"""Unrelated flags that should have met in this many rows would fail to less than once in a hundred times."""
+
+
+@dataclass(frozen=True)
+class TableShape:
+    """Columns by their places. `numbers` leaves out text, dummies, and columns that take only two values."""
+
+    dummies: dict[str, list[int]]
+    numbers: list[int]
+    whole: list[int]
+    never_negative: list[int]
+
+
+def table_shape(dataset: Dataset) -> TableShape:
+    pairs, low, high = two_valued(dataset)
+    is_text = np.isin(np.arange(len(pairs)), list(dataset.categories))
+    dummies = _dummies(dataset, np.flatnonzero(pairs & ~is_text & (low == 0) & (high == 1)).tolist())
+    fractions = np.any([(block % 1 > 0).any(axis=0) for block in blocks(all_rows(dataset))], axis=0)
+    numbers = ~pairs & ~is_text & (low < high)
+    places = (np.flatnonzero(each).tolist() for each in (numbers, numbers & ~fractions, numbers & (low >= 0)))
+    return TableShape(dummies, *places)
+
+
+def _dummies(dataset: Dataset, flags: list[int]) -> dict[str, list[int]]:
+    """Columns of 0 and 1 whose names start with the same words, and that are never 1 together."""
+    starts = defaultdict(list)
+    for place in flags:
+        for separator in SEPARATOR.finditer(dataset.columns[place], 1):
+            starts[dataset.columns[place][: separator.start()]].append(place)
+    found: dict[str, list[int]] = {}
+    # The largest sets come first, each under the longest start that its names share.
+    for name, places in sorted(starts.items(), key=lambda item: (-len(item[1]), -len(item[0]))):
+        is_free = not any(places[0] in others for others in found.values())
+        if len(places) > 1 and is_free and are_dummies(dataset, places) and _no_accident(dataset, places):
+            while fold(name) in map(fold, (*dataset.file_columns, *dataset.columns, *found)):
+                name += "_category"
+            found[name] = places
+    return dict(sorted(found.items(), key=lambda item: item[1]))
+
+
+def _no_accident(dataset: Dataset, places: list[int]) -> bool:
+    rows = sum(map(len, all_rows(dataset)))
+    ones = np.sum([part[:, places].sum(axis=0, dtype=float) for part in all_rows(dataset)], axis=0)
+    return bool(ones.sum() == rows or (ones.sum() ** 2 - (ones**2).sum()) / (2 * rows) >= LEAST_COINCIDENCES)

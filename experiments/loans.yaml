@@ -1,16 +1,16 @@
-# Can an applicant talk a deployed credit model round? First run `python experiments/loans/make.py`, which invents
-# the applicants and fits the pipeline.
-dataset: {path: loans/applicants.csv, label: outcome, test: all}
+# How many of the applicants that a credit model refuses could talk it round, and with which lies?
+# First run `python experiments/loans/make.py`, which invents the applicants and fits the pipeline.
+dataset: {path: loans/past.csv, test: loans/applicants.csv, label: outcome}
 model: {path: loans/model.skops, name: the pipeline}
-epsilon: {stop: 5, num: 11}
+norm: l0
+epsilon: [1, 2, 3]
 threat:
-  # At ε = 1 an applicant may do all of this at once: overstate income by 1,000 and savings by 500, leave out 500 of
-  # debt, and ask for 500 more or less. From ε = 2, they may also add a year in the job.
-  units: {income: 1000, savings: 500, debt: 500, amount: 500, years_employed: 0.5}
-  bounds: {debt: [0, .inf], amount: [500, 40000]}
-  frozen: [age, late_payments]  # The bank checks these.
-  increase_only: [income, savings, years_employed]
-  decrease_only: [debt]
-  integer: [years_employed]
+  from: bad
+  only: [purpose, savings, income, amount, "months_*"]  # The lender checks the rest.
+  reach: {income: 10%, amount: 10%, "months_*": 24}
+  integer: [income, amount, "months_*"]
+  bounds: {"months_*": [0, inf]}
+  categories: {savings: {order: [none, little, some, rich]}}
+  increase_only: [savings, income]
 expect:
-  - {epsilon: 1, min: 0.7, method: certified}
+  - {epsilon: 0, class: good, min: 80%}

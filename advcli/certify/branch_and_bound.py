@@ -66,6 +66,8 @@ def _search(referee: Referee, certified_to: Floats, grid: Floats, budget: Budget
         return np.asarray(widths != 0)
 
     units = sum(len(layer.bias) for layer in problem.network.layers[:-1])
+    if problem.threat.discrete:  # A node's point has an entry for every category, which can outweigh its units.
+        units = max(units, problem.threat.features // 2)
     width, stride = FIRST_WIDTH, max(1, len(grid) // 16)
     while _splittings(problem) and not budget.exhausted and width * units <= MAX_VALUES:
         rows = undecided(grid, certified_to, referee.broken_at)

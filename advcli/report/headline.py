@@ -76,7 +76,8 @@ def _ranking(group: list[ModelCurves], epsilon: float) -> str:
     if best.unequal_classes:
         weakest = best.weakest_class
         share = percent(best.classes[weakest].worst(epsilon))
-        text += f" On {'the attacking' if len(best.attackers) == 1 else 'its weakest'} class, {plain(weakest)}, it is {'' if best.exact else 'at most '}{share}%."
+        which = "the attacking" if len(best.attackers) == 1 else "its weakest"
+        text += f" On {which} class, {plain(weakest)}, it is {'' if best.exact else 'at most '}{share}%."
         text += f" Always answering {plain(best.commonest_class)} scores {percent(best.base_rate)}%."
     ordinary = [model for model in ranked if model.cell.training is None and model.family == best.family]
     if ordinary and best.cell.training:

@@ -1,4 +1,4 @@
-"""Invent loan applicants, fit an ordinary scikit-learn pipeline to most, and save the rest as the test table."""
+"""Invent loan applicants, and fit an ordinary scikit-learn pipeline to the past ones. The rest are the test table."""
 
 from pathlib import Path
 
@@ -11,26 +11,35 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+# What each category adds to the log-odds of repaying.
+EFFECTS = {
+    "purpose": {"business": -0.6, "car": 0.5, "education": -0.3, "furniture": 0.1, "holiday": -0.9},
+    "savings": {"none": -0.8, "little": -0.3, "some": 0.3, "rich": 1.0},
+    "housing": {"family": 0.0, "own": 0.5, "rent": -0.2},
+}
+
 rng, count, here = np.random.default_rng(0), 4000, Path(__file__).parent
 table = pd.DataFrame(
     {
         "age": rng.integers(21, 70, count),
         "income": rng.integers(150, 900, count) * 100,
-        "savings": rng.integers(0, 300, count) * 100.0,
-        "debt": rng.integers(0, 250, count) * 100,
+        "debt": rng.integers(0, 250, count) * 100.0,
         "amount": rng.integers(5, 400, count) * 100,
-        "years_employed": rng.integers(0, 20, count),
+        "months_employed": rng.integers(0, 240, count),
+        "months_at_address": rng.integers(0, 240, count),
         "late_payments": rng.integers(0, 4, count),
-        "housing": rng.choice(["own", "rent", "family"], count),
     }
+    | {column: rng.choice(list(effects), count) for column, effects in EFFECTS.items()}
 )
-means = (table.income + table.savings - 1.5 * table.debt - table.amount) / 12000
-standing = 0.08 * table.years_employed - 0.7 * table.late_payments + 0.6 * (table.housing == "own")
-outcome = np.where(means + standing - 1.5 + rng.logistic(size=count) > 0, "repaid", "defaulted")
-table.loc[rng.random(count) < 0.03, "savings"] = np.nan
+means = (table.income - 1.5 * table.debt - table.amount) / 15000
+standing = 0.006 * table.months_employed + 0.003 * table.months_at_address - 0.9 * table.late_payments
+odds = 0.8 + means + standing + sum(table[column].map(effects) for column, effects in EFFECTS.items())
+table.loc[rng.random(count) < 0.03, "debt"] = np.nan
+outcome = np.where(odds + rng.logistic(size=count) > 0, "good", "bad")
 
 numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
-columns = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["housing"]), remainder=numbers)
+columns = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), list(EFFECTS)), remainder=numbers)
 pipeline = make_pipeline(columns, LogisticRegression()).fit(table[:3000], outcome[:3000])
+table.assign(outcome=outcome)[:3000].to_csv(here / "past.csv", index=False)
 table.assign(outcome=outcome)[3000:].to_csv(here / "applicants.csv", index=False)
 skops.io.dump(pipeline, here / "model.skops")

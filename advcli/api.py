@@ -18,8 +18,7 @@ from advcli.runner.cache import load_value
 from advcli.runner.job import Job, run_job
 from advcli.runner.options import Options, Stopwatch
 from advcli.runner.plan import load_plan, make_plan
-from advcli.spec.loader import parse_evaluation, parse_normalize, parse_spec
-from advcli.spec.model import FileSpec
+from advcli.spec.loader import parse_evaluation, parse_model, parse_spec
 from advcli.spec.scalars import rounded
 from advcli.spec.threat import ThreatSpec
 from advcli.spec.tree import as_typed
@@ -111,6 +110,9 @@ def evaluate(
     epsilon: Any,
     classes: Sequence[Any] | None = None,
     normalize: Mapping[str, Any] | None = None,
+    threshold: float | Mapping[str, Any] | None = None,
+    output: str | None = None,
+    lowest_wins: bool | None = None,
     out: str | PathLike[str] | None = None,
     jobs: int | None = None,
     save_examples: bool = False,
@@ -133,18 +135,16 @@ def evaluate(
     if threat := {key.rstrip("_"): keys.pop(key) for key in (*ThreatSpec.model_fields, "from") if key in keys}:
         keys["threat"] = {**(keys.get("threat") or {}), **threat}
     is_file = isinstance(model, str | PathLike)
-    file = FileSpec(
-        path=Path(model if is_file else "model"),
-        classes=None if classes is None else tuple(map(str, classes)),
-        normalize=None if normalize is None else parse_normalize(normalize),
-    )
+    about_model = {"normalize": normalize, "threshold": threshold, "output": output, "lowest_wins": lowest_wins}
+    file = parse_model(Path(model if is_file else "model"), about_model)
+    file = file.model_copy(update={"classes": None if classes is None else tuple(map(str, classes))})
     plan = make_plan(parse_evaluation({"epsilon": epsilon, **keys}, file))
     folder = None if out is None else Path(out)
     if folder:
         check_writable(folder, [file.path] if is_file else [], [name for name in RUN_FILES if name != SPEC])
     with stopwatch.timing("load"):
         inputs = load_inputs(plan, options, from_memory(x, y), FROM_FILE if is_file else model)
-    output = pipeline.run(plan, inputs, options, stopwatch, folder)
+    done = pipeline.run(plan, inputs, options, stopwatch, folder)
     if folder:
-        publish(folder, output.files | {TIMINGS: stopwatch.as_json()})
-    return as_run(output, folder)
+        publish(folder, done.files | {TIMINGS: stopwatch.as_json()})
+    return as_run(done, folder)

@@ -183,3 +183,13 @@ def test_a_changed_onnx_side_file_is_read_afresh():
     assert advcli.run(spec).accuracy(0.3) == np.mean(np.abs(X[:, 0]) > 0.3)
     rewrite("sign.onnx.data", (-weights).tobytes())
     assert advcli.run(spec).accuracy(0) == 0
+
+
+def test_evaluate_takes_the_models_own_keys():
+    x = np.random.default_rng(0).normal(size=(80, 2))
+    y = x[:, 0] > 0
+    model = LogisticRegression().fit(x, y)
+    run = advcli.evaluate(model, x, y, epsilon=0.1, threshold=0.9)
+    assert run.accuracy(0) == ((model.predict_proba(x)[:, 1] > 0.9) == y).mean() < 0.9
+    with pytest.raises(advcli.InputError, match="only for an ONNX model"):
+        advcli.evaluate(model, x, y, epsilon=0.1, lowest_wins=True)

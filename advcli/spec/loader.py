@@ -12,7 +12,7 @@ from advcli.spec import limits
 from advcli.spec.checks import conflicts
 from advcli.spec.draft import Draft
 from advcli.spec.forms import Json, Problems, descriptions, meant_key, read_section
-from advcli.spec.model import FileSpec, NormalizeSpec
+from advcli.spec.model import FileSpec
 from advcli.spec.overrides import override
 from advcli.spec.scalars import folder_name
 from advcli.spec.schema import DatasetSpec, Spec
@@ -65,10 +65,11 @@ def parse_evaluation(mapping: Mapping[str, Any], model: FileSpec) -> Spec:
     return _validate(root, keys, {"name": "evaluation", "dataset": DatasetSpec(), "model": (model,)}, Problems()).spec
 
 
-def parse_normalize(mapping: Mapping[str, Any]) -> NormalizeSpec:
-    """Read the `normalize` of `advcli.evaluate`."""
-    node = from_python({"normalize": mapping}, Path.cwd()).at("normalize")
-    return read_section(node, descriptions(NormalizeSpec), NormalizeSpec.model_validate)
+def parse_model(path: Path, mapping: Mapping[str, Any]) -> FileSpec:
+    """Read the keys of `advcli.evaluate` that describe its model, which need not be a file."""
+    node = from_python({"model": mapping}, Path.cwd()).at("model")
+    spec = read_section(node, descriptions(FileSpec), lambda values: FileSpec.model_validate(values | {"path": path}))
+    return spec.checked(node)
 
 
 def _read(root: Node, name: str, overrides: Sequence[str]) -> Draft:

@@ -152,7 +152,7 @@ class ColumnChange:
     name: str
     rows: int
     typical_rows: int
-    typical: str | float
+    typical: str | float | None  # None for a category that only a few private rows hold.
 
 
 @dataclass(frozen=True)
@@ -201,7 +201,10 @@ class Results:
 
 @dataclass(frozen=True)
 class Example:
-    """A broken row and its example, as the model's input. Confidences are those of `label` and `predicted`."""
+    """A broken row and its example, as the model's input but for `categories`.
+
+    Confidences are those of `label` and `predicted`.
+    """
 
     row: int
     epsilon: float
@@ -211,6 +214,7 @@ class Example:
     predicted: str
     clean_confidence: float
     adversarial_confidence: float
+    categories: tuple[tuple[str, str, str], ...] = ()  # Each that changed: its column, what it was and became.
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 # How many of the applicants that a credit model refuses could talk it round, and with which lies?
 # First run `python experiments/loans/make.py`, which invents the applicants and fits the pipeline.
-dataset: {path: loans/past.csv, test: loans/applicants.csv, label: outcome}
+dataset: {path: loans/applicants.csv, test: loans/holdout.csv, label: outcome}
 model: {path: loans/model.skops, name: the pipeline}
 norm: l0
 epsilon: [1, 2, 3]

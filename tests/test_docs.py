@@ -39,6 +39,8 @@ def write_named_files():
 def test_examples_run(page, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     write_named_files()
+    if page.name == "data.md":
+        runpy.run_path(shutil.copy(ROOT / "experiments/loans/make.py", "."))
     for language, text in EXAMPLES[page]:
         if language == "python":
             runpy.run_path(write("example.py", text))

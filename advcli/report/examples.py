@@ -77,11 +77,13 @@ def changed_values(title: str, rows: RowResults, sensitive: Sequence[str]) -> Te
         order = sorted(moved, key=lambda at: (rank.get(rows.features[at], len(rank)), -abs(moved[at])))
         before = f"class {example.label} ({example.clean_confidence:.0%})"
         after = f"{example.predicted} ({example.adversarial_confidence:.0%})"
-        more = f"; {MAX_CHANGES} of {count(len(order), 'change')}" if len(order) > MAX_CHANGES else ""
-        lines.append((plain(f"Row {example.row} at ε = {number(example.epsilon)}: {before} → {after}{more}"),))
-        for at in order[:MAX_CHANGES]:
+        changes: list[Row] = [(feature(name), plain(was), plain(now), "") for name, was, now in example.categories]
+        for at in order:
             change = f"+{number(moved[at])}" if moved[at] > 0 else number(moved[at])
-            lines.append((feature(rows.features[at]), *numbers([clean[at], adversarial[at]], 5), change))
+            changes.append((feature(rows.features[at]), *numbers([clean[at], adversarial[at]], 5), change))
+        more = f"; {MAX_CHANGES} of {count(len(changes), 'change')}" if len(changes) > MAX_CHANGES else ""
+        lines.append((plain(f"Row {example.row} at ε = {number(example.epsilon)}: {before} → {after}{more}"),))
+        lines += changes[:MAX_CHANGES]
     return TextTable(title, ("column", "was", "became", "change"), lines)
 
 

@@ -114,7 +114,9 @@ def change_tables(results: Results, models: Sequence[ModelCurves]) -> list[TextT
 
 
 def _typical(change: ColumnChange) -> str:
-    if isinstance(change.typical, str):
+    if change.typical is None:
+        text = "to a rare category"
+    elif isinstance(change.typical, str):
         text = f"to {shorten(plain(change.typical), 40)}"
     else:
         text = f"{'up' if change.typical > 0 else 'down'} by {abs(change.typical):,.12g}"

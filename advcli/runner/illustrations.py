@@ -71,7 +71,18 @@ def _examples(measurement: Measurement) -> Iterator[Example]:
         predicted = measurement.taken_for(rows_of_one, scores[1:])[0]
         confidences = softmax(scores)[[0, 1], [label, predicted]].tolist()
         epsilon = float(measurement.broken_at[row])
-        yield Example(row, epsilon, pair[0], pair[1], classes[label], classes[predicted], *confidences)
+        for column in measurement.threat.categories:
+            pair[1, column.inputs] = pair[0, column.inputs]
+        example = Example(row, epsilon, pair[0], pair[1], classes[label], classes[predicted], *confidences)
+        yield replace(example, categories=tuple(_changed_categories(measurement, row)))
+
+
+def _changed_categories(measurement: Measurement, row: int) -> Iterator[tuple[str, str, str]]:
+    if measurement.held is not None:
+        taken = measurement.examples[row][len(measurement.threat.movable) :].astype(int)
+        for lookup, was, became in zip(measurement.lookups, measurement.held[row], taken, strict=True):
+            if was != became:
+                yield lookup.rule.name, (*lookup.names, "(missing)")[was], lookup.names[became]
 
 
 def _boundary(measurement: Measurement) -> DecisionBoundary:

@@ -6,12 +6,15 @@ import numpy as np
 
 from advcli.arrays import Floats, Ints
 from advcli.data.dataset import Dataset
+from advcli.data.measure import all_rows
 from advcli.report.curves import by_norm, comparison_epsilon, model_curves
 from advcli.results import ColumnChange, Results, Successes
 from advcli.robustness.search import count_certified, count_unbroken
 from advcli.runner.measure import Measurement
 
 MOST_COLUMNS = 8
+COMMON_ROWS = 10
+"""A category that fewer rows hold could point to one of them, so it is named only where the rows are not private."""
 
 
 def all_successes(results: Results, measurements: Sequence[Measurement], dataset: Dataset) -> Iterator[Successes]:
@@ -20,7 +23,7 @@ def all_successes(results: Results, measurements: Sequence[Measurement], dataset
         epsilons = {group[0].cell.norm: comparison_epsilon(group) for group in by_norm(model_curves(results)).values()}
         for each in explained:
             if epsilon := epsilons[each.cell.norm]:
-                yield _successes(each, dataset, epsilon)
+                yield _successes(each, dataset, epsilon, results.private)
 
 
 def attacking_classes(measurement: Measurement, dataset: Dataset) -> tuple[str, ...]:
@@ -31,14 +34,14 @@ def attacking_classes(measurement: Measurement, dataset: Dataset) -> tuple[str, 
     return tuple(classes[label] for label in np.unique(measurement.inputs.test.y).tolist() if rivals[label].any())
 
 
-def _successes(measurement: Measurement, dataset: Dataset, epsilon: float) -> Successes:
+def _successes(measurement: Measurement, dataset: Dataset, epsilon: float, private: bool) -> Successes:
     grid, classes, rivals = measurement.grid, measurement.class_names(dataset), measurement.threat.rivals
     rows = measurement.attacked[measurement.broken_at[measurement.attacked] > 0]
     broken = len(rows) - count_unbroken(grid, measurement.broken_at[rows])
     unproved = len(rows) - count_certified(grid, measurement.certified_to[rows])
     aims = [] if rivals is None else np.flatnonzero(rivals.any(axis=0)).tolist()
     any_will_do = rivals is None or (len(aims) > 1 and np.isin(rivals.sum(axis=1), (0, len(classes) - 1)).all())
-    changes = _changes(measurement, dataset, rows[measurement.broken_at[rows] <= epsilon])
+    changes = _changes(measurement, dataset, rows[measurement.broken_at[rows] <= epsilon], private)
     return Successes(
         measurement.cell,
         rivals=() if any_will_do else tuple(classes[output] for output in aims),
@@ -50,7 +53,7 @@ def _successes(measurement: Measurement, dataset: Dataset, epsilon: float) -> Su
     )
 
 
-def _changes(measurement: Measurement, dataset: Dataset, rows: Ints) -> Iterator[ColumnChange]:
+def _changes(measurement: Measurement, dataset: Dataset, rows: Ints, private: bool) -> Iterator[ColumnChange]:
     if dataset.image_shape or not len(rows):
         return
     test, movable, held = measurement.inputs.test, measurement.threat.movable, measurement.held
@@ -63,7 +66,10 @@ def _changes(measurement: Measurement, dataset: Dataset, rows: Ints) -> Iterator
         assert held is not None
         taken = cells[:, len(movable) + at].astype(np.intp)
         if len(counts := np.bincount(taken[taken != held[rows, at]])):
-            yield ColumnChange(lookup.rule.name, int(counts.sum()), int(counts.max()), lookup.names[counts.argmax()])
+            holders = sum(np.count_nonzero(lookup.held(part) == counts.argmax()) for part in all_rows(dataset))
+            secret = private and holders < COMMON_ROWS and not (lookup.rule.order or lookup.rule.joined)
+            typical = None if secret else lookup.names[counts.argmax()]
+            yield ColumnChange(lookup.rule.name, int(counts.sum()), int(counts.max()), typical)
 
 
 def _number_change(name: str, moves: Floats) -> ColumnChange:

@@ -1,4 +1,4 @@
-"""Invent loan applicants, and fit an ordinary scikit-learn pipeline to the past ones. The rest are the test table."""
+"""Invent loan applicants, and fit an ordinary scikit-learn pipeline to most of them. The rest are held out."""
 
 from pathlib import Path
 
@@ -40,6 +40,6 @@ outcome = np.where(odds + rng.logistic(size=count) > 0, "good", "bad")
 numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
 columns = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), list(EFFECTS)), remainder=numbers)
 pipeline = make_pipeline(columns, LogisticRegression()).fit(table[:3000], outcome[:3000])
-table.assign(outcome=outcome)[:3000].to_csv(here / "past.csv", index=False)
-table.assign(outcome=outcome)[3000:].to_csv(here / "applicants.csv", index=False)
+table.assign(outcome=outcome)[:3000].to_csv(here / "applicants.csv", index=False)
+table.assign(outcome=outcome)[3000:].to_csv(here / "holdout.csv", index=False)
 skops.io.dump(pipeline, here / "model.skops")

@@ -199,7 +199,8 @@ class _TunedLayer:
         sizes = self.positive - negative
         constant = row_dot(on_z, self.bias) + row_dot(self.positive, self.upper_offset) + row_dot(sizes, self.error)
         if first:  # Coefficient × width does not depend on how each unit happens to be scaled.
-            typical = row_dot(sizes, self.width) / np.maximum(row_sum(self.unstable), 1)
+            bent = sizes if self.leak is None else sizes * (1 - self.leak)
+            typical = row_dot(bent, self.width) / np.maximum(row_sum(self.unstable), 1)
             self.multiplier_step = (MULTIPLIER_STEP * FULL_STEP_AT) * typical * self.side * self.inverse_width
         return on_z @ self.weight, constant
 

@@ -32,11 +32,12 @@ def check_stream(stream: BufferedIOBase) -> None:
         check_bytes(stream.tell())
 
 
-def check_archive(file: IO[bytes]) -> None:
-    """Judge a zip file by its directory. `zipfile` never unpacks more than the sizes stated there."""
+def check_archive(file: IO[bytes]) -> int:
+    """Judge a zip file by its directory, and give its size unpacked. `zipfile` never unpacks more than that."""
     with zipfile.ZipFile(file) as archive:
-        check_bytes(sum(member.file_size for member in archive.infolist()))
+        check_bytes(size := sum(member.file_size for member in archive.infolist()))
     file.seek(0)
+    return size
 
 
 def unsupported(message: str) -> InputError:

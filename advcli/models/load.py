@@ -99,7 +99,12 @@ def _verified(
         )
     test = encode(model.encoding, dataset, "test")
     verify(imported, dataset, test.x)
-    return _at_threshold(LoadedModel(model, test), threshold, dataset, imported.probability)
+    loaded = _at_threshold(LoadedModel(model, test), threshold, dataset, imported.probability)
+    return (
+        loaded
+        if model.network.provable
+        else _with_notices(loaded, "advcli attacks a LayerNorm, but has no proof for one")
+    )
 
 
 def _at_threshold(

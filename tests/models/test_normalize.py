@@ -1,9 +1,11 @@
 """`normalize` gives what normalising the rows by hand gives."""
 
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 import skops.io
+from model_samples import graph
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -74,3 +76,17 @@ def test_what_it_cannot_mean_is_refused():
     columns = make_column_transformer((OneHotEncoder(), [0]), remainder="passthrough")
     with pytest.raises(InputError, match="changes `0`, which the model takes as categories"):
         advcli.evaluate(make_pipeline(columns, LogisticRegression()).fit(x, y), x, y, epsilon=1, normalize={"std": 2})
+
+
+def test_a_network_whose_loader_normalised_equals_one_that_does_so_itself(tmp_path):
+    x, first, last = DRAW.normal(MEAN, STD, (60, 3)), DRAW.normal(size=(3, 5)), DRAW.normal(size=(8, 2))
+    layers = [("MatMul", ..., first), ("Relu",), ("Concat", ..., "2", {"axis": 1}), ("MatMul", ..., last)]
+    onnx.save(graph(("Identity",), ("Identity",), *layers, shape=("n", 3)), tmp_path / "bare.onnx")
+    onnx.save(
+        graph(("Sub", ..., 1.0 * MEAN), ("Div", ..., 1.0 * STD), *layers, shape=("n", 3)), tmp_path / "whole.onnx"
+    )
+    z = (x - MEAN) / STD
+    keys = {"x": x, "y": (np.c_[np.maximum(z @ first, 0), z] @ last).argmax(axis=1), "epsilon": 15, "units": "raw"}
+    bare = advcli.evaluate(tmp_path / "bare.onnx", normalize={"mean": MEAN.tolist(), "std": STD.tolist()}, **keys)
+    whole = advcli.evaluate(tmp_path / "whole.onnx", **keys)
+    assert bare.accuracy(0) == 1 > bare.accuracy(15) == bare.accuracy(15, "certified") == whole.accuracy(15)

@@ -48,6 +48,9 @@ def apply_operator(op: str, inputs: list[Any], attributes: Attributes, preproces
         return _concat(inputs, attributes["axis"])
     if op in ELEMENTWISE:
         return reduce(lambda left, right: _elementwise(op, left, right), inputs)
+    if op == "Gemm" and isinstance(inputs[-1], Tensor) and len(inputs) == 3:  # A skip connection in the bias's place.
+        product = apply_operator(op, inputs[:2], attributes, preprocessing)
+        return _elementwise("Add", product, inputs[2].times(attributes.get("beta", 1)))
     if len(computed) > 1:
         return None
     if op == "MatMul":

@@ -21,35 +21,38 @@ OLD_TORCH_START = b"\x80\x02\x8a\x0al\xfc\x9cF"  # A pickle of torch's magic num
 
 @contextmanager
 def opened_estimator(path: Path, trust_pickle: bool) -> Iterator[tuple[Any, list[str]]]:
-    """The estimator, and notices. If another scikit-learn saved it, they say so, and so does any error within."""
-    import sklearn
+    """The estimator, and notices. If another scikit-learn saved it, they say so, and so does an error within."""
+    from sklearn import __version__ as installed
 
     saved_by: set[str] = set()
-
-    def mismatches() -> list[str]:
-        others = sorted(saved_by - {sklearn.__version__})
-        return [f"it was saved by scikit-learn {each}, and this is {sklearn.__version__}" for each in others[:1]]
-
     try:
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            try:
-                if path.suffix.lower() == ".skops":
-                    estimator = open_skops(path, trust_pickle, saved_by)
-                else:
-                    estimator = _open_pickle(path, trust_pickle)
-            finally:
-                saved_by.update(
-                    filter(None, (getattr(each.message, "original_sklearn_version", "") for each in caught))
-                )
-        yield estimator, mismatches()
+        estimator = _open(path, trust_pickle, saved_by)
+        yield estimator, [f"it was {_versions(each, installed)}" for each in sorted(saved_by - {installed})]
     except InputError as error:
-        # Only what another library raised can be the versions' fault.
-        if not mismatches() or error.__cause__ is None:
-            raise
-        version = min(saved_by - {sklearn.__version__})
-        tip = f"pip install scikit-learn=={version}, or fit and save the model again with this one"
-        message = f"this model cannot be used: {mismatches()[0]} ({first_line(error.__cause__)})"
-        raise InputError(message, tip=tip) from error
+        cause, others = error.__cause__, saved_by - {installed}
+        package = str(cause.name).partition(".")[0] if isinstance(cause, ModuleNotFoundError) else None
+        if package not in (None, "sklearn", "skops", "pandas"):
+            tip = "install it; docs/models.md lists the steps that advcli can read"
+            raise InputError(f"the model needs the package {package}, which is not installed", tip=tip) from error
+        if others and cause:  # Only what another library raised can be the versions' fault.
+            tip = f"pip install scikit-learn=={min(others)}, or fit and save the model again"
+            message = f"the model fails here: it was {_versions(min(others), installed)} ({first_line(cause)})"
+            raise InputError(message, tip=tip) from error
+        raise
+
+
+def _versions(saved_by: str, installed: str) -> str:
+    return f"saved by scikit-learn {saved_by}, and this is {installed}"
+
+
+def _open(path: Path, trust_pickle: bool, saved_by: set[str]) -> Any:
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        try:
+            if path.suffix.lower() == ".skops":
+                return open_skops(path, trust_pickle, saved_by)
+            return _open_pickle(path, trust_pickle)
+        finally:
+            saved_by.update(filter(None, (getattr(each.message, "original_sklearn_version", "") for each in caught)))
 
 
 def _open_pickle(path: Path, trust_pickle: bool) -> Any:

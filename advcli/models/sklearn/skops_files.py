@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from scipy import sparse
+
 from advcli.errors import InputError, require
-from advcli.models.limits import check_archive, explained
+from advcli.models.limits import check_archive, check_bytes, explained
 from advcli.models.obstacles import refusal
 from advcli.models.sklearn.steps import KINDS, KNOWN, SELECTORS, class_name, obstacle_named
 
-SAMPLERS = r"""imblearn\.(over_sampling|under_sampling|combine)\.[a-z_.]+\.(
+SAMPLERS = r"""imblearn\.(over_sampling|under_sampling|combine)(\._[a-z_]+)+(\.(base|filter|cluster))?\.(
     Random(Over|Under)Sampler | (Borderline|SVM|KMeans)?SMOTE(N|NC|ENN|Tomek)? | ADASYN | NearMiss | TomekLinks | AllKNN
     | (Repeated)?EditedNearestNeighbours | CondensedNearestNeighbour | OneSidedSelection | NeighbourhoodCleaningRule
     | ClusterCentroids | InstanceHardnessThreshold
@@ -49,19 +51,31 @@ def open_skops(path: Path, trust_pickle: bool, saved_by: set[str]) -> Any:
     with explained("this is not a whole .skops file", "save the estimator with skops.io.dump"):
         with path.open("rb") as file:
             check_archive(file)
-        with zipfile.ZipFile(path) as archive, zipfile.ZipFile(pruned := io.BytesIO(), "w") as copy:
+        with zipfile.ZipFile(path) as archive:
             schema = json.loads(archive.read("schema.json"))
             for kind, attributes in _objects(schema):
                 if version := attributes.get("_sklearn_version"):
                     saved_by.add(str(json.loads(version["content"])))
                 unread = attributes if re.fullmatch(SAMPLERS, kind, re.VERBOSE) else FOR_FITTING & attributes.keys()
                 attributes.update(dict.fromkeys(unread, NONE))
-            for name in dict.fromkeys(archive.namelist()):
-                copy.writestr(name, json.dumps(schema) if name == "schema.json" else archive.read(name))
-        types = skops.get_untrusted_types(data=pruned.getvalue())
+            pruned = _with_schema(archive, schema)
+        types = skops.get_untrusted_types(data=pruned)
         if not trust_pickle and (unknown := [name for name in types if not HARMLESS.fullmatch(name)]):
             raise _untrusted(schema, unknown)
-        return skops.loads(pruned.getvalue(), trusted=types)
+        return skops.loads(pruned, trusted=types)
+
+
+def _with_schema(archive: zipfile.ZipFile, schema: Any) -> bytes:
+    """A copy of the archive. A sparse matrix is an archive within it, whose size and indices scipy takes on trust."""
+    unpacked = 0
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as copy:
+        for name in dict.fromkeys(archive.namelist()):
+            contents = json.dumps(schema).encode() if name == "schema.json" else archive.read(name)
+            if contents.startswith(b"PK"):
+                check_bytes(unpacked := unpacked + check_archive(matrix := io.BytesIO(contents)))
+                getattr(sparse.load_npz(matrix), "check_format", lambda: None)()
+            copy.writestr(name, contents)
+    return file.getvalue()
 
 
 def _objects(state: Any, closed: re.Pattern[str] | None = None) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -37,7 +37,7 @@ PROVABLE = {
     "gelu operators": [("Gelu",), ("Gelu", {"approximate": "tanh"})],
     "silu": [("Mul", ..., 1.7), ("Sigmoid",), ("Mul", "1", ...)],
     "softplus": [("Mul", ..., 2.0), ("Softplus",), ("Div", ..., 2.0), ("Greater", "2", 20.0), ("Where", ..., "1", "4")],
-    "residual": [("Relu",), ("MatMul", ..., SQUARE), ("Add", ..., "1"), ("Relu",), ("Sub", ..., "2")],
+    "residual": [("Relu",), ("Gemm", ..., SQUARE, "1", {"beta": 0.5}), ("Relu",), ("Sub", ..., "2")],
     "residual gelu": [("Gelu",), ("MatMul", ..., SQUARE), ("Sum", ..., "1", "2")],
     "wide and deep": [("Tanh",), ("Concat", "0", ..., {"axis": 1}), ("MatMul", ..., WIDE), ("Relu",)],
 }

@@ -108,9 +108,12 @@ def test_only_an_ending_that_keeps_the_order_is_dropped(load, op, kept):
     [
         ([("Sin",), ("MatMul", ..., W), ("Softsign",)], "the operator Sin or the operator Softsign"),
         ([("Erf",), ("MatMul", ..., W)], "operator Erf outside an activation"),
-        ([("Tanh",), ("Mul", ..., "0"), ("MatMul", ..., W)], "operator Mul"),
-        ([("Div", ..., 1.4142), ("Erf",), ("Add", ..., 0.9), ("Mul", ..., "0"), ("MatMul", ..., W)], "operator Mul"),
-        ([("Add", ..., 0.001), ("Sigmoid",), ("Mul", ..., "0"), ("MatMul", ..., W)], "operator Mul"),
+        ([("Tanh",), ("Mul", ..., "0"), ("MatMul", ..., W)], "neither GELU nor SiLU"),
+        (
+            [("Div", ..., 1.4142), ("Erf",), ("Add", ..., 0.9), ("Mul", ..., "0"), ("MatMul", ..., W)],
+            "neither GELU nor SiLU",
+        ),
+        ([("Add", ..., 0.001), ("Sigmoid",), ("Mul", ..., "0"), ("MatMul", ..., W)], "neither GELU nor SiLU"),
         ([("Softplus",), ("Greater", "0", 9.0), ("Where", ..., "0", "1"), ("MatMul", ..., W)], "operator Where"),
         ([("ReduceMean", {"axes": [0]}), ("Sub", "0", ...), ("MatMul", ..., W)], "operator ReduceMean"),
         ([("MatMul", ..., W), ("Greater", ..., 0.0), ("Cast", {"to": 1})], "operator Greater outside"),

@@ -309,10 +309,23 @@ def test_what_only_fitting_needed_is_never_built(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_sparse_svc(tmp_path):
+def test_a_sparse_svc(tmp_path, monkeypatch):
     x, y = numbers(2)
     estimator = SVC(kernel="linear").fit(csr_matrix(x), y)
     assert_same(through_skops(estimator, x, y, tmp_path).model, estimator, x)
+    estimator.dual_coef_.indices[0] = 10**6
+    with pytest.raises(InputError, match=r"not a whole \.skops file \(.*ind"):
+        through_skops(estimator, x, y, tmp_path)
+    estimator.dual_coef_ = csr_matrix(np.ones((1, 50_000)))
+    monkeypatch.setattr(limits, "MAX_BYTES", 300_000)
+    with pytest.raises(InputError, match="bytes unpacked"):
+        through_skops(estimator, x, y, tmp_path)
+
+
+def test_a_package_that_the_model_needs_is_named(tmp_path):
+    (path := tmp_path / "m.pkl").write_bytes(b"\x80\x02cabsent_package.inner\nModel\n.")
+    with pytest.raises(InputError, match="needs the package absent_package, which is not installed"):
+        load_model(FileSpec(path=path), dataset_of(*numbers()), trust_pickle=True)
 
 
 def test_skops_with_unknown_types_needs_trust(tmp_path):

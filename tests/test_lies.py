@@ -1,10 +1,13 @@
 """Random pipelines on tables with categories, against trying every allowed row through the estimator itself."""
 
+import os
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import real_tables
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -108,14 +111,18 @@ class Case:
         return (chances[:, rivals] >= chances[:, label == CLASSES]).any(axis=1)
 
 
+@pytest.fixture(autouse=True)
+def no_drawing(monkeypatch):
+    monkeypatch.setattr("advcli.report.files.render", lambda *arguments: {})  # It would take most of the time.
+
+
 def key(frame):
     return [str([float(v) if not isinstance(v, str) else v for v in row]) for row in frame.to_numpy()]
 
 
 @pytest.mark.parametrize("linear", [True, False], ids=["linear", "mlp"])
 @pytest.mark.parametrize(("seed", "norm"), list(enumerate(["l0", "linf", "l2", "l1"] * 3)))
-def test_curves_equal_enumeration_and_examples_fool_the_pipeline(seed, norm, linear, tmp_path, monkeypatch):
-    monkeypatch.setattr("advcli.report.files.render", lambda *arguments: {})  # Drawing would take most of the time.
+def test_curves_equal_enumeration_and_examples_fool_the_pipeline(seed, norm, linear, tmp_path):
     case = Case(seed, norm, linear)
     settings = {"norm": norm, "epsilon": case.epsilons, "threat": case.threat(), "attack": ATTACKS}
     run = advcli.evaluate(case.model, case.x, case.y, **settings, out=tmp_path, save_examples=True, jobs=1)
@@ -137,3 +144,21 @@ def test_curves_equal_enumeration_and_examples_fool_the_pipeline(seed, norm, lin
             assert case.fooled(example, case.y[row])[0] and saved["predicted"][row] in case.rivals
     curves = pd.DataFrame(run.records).pivot(index="epsilon", columns="method", values="correct")
     assert (curves.loc[0] == right.sum()).all() and (curves.min(axis=1) == curves["worst"]).all()
+
+
+@pytest.mark.parametrize("kind", ["logistic", "mlp"])
+@pytest.mark.parametrize(("name", "number"), [("german", "c7"), ("adult", "c4"), ("bank", "previous")])
+def test_real_tables(name, number, kind, tmp_path):
+    if not (folder := Path(os.environ.get("ADVCLI_DATA", "absent"), "tables")).is_dir():
+        pytest.skip("needs tables in $ADVCLI_DATA")
+    x_train, y_train, x, y = real_tables.table(folder, name)
+    x_train, x, y = x_train[:1500], x[:30], y[:30]
+    model = real_tables.fit(kind, x_train, y_train[:1500])
+    values = real_tables.categories(x_train, x) | {number: range(x[number].min(), x[number].max() + 1)}
+    threat = {"only": list(values), "integer": number}
+    run = advcli.evaluate(model, x, y, norm="l0", epsilon=[1, 2], **threat, out=tmp_path, save_examples=True, jobs=1)
+    assert real_tables.radii(run).tolist() == real_tables.fewest_changes(model, x, y, values, 2).tolist()
+    assert run.accuracy(2, "certified") == run.accuracy(2) < run.accuracy(0)
+    saved = pd.read_csv(*tmp_path.glob("examples/*.csv"))
+    assert (model.predict(saved[x.columns]) != saved["label"]).all()
+    assert ((saved[x.columns] != x.iloc[saved["row"]].to_numpy()).sum(axis=1) == saved["epsilon"]).all()

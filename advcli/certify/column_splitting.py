@@ -129,7 +129,7 @@ class _Tree:
 
         norm = self.threat.norm
         self.l0 = isinstance(norm, L0)
-        self.column_of = norm.pixels if isinstance(norm, L0) and norm.pixels is not None else np.arange(self.numbers)
+        self.column_of = norm.columns(self.numbers) if isinstance(norm, L0) else np.arange(self.numbers)
         self.first_category = int(self.column_of.max()) + 1 if self.l0 else 0
         # From each column on: the cheapest change, and how many changes there are.
         costs = [1.0] * self.first_category + [column.cost for column in self.threat.categories]

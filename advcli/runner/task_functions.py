@@ -10,11 +10,11 @@ import numpy as np
 from advcli.arrays import Flags, Floats, Ints
 from advcli.attacks import ATTACKS
 from advcli.attacks.settings import Attack
+from advcli.attacks.trimming import trim
 from advcli.certify import STAGES
 from advcli.models.network import Network
 from advcli.robustness.problem import RobustnessProblem, search_dtype
 from advcli.robustness.referee import Referee
-from advcli.robustness.trimming import trim
 from advcli.runner.tasks import TaskContext
 from advcli.threat.threat import Threat
 

@@ -83,3 +83,27 @@ def test_it_gets_past_a_repeated_name_and_infinity(start):
     pd.DataFrame(rows, columns=["a", "a", "rate", "y"]).to_csv("flows.csv", index=False)
     spec, dataset, _ = start("flows.csv")
     assert (dataset.columns, spec.dataset.missing) == (("a", "rate"), ("Infinity", "-Infinity"))
+
+
+def test_it_finds_dummies_signs_and_categories(start):
+    rng = np.random.default_rng(0)
+    kinds = pd.DataFrame({"home type": rng.choice(list("abc"), 60), "home_city": rng.choice(["x y", "x z"], 60)})
+    frame = pd.get_dummies(kinds, prefix_sep="=").drop(columns="home type=a")
+    frame = frame.assign(has_car=ROWS % 2, has_dog=ROWS % 3 == 0, loss=ROWS % 7, change=ROWS / 4 - 3, y=ROWS % 4 == 0)
+    frame.to_csv("homes.csv", index=False)
+    spec, _, rules = start("homes.csv")
+    assert {name: each.columns for name, each in spec.threat.categories.items()} == {
+        "home type": ("home type=b", "home type=c"),
+        "home_city=x": ("home_city=x y", "home_city=x z"),
+    }
+    assert (spec.norm, spec.epsilon["l0"], spec.threat.integer) == (("linf", "l0"), (0, 1, 2, 3), ("loss",))
+    assert (rules.low[4:].tolist(), rules.high[4:].tolist()) == ([0, 0, 0, -np.inf], [1, 1, np.inf, np.inf])
+    assert "# only: " in starter_spec(Path("homes.csv")) and spec.threat.from_ == ("True",)
+
+
+def test_a_table_of_words_gets_l0_alone(tmp_path):
+    pd.DataFrame({"a": list("pq") * 30, "b": list("rst") * 20, "y": ROWS % 2}).to_csv(
+        tmp_path / "words.csv", index=False
+    )
+    (tmp_path / "spec.yaml").write_text(starter_spec(tmp_path / "words.csv"), encoding="utf-8")
+    assert load_spec(tmp_path / "spec.yaml").norm == ("l0",)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import tasks
 from cluster import running_cluster
+from command import contents
 from tasks import MATRIX, in_order, products
 
 import advcli
@@ -112,3 +113,16 @@ def test_an_unreachable_scheduler_is_bad_input(address, monkeypatch, capfd):
         with pytest.raises(InputError, match="scheduler"), connected(address):
             pass
     assert capfd.readouterr().err == ""
+
+
+def test_categories_and_rivals_give_the_same_files_anywhere(shared_cluster, tmp_path):
+    rng = np.random.default_rng(0)
+    rows = [f"{a},{'pqr'[b]},{'st'[c]},{(a // 4 + b + c) % 3}" for a, b, c in rng.integers(0, (9, 3, 2), (120, 3))]
+    (tmp_path / "rows.csv").write_text("\n".join(["a,b,c,y", *rows]))
+    threat = {"from": [0, 1], "to": 2, "reach": 1}
+    spec = {"dataset": tmp_path / "rows.csv", "model": "mlp", "norm": "l0", "epsilon": [1, 2], "threat": threat}
+    local, remote_run = (
+        advcli.run(spec, out=tmp_path / name, cache=False, save_examples=True, **options)
+        for name, options in (("local", {"jobs": 1}), ("remote", {"scheduler": shared_cluster.address}))
+    )
+    assert contents(local.folder) == contents(remote_run.folder) and local.accuracy(2) < local.accuracy(0)

@@ -25,6 +25,10 @@ class L0(Norm):
     pixels: Ints | None = None
     convex = False
 
+    def columns(self, features: int) -> Ints:
+        """The column or pixel that each feature counts as."""
+        return np.arange(features) if self.pixels is None else self.pixels
+
     def length(self, u: Floats) -> Floats:
         return row_sum((self._by_pixel(np.abs(u)) != 0).astype(u.dtype))
 

@@ -4,11 +4,15 @@ Where the attacker chooses among columns, the strongest move takes every number 
 that it can afford. A reader wants to know which of those changes did the work, and how small they could have been.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from advcli.arrays import Floats, Ints
+from advcli.attacks.objectives import Objective
 from advcli.robustness.referee import Referee
-from advcli.threat.categories import spans
+from advcli.threat.norms.l0 import L0
+from advcli.threat.threat import Threat
 
 CLEARANCE = 0.01
 """A trimmed example stays past the boundary by this share of the clean margin, to survive a later rounding."""
@@ -29,12 +33,10 @@ def trim(referee: Referee, rows: Ints) -> None:
         u[which[broken]] = candidates[broken]
         return which[broken]
 
-    single_numbers = [] if threat.norm.convex else np.flatnonzero(u[:, :numbers].any(axis=0)).tolist()
-    for part in [np.s_[:numbers], *spans(threat.categories, numbers), *(np.s_[at : at + 1] for at in single_numbers)]:
-        if len(which := np.flatnonzero(u[:, part].any(axis=1))):
-            candidates = u[which]
-            candidates[:, part] = 0
-            keep_if_broken(which, candidates)
+    changes = _changes(threat)
+    gradient = Objective(away_from=problem.labels[rows]).gradient(perturbed.network, perturbed.trace(u))
+    for which, change in _weakest_first(changes, u, gradient):
+        keep_if_broken(which, u[which] * (changes != change[:, None]))
 
     which = np.flatnonzero(u[:, :numbers].any(axis=1))
     whole, lattice = u[which, :numbers], problem.room.take(rows[which]).lattice
@@ -50,3 +52,22 @@ def trim(referee: Referee, rows: Ints) -> None:
         radii = np.minimum(radii, problem.grid[np.searchsorted(problem.grid[:-1], changed)])
     shorter = np.flatnonzero((u != referee.moves[rows]).any(axis=1))
     referee.replace_examples(rows[shorter], radii[shorter], u[shorter])
+
+
+def _changes(threat: Threat) -> Ints:
+    """The change that each entry of a move belongs to. The numbers are all one, except under L0."""
+    count = len(threat.movable)
+    numbers = threat.norm.columns(count) if isinstance(threat.norm, L0) else np.zeros(count, np.intp)
+    sizes = [len(column.table) for column in threat.categories]
+    return np.concatenate([numbers, np.repeat(count + np.arange(len(sizes)), sizes)])
+
+
+def _weakest_first(changes: Ints, u: Floats, gradient: Floats) -> Iterator[tuple[Ints, Ints]]:
+    """Each row's changes, in the order of their gains on the gradient: the rows that have one more, and which it is."""
+    row, entry = np.nonzero(u)
+    pairs, pair = np.unique(row * len(changes) + changes[entry], return_inverse=True)
+    row, change = np.divmod(pairs, len(changes))
+    order = np.lexsort((np.bincount(pair, (gradient * u)[u != 0]), row))
+    rank = np.arange(len(row)) - np.searchsorted(row, row)
+    for turn in range(rank.max(initial=-1) + 1):
+        yield row[rank == turn], change[order][rank == turn]

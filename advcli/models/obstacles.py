@@ -16,7 +16,7 @@ class Obstacle(NamedTuple):
     tip: str = DENSE_ONLY
 
 
-def refusal(obstacles: Sequence[Obstacle]) -> InputError:
+def cannot_handle(obstacles: Sequence[Obstacle]) -> InputError:
     """One problem for each thing to do next."""
     problems = []
     for tip in dict.fromkeys(obstacle.tip for obstacle in obstacles):

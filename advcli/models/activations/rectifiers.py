@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from advcli.arrays import LEAST_EXPONENT, Floats, positive_part
-from advcli.models.activations.smooth import Curve, Smooth
+from advcli.models.activations.smooth import Elementwise, Smooth
 
 GELU_FLAT_BEYOND = 9.0
 TANH_SCALE, TANH_CUBIC = math.sqrt(2 / math.pi), 0.044715
@@ -72,7 +72,7 @@ def _elu_slope(alpha: float, z: Floats) -> Floats:
     return np.where(z > 0, 1, alpha * np.exp(np.clip(z, LEAST_EXPONENT, 0)))
 
 
-def _with_a_dip(function: Curve, slope: Curve, knot: float, lowest_at: float) -> Smooth:
+def _with_a_dip(function: Elementwise, slope: Elementwise, knot: float, lowest_at: float) -> Smooth:
     """Convex between ± `knot`, and concave beyond. So it is steepest at `knot`, where none of these reaches 1.13."""
     return Smooth(function, slope, (-knot, knot), curvature=(-1, 1, -1), lowest_at=lowest_at, steepest=1.13)
 

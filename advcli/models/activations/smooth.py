@@ -15,7 +15,7 @@ import numpy as np
 from advcli.arrays import Floats, safe_divide
 from advcli.models.activations.protocol import Activation, Lines
 
-Curve = Callable[[Floats], Floats]
+Elementwise = Callable[[Floats], Floats]
 
 SLOPE_ROUNDS = 3
 """More rounds narrow the gap between the lines by less than a hundredth."""
@@ -31,8 +31,8 @@ ROUNDING = 64 * float(np.finfo(np.float64).eps)
 class Smooth(Activation):
     """It falls until `lowest_at`, and then rises. `curvature` is the sign of f″ on each side of the `knots`."""
 
-    function: Curve
-    slope: Curve
+    function: Elementwise
+    slope: Elementwise
     knots: tuple[float, ...]
     curvature: tuple[int, ...]
     lowest_at: float = -np.inf

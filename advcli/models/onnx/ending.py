@@ -3,15 +3,20 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
+from advcli.arrays import positive_part
 from advcli.errors import InputError
 from advcli.models.activations import rule_of
 from advcli.models.affine import TracedLayer
 from advcli.models.graph import Activated, Value, to_layers
 from advcli.models.onnx.values import Choice, Tensor
 from advcli.models.threshold import Probability, logistic
+
+UNBOUNDED = 1e100
+"""It stands for infinity, which a weight of 0 would turn into NaN."""
 
 
 @dataclass(frozen=True)
@@ -41,16 +46,20 @@ def implied_choice(scores: Tensor) -> Choice:
 
 def _may_be_a_logit(layers: Sequence[TracedLayer]) -> bool:
     """A logit takes both signs. A probability read as one would look like a model that never changes its mind."""
-    *earlier, last = layers
-    if not earlier:
+    if len(layers) == 1:
         return True
-    hidden = earlier[-1]
-    assert hidden.activation is not None
-    rule, extremes = rule_of(hidden.activation), np.outer([-1e100, 1e100], np.ones(hidden.affine.width))
-    if rule.provable:
-        extremes = np.concatenate(rule.interval(extremes[:1], extremes[1:]))
-    terms = last.affine.weight[:, -1] * extremes
-    return bool(hidden.affine.width > 1 and terms.min(axis=0).sum() < -last.affine.bias[-1] < terms.max(axis=0).sum())
+    low, high = np.full((2, 1, layers[0].affine.width), [[[-UNBOUNDED]], [[UNBOUNDED]]])
+    for below, layer in pairwise(layers):
+        assert below.activation is not None
+        rule = rule_of(below.activation)
+        ends = (
+            rule.interval(low, high) if rule.provable else (np.full_like(low, -UNBOUNDED), np.full_like(low, UNBOUNDED))
+        )
+        rising, falling = positive_part(layer.affine.weight), -positive_part(-layer.affine.weight)
+        low, high = (
+            np.clip(a @ rising + b @ falling + layer.affine.bias, -UNBOUNDED, UNBOUNDED) for a, b in (ends, ends[::-1])
+        )
+    return bool(layers[-2].affine.width > 1 and low[0, -1] < 0 < high[0, -1])
 
 
 def logits_of(choice: Choice) -> Logits:

@@ -21,6 +21,7 @@ from advcli.models.onnx.values import Tensor
 
 SQUARE, CUBE = "Pow(x, 2)", "Pow(x, 3)"
 STEPS = ("Erf", "Exp", "Sqrt", "Reciprocal", "Greater", SQUARE, CUBE)
+TIMES_ITS_ARGUMENT = {"sigmoid": "silu", "Greater": "relu", SQUARE: CUBE}
 
 SAME = 1e-12
 """Values that differ by this share are one value, folded in two ways."""
@@ -32,7 +33,7 @@ SOFTPLUS_IS_LINEAR = 15
 """From here on, softplus(z) and z are the same number in float32."""
 
 
-class Gate(NamedTuple):
+class Applied(NamedTuple):
     """gain × kind(argument) + shift"""
 
     kind: object
@@ -83,62 +84,63 @@ def power(x: Tensor, exponent: float) -> Tensor | None:
 
 
 def reciprocal(x: Tensor) -> Tensor:
-    if (gate := _gate(x)) and gate.kind == "Exp" and np.array_equal(gate.gain, gate.shift):
-        return gate.argument.times(-1).through("sigmoid").times(1 / gate.gain)
+    if (applied := _as_applied(x)) and applied.kind == "Exp" and np.array_equal(applied.gain, applied.shift):
+        return applied.argument.times(-1).through("sigmoid").times(1 / applied.gain)
     return x.through("Reciprocal")
 
 
 def product(a: Tensor, b: Tensor) -> Tensor | None:
     """Both have the same shape."""
     for x, other in ((a, b), (b, a)):
-        if (gate := _gate(other)) and (gated := _gated(x, gate)):
-            return replace(gated, shape=a.shape)
+        if (applied := _as_applied(other)) and (result := _times_applied(x, applied)):
+            return replace(result, shape=a.shape)
     factor = ratio(a, b)
     return None if factor is None else b.through(SQUARE).times(factor)
 
 
 def where(condition: Tensor, chosen: Tensor, otherwise: Tensor) -> Tensor | None:
-    """torch writes softplus as where(z > 20, z, softplus(z))."""
-    test, gate = _gate(condition), _gate(otherwise)
-    if test and gate and test.kind == "Greater" and gate.kind == "softplus" and not gate.shift.any():
-        limit = gate.argument.affine.bias - test.argument.affine.bias
-        same_z = _close(
-            ratio(test.argument.holding(replace(test.argument.affine, bias=gate.argument.affine.bias)), gate.argument),
-            1,
-        )
-        joins = _close(ratio(chosen, gate.argument), gate.gain)
-        return otherwise if same_z and joins and (limit >= SOFTPLUS_IS_LINEAR).all() and not test.shift.any() else None
+    if _is_softplus(condition, chosen, otherwise):
+        return otherwise
     step = product(condition, chosen.plus(otherwise.times(-1)))
     return step and otherwise.plus(step)
 
 
-def _gated(x: Tensor, gate: Gate) -> Tensor | None:
-    """x × the gate"""
-    z = gate.argument
-    if gate.kind == "Reciprocal":
-        return _over_root_mean_square(x, gate)
-    if gate.kind == "tanh" and (gelu_of := _inside_gelu_tanh(z)):
-        return _gelu(x, gelu_of, gate, "gelu_tanh")
-    if gate.kind == "Erf":
-        return _gelu(x, z.times(math.sqrt(2)), gate, "gelu")
+def _is_softplus(condition: Tensor, chosen: Tensor, otherwise: Tensor) -> bool:
+    """torch writes it as where(z > 20, z, softplus(z))."""
+    test, curve = _as_applied(condition), _as_applied(otherwise)
+    if not (test and curve and (test.kind, curve.kind) == ("Greater", "softplus")):
+        return False
+    z = curve.argument
+    limit = z.affine.bias - test.argument.affine.bias
+    tests_z = _close(ratio(Value(replace(test.argument.affine, bias=z.affine.bias), test.argument.node), z), 1)
+    joins = _close(ratio(chosen, z), curve.gain) and limit.min() >= SOFTPLUS_IS_LINEAR
+    return tests_z and joins and not (test.shift.any() or curve.shift.any())
+
+
+def _times_applied(x: Tensor, applied: Applied) -> Tensor | None:
+    """x × (gain × kind(z) + shift), where that is one activation of z."""
+    z = applied.argument
+    if applied.kind == "Reciprocal":
+        return _over_root_mean_square(x, applied)
+    if applied.kind == "tanh" and (gelu_of := _inside_gelu_tanh(z)):
+        return _gelu(x, gelu_of, applied, "gelu_tanh")
+    if applied.kind == "Erf":
+        return _gelu(x, z.times(math.sqrt(2)), applied, "gelu")
     factor: Floats | float | None = ratio(x, z)
-    if gate.kind == "Greater" and (own := _gate(x)) and is_elu(own.kind) and not own.shift.any():
+    if applied.kind == "Greater" and (own := _as_applied(x)) and is_elu(own.kind) and not own.shift.any():
         factor = own.gain if _close(ratio(own.argument, z), 1) else None  # Above 0, an ELU is z.
-    times_z = (
-        {"sigmoid": "silu", "Greater": "relu", SQUARE: CUBE}.get(gate.kind) if isinstance(gate.kind, str) else None
-    )
-    if factor is None or times_z is None:
+    if factor is None or not isinstance(applied.kind, str) or applied.kind not in TIMES_ITS_ARGUMENT:
         return None
-    gated = z.through(times_z).times(factor * gate.gain)
-    return gated.plus(x.times(gate.shift)) if gate.shift.any() else gated
+    result = z.through(TIMES_ITS_ARGUMENT[applied.kind]).times(factor * applied.gain)
+    return result.plus(x.times(applied.shift)) if applied.shift.any() else result
 
 
-def _gelu(x: Tensor, z: Tensor, gate: Gate, kind: str) -> Tensor | None:
+def _gelu(x: Tensor, z: Tensor, applied: Applied, kind: str) -> Tensor | None:
     """With an odd function g, gelu(z) = z (1 + g(z)) / 2, and so z (1 − g(z)) = −2 gelu(−z)."""
     factor = ratio(x, z)
     for sign in (1, -1):
-        if factor is not None and _close(gate.gain, sign * gate.shift):
-            return z.times(sign).through(kind).times(2 * sign * factor * gate.shift)
+        if factor is not None and _close(applied.gain, sign * applied.shift):
+            return z.times(sign).through(kind).times(2 * sign * factor * applied.shift)
     return None
 
 
@@ -148,7 +150,7 @@ def _inside_gelu_tanh(argument: Tensor) -> Tensor | None:
     if not isinstance(argument.node, Sum) or scale is None or argument.affine.bias.any():
         return None
     for linear, cubic in (argument.node.parts, argument.node.parts[::-1]):
-        cube = _gate(cubic)
+        cube = _as_applied(cubic)
         if cube and cube.kind == CUBE and not cube.shift.any() and (factor := ratio(linear, cube.argument)):
             stretch = scale * factor / TANH_SCALE
             if _close(scale * cube.gain / stretch**2, TANH_SCALE * TANH_CUBIC * stretch):
@@ -156,9 +158,9 @@ def _inside_gelu_tanh(argument: Tensor) -> Tensor | None:
     return None
 
 
-def _over_root_mean_square(x: Tensor, inverse: Gate) -> Tensor | None:
+def _over_root_mean_square(x: Tensor, inverse: Applied) -> Tensor | None:
     """x / √(weight × Σ d² + epsilon)"""
-    root = _gate(inverse.argument)
+    root = _as_applied(inverse.argument)
     if not root or root.kind != "Sqrt" or root.shift.any() or inverse.shift.any():
         return None
     variance = root.argument
@@ -178,12 +180,12 @@ def _over_root_mean_square(x: Tensor, inverse: Gate) -> Tensor | None:
     return own.times((factor or 1) * inverse.gain / (root.gain * math.sqrt(scale)))
 
 
-def _gate(x: Value) -> Gate | None:
+def _as_applied(x: Value) -> Applied | None:
     gains = _gains(x)
     if not isinstance(x.node, Activated) or gains is None:
         return None
     assert isinstance(x.node.argument, Tensor)
-    return Gate(x.node.activation, x.node.argument, gains, x.affine.bias)
+    return Applied(x.node.activation, x.node.argument, gains, x.affine.bias)
 
 
 def _gains(x: Value) -> Floats | None:

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 
 import onnx
 
-from advcli.data.dataset import Dataset, fold
+from advcli.data.dataset import Dataset, fold, listed
 from advcli.errors import InputError
-from advcli.models.limits import unsupported
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,11 @@ def column_names(proto: onnx.ModelProto, inputs: list[GraphInput], dataset: Data
     if len(inputs) == 1:
         return None
     if inputs[-1].stop != len(inputs):
-        raise unsupported("the model has several inputs, and they are not one for each column")
+        raise InputError(
+            f"the model has the inputs {listed([each.name for each in inputs])}, and they are not one for each column",
+            tip="export it with one input. tf2onnx can turn a Keras Normalization layer's numbers into inputs: "
+            "leave that layer out, and give its mean and deviation as `model.normalize`",
+        )
     # skl2onnx turns a column's name into an identifier.
     plain = {fold(name) for name in dataset.columns}
     spelt = {_identifier(name): name for name in dataset.columns}

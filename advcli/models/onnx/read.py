@@ -10,7 +10,7 @@ from onnx import TensorProto, helper, numpy_helper
 from advcli.arrays import Flags, Floats
 from advcli.data.dataset import Dataset
 from advcli.models.limits import explained, unsupported
-from advcli.models.obstacles import Obstacle, refusal
+from advcli.models.obstacles import Obstacle, cannot_handle
 from advcli.models.onnx.ending import implied_choice, logits_of
 from advcli.models.onnx.files import open_onnx
 from advcli.models.onnx.formulas import unfinished_steps
@@ -111,7 +111,7 @@ def _trace(
         if op == "LinearClassifier" and _attributes(node).get("post_transform", b"NONE") == b"NONE":
             values[node.output[1]] = values[node.output[0]].scores
     if obstacles:
-        raise refusal(obstacles)
+        raise cannot_handle(obstacles)
     return values
 
 
@@ -129,7 +129,9 @@ def _choice(value: Any) -> Choice:
     if not isinstance(scores, Tensor) or scores.cast_to_integers:
         raise unsupported("the model's output is neither scores nor a label")
     if steps := list(unfinished_steps(scores)):
-        raise refusal([Obstacle(f"the operator {step} outside an activation that it knows") for step in steps[::-1]])
+        raise cannot_handle(
+            [Obstacle(f"the operator {step} outside an activation that it knows") for step in steps[::-1]]
+        )
     return value if isinstance(value, Choice) else implied_choice(scores)
 
 

@@ -12,7 +12,7 @@ from advcli.errors import require
 from advcli.models.graph import to_layers
 from advcli.models.limits import explained
 from advcli.models.matching import match_columns
-from advcli.models.obstacles import refusal
+from advcli.models.obstacles import cannot_handle
 from advcli.models.preprocessing import Preprocessing
 from advcli.models.sklearn.classifiers import read_classifier
 from advcli.models.sklearn.steps import all_steps, kind_of, obstacle_in
@@ -23,7 +23,7 @@ def read_estimator(estimator: Any, dataset: Dataset) -> ImportedModel:
     with explained("advcli cannot read this estimator", "is it fitted, and by this version of scikit-learn?"):
         roles = list(all_steps(estimator))
         if obstacles := [found for step, classifies in roles if (found := obstacle_in(step, classifies))]:
-            raise refusal(obstacles)
+            raise cannot_handle(obstacles)
         steps = [step for step, _ in roles]
         first = next(step for step in steps if hasattr(step, "n_features_in_"))
         preprocessing = Preprocessing(first.n_features_in_, getattr(first, "feature_names_in_", None))

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from advcli.errors import InputError, require
 from advcli.models.limits import check_archive, check_bytes, explained
-from advcli.models.obstacles import refusal
+from advcli.models.obstacles import cannot_handle
 from advcli.models.sklearn.steps import KINDS, KNOWN, SELECTORS, class_name, obstacle_named
 
 SAMPLERS = r"""imblearn\.(over_sampling|under_sampling|combine)(\._[a-z_]+)+(\.(base|filter|cluster))?\.(
@@ -98,7 +98,7 @@ def _untrusted(schema: Any, unknown: list[str]) -> InputError:
         if kind not in KNOWN and ("_sklearn_version" in attributes or re.fullmatch("|".join(KINDS), kind))
     ]
     if obstacles:
-        return refusal(obstacles)
+        return cannot_handle(obstacles)
     return InputError(
         f"the file holds {', '.join(unknown[:5])}, which could run code",
         tip="save the model without that, or hand the estimator itself to `advcli.evaluate`",

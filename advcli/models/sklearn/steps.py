@@ -39,7 +39,7 @@ KINDS = {
     r"(Voting|Stacking|.*Bagging)Classifier": ("an ensemble", "test each of its members as a model of its own"),
     r".*Neighbors.*": ("nearest neighbours", DENSE_ONLY),
     r".*NB": ("naive Bayes", DENSE_ONLY),
-    r".*(Regress(or|ion)|SVR)|Ridge|Lasso|ElasticNet": ("a regressor", "advcli tests classifiers"),
+    r"(?!.*Logistic).*(Regress(or|ion)|SVR)|Ridge|Lasso|ElasticNet": ("a regressor", "advcli tests classifiers"),
     r"SplineTransformer": ("a spline", NOT_LINEAR),
     r"PolynomialFeatures": ("products of columns", NOT_LINEAR),
 }

@@ -127,6 +127,10 @@ def test_only_an_ending_that_keeps_the_order_is_dropped(load, op, kept):
         ([("MatMul", ..., U), ("Sigmoid",), ("Mul", ..., 100.0)], "neither a logit nor"),
         ([("MatMul", ..., W), ("Sigmoid",), ("Gather", ..., 1, {"axis": 1})], "neither a logit nor"),
         ([("MatMul", ..., W), ("Sigmoid",), ("MatMul", ..., [0.25] * 4)], "neither a logit nor"),
+        (
+            [("MatMul", ..., U), ("Sigmoid",), ("Tanh", "0"), ("MatMul", ..., U), ("Sigmoid",), ("Add", ..., "2")],
+            "neither a logit nor",
+        ),
         ([("Div", ..., 0.0), ("MatMul", ..., W)], "NaN or an infinity"),
     ],
 )

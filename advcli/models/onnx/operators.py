@@ -9,17 +9,17 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper
+from onnx import TensorProto
 
 from advcli.arrays import Floats, Ints
 from advcli.models.graph import concatenated
 from advcli.models.limits import check_weights
 from advcli.models.onnx import formulas
 from advcli.models.onnx.activations import ACTIVATIONS, activation, maximum, minimum
-from advcli.models.onnx.values import Attributes, Choice, IsMarker, Ranking, Tensor
+from advcli.models.onnx.decisions import REALS, RESHAPES, after_decision, decision
+from advcli.models.onnx.values import Attributes, IsMarker, Tensor
 from advcli.models.preprocessing import NO_OUTPUT, Preprocessing
 
-RESHAPES = ("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
 ELEMENTWISE = ("Add", "Sum", "Sub", "Mul", "Div", "Max", "Min")
 OPERATORS = {
     *RESHAPES,
@@ -32,7 +32,6 @@ OPERATORS = {
     *("Softmax", "LogSoftmax", "Log", "ArgMax", "ArgMin", "Greater", "GreaterOrEqual", "Round"),
     *("LinearClassifier", "SVMClassifier"),
 }
-REALS = (TensorProto.FLOAT, TensorProto.DOUBLE)
 
 
 def apply_operator(op: str, inputs: list[Any], attributes: Attributes, preprocessing: Preprocessing) -> Any:
@@ -41,7 +40,7 @@ def apply_operator(op: str, inputs: list[Any], attributes: Attributes, preproces
     if op == "Where":
         return _where(inputs, preprocessing)
     if not all(isinstance(each, Tensor) for each in computed):
-        return _tail(op, inputs, attributes)
+        return after_decision(op, inputs, attributes)
     if op != "OneHotEncoder" and any(each.cast_to_integers for each in computed):
         return None
     if op == "Concat":
@@ -68,7 +67,7 @@ def apply_operator(op: str, inputs: list[Any], attributes: Attributes, preproces
         activation(op, x, constants, attributes)
         or _affine(op, x, constants, attributes)
         or _column(op, x, constants, attributes, preprocessing)
-        or _decision(op, x, constants, attributes)
+        or decision(op, x, constants, attributes)
         or _step_of_formula(op, x, constants)
     )
 
@@ -165,15 +164,12 @@ def _mean(x: Tensor, axes: list[int], attributes: Attributes) -> Tensor | Floats
 
 def _affine(op: str, x: Tensor, constants: list[Any], attributes: Attributes) -> Tensor | None:
     match op, constants:
-        case "Conv", [weight, *bias] if x.shape == (
-            1,
-            *weight.shape[1:],
-        ):  # One kernel covers all: MATLAB's dense layer.
-            if any(attributes.get("pads", ())) or attributes.get("auto_pad", b"").startswith(b"SAME"):
+        case "Conv", [weight, *bias]:  # MATLAB writes a dense layer as kernels that each cover the whole input.
+            padded = any(attributes.get("pads", ())) or attributes.get("auto_pad", b"").startswith(b"SAME")
+            if padded or x.shape != (1, *weight.shape[1:]):
                 return None
-            affine = x.affine.dot(weight.reshape(len(weight), -1).T).plus(
-                bias[0] if bias and bias[0] is not None else 0
-            )
+            shift = bias[0] if bias and bias[0] is not None else 0
+            affine = x.affine.dot(weight.reshape(len(weight), -1).T).plus(shift)
             return x.holding(affine, (1, len(weight), *[1] * (weight.ndim - 2)))
         case "Neg", []:
             return x.times(-1)
@@ -185,9 +181,9 @@ def _affine(op: str, x: Tensor, constants: list[Any], attributes: Attributes) ->
             if bias and bias[0] is not None:
                 affine = affine.plus(bias[0].ravel().astype(float) * attributes.get("beta", 1))
             return x.holding(affine, (1, affine.width))
-        case "BatchNormalization", [_, _, _, _] if (
-            not attributes.get("training_mode") and len(attributes["outputs"]) == 1
-        ):
+        case "BatchNormalization", [_, _, _, _]:
+            if attributes.get("training_mode") or len(attributes["outputs"]) > 1:
+                return None
             gain, shift, mean, variance = (
                 np.repeat(each.astype(float), x.affine.width // x.shape[1]) for each in constants
             )
@@ -252,68 +248,4 @@ def _step_of_formula(op: str, x: Tensor, constants: list[Any]) -> Tensor | None:
             return x.plus(-limit.item()).through("Greater")
         case "Not", []:
             return x.times(-1).plus(1)
-    return None
-
-
-def _decision(op: str, x: Tensor, constants: list[Any], attributes: Attributes) -> Ranking | Choice | None:
-    width = x.affine.width
-    match op:
-        case "Softmax" | "LogSoftmax" if width > 1:
-            # Before opset 13 it spans all the axes from its own on.
-            old, axis = attributes["opset"] < 13, attributes.get("axis")
-            span = math.prod(x.shape[1 if axis is None else axis :]) if old else x.shape[-1 if axis is None else axis]
-            return Ranking(x) if span == width and (axis != 0 or len(x.shape) == 1) else None
-        case "ArgMax" if width > 1 and x.shape[attributes.get("axis", 0)] == width:
-            return Choice(x, np.arange(width))
-        case "ArgMin" if width > 1 and x.shape[attributes.get("axis", 0)] == width:
-            return Choice(x.times(-1), np.arange(width), sign=-1)
-        case "Greater" | "GreaterOrEqual" if width == 1:
-            return Choice(x, np.arange(2), threshold=float(constants[0].item()))
-        case "Round" if width == 1 and x.just_activated and getattr(x.node, "activation", None) == "sigmoid":
-            return Choice(x, np.arange(2), threshold=0.5)
-        case "LinearClassifier" | "SVMClassifier":
-            return _classifier(op, x, attributes)
-    return None
-
-
-def _classifier(op: str, x: Tensor, attributes: Attributes) -> Choice | None:
-    labels = np.array(attributes.get("classlabels_strings") or attributes["classlabels_ints"])
-    coefficients, width = np.array(attributes["coefficients"]), x.affine.width
-    if op == "LinearClassifier":
-        weight = coefficients.reshape(-1, width).T
-        affine = x.affine.dot(weight).plus(attributes.get("intercepts", 0))
-        # For two classes, skl2onnx gives the logit and its negative, so the lead is twice the logit.
-        log_odds = {b"SOFTMAX": 1, b"LOGISTIC": 0.5 * (not weight.sum(axis=1).any())}
-        choice = Choice(x, labels, labelled=True, log_odds=log_odds.get(attributes.get("post_transform", b""), 0))
-    elif attributes.get("kernel_type", b"LINEAR") == b"LINEAR" and len(labels) == 2 and "support_vectors" in attributes:
-        # The sum is positive for the first class, and yet it is the last of the scores.
-        vectors = np.reshape(attributes["support_vectors"], (-1, width))
-        weight, terms = coefficients @ vectors, np.abs(coefficients) @ np.abs(vectors)
-        affine = x.affine.dot(weight[:, None]).plus(attributes["rho"]).times(-1)
-        choice = Choice(x, labels, labelled=True, sign=-1, log_odds=0, cancellation=terms.sum() / np.abs(weight).sum())
-    else:
-        return None
-    return replace(choice, scores=replace(x.holding(affine, (1, affine.width)), name=attributes["outputs"][1]))
-
-
-def _tail(op: str, inputs: list[Any], attributes: Attributes) -> Any:
-    """What may follow a softmax, a choice or a condition without changing its meaning."""
-    match op, inputs:
-        case "Identity", [value]:
-            return value
-        case "Cast", [IsMarker() as value] if attributes["to"] == TensorProto.BOOL:
-            return value
-        case "Cast", [Ranking() as value] if attributes["to"] in REALS:
-            return value
-        case "Log" | "Exp", [Ranking() as value]:
-            return value
-        case "ArgMax", [Ranking(scores)]:
-            return _decision(op, scores, [], attributes)
-        case "Cast", [Choice(labels=labels) as choice]:
-            dtype = str if attributes["to"] == TensorProto.STRING else helper.tensor_dtype_to_np_dtype(attributes["to"])
-            return replace(choice, labels=labels.astype(dtype))
-        case "ArrayFeatureExtractor" | "Gather", [np.ndarray(ndim=1) as names, Choice() as choice]:
-            return replace(choice, labels=names[choice.labels], labelled=True)
-        case _, [Choice() as choice, *_] if op in RESHAPES:
-            return choice
     return None

@@ -50,7 +50,7 @@ class L1(Norm):
         """By duality, for any θ ≥ 0, f·u ≤ θ radius + the most that the box gives for the part of f beyond θ."""
         largest = np.abs(functions).max(axis=-1, keepdims=True)
         bound = radius * largest[..., 0]
-        if box.low.shape[1] > 1:
+        if box.low.shape[1] == functions.shape[-1]:  # Otherwise one column stands for all, and the box is the ball's.
             for theta in (0 * largest, 0.5 * largest, 0.75 * largest):
                 beyond = box.upper_bound(positive_part(functions - theta), positive_part(-theta - functions))
                 bound = np.minimum(bound, radius * theta[..., 0] + beyond)

@@ -25,7 +25,7 @@ from advcli.robustness.referee import Referee
 from advcli.robustness.rounding import likely_error, worst_error
 from advcli.robustness.scores import margin
 from advcli.threat.categories import category_moves, spans
-from advcli.threat.category_region import affordable
+from advcli.threat.category_region import affordable, radius_left
 from advcli.threat.norms.l0 import L0
 from advcli.threat.norms.linf import Linf
 from advcli.threat.region import Region
@@ -52,7 +52,7 @@ class Nodes(NamedTuple):
     paid: Flags  # Under L0, the numbers that were chosen.
     used: Floats  # The length of the changes.
     next: Ints  # The first column that can still be chosen.
-    leaf_proved: Flags
+    leaf_proved: Flags  # The leaf is one point, and safe.
 
     def take(self, chosen: Ints | Flags | slice) -> "Nodes":
         return Nodes._make(array[chosen] for array in self)
@@ -145,11 +145,9 @@ class _Tree:
     def unclosed(self, nodes: Nodes) -> Nodes:
         """The nodes that no bound closes. It is tried only where there are further choices, and more than a few."""
         self.visited += np.bincount(nodes.row, minlength=len(self.rows))
-        used = self.threat.norm.joined(nodes.used, self.cheapest[nodes.next])
-        few_points = nodes.leaf_proved & (nodes.next >= self.first_category)
-        few_points &= ~self._can_go_on(nodes.row, used, nodes.next) & (
-            self.changes[nodes.next] < 2 * POINTS_FOR_EACH_NODE
-        )
+        after_one = self.threat.norm.joined(nodes.used, self.cheapest[nodes.next])
+        only_points = nodes.leaf_proved & ~self._can_go_on(nodes.row, after_one, nodes.next)
+        few_points = only_points & (self.changes[nodes.next] < 2 * POINTS_FOR_EACH_NODE)
         tried = np.flatnonzero(self._can_go_on(nodes.row, nodes.used, nodes.next) & ~few_points)
         closed = np.zeros(len(nodes.row), bool)
         if len(tried):
@@ -159,15 +157,13 @@ class _Tree:
     def _bound(self, nodes: Nodes) -> Floats:
         room, row = self.room.take(nodes.row), nodes.row
         later = self.first_category + np.arange(len(self.parts)) >= nodes.next[:, None]
-        # What is left of an L2 ball is known less well than its radius, so the choices to come get a little more.
-        left = self._left(row, nodes.used, slack=0 if self.l0 else 1e-10)
-        region = self.threat.region(room.only(self.column_of >= nodes.next[:, None]) if self.l0 else room, left, later)
+        unpaid = room.only(self.column_of >= nodes.next[:, None]) if self.l0 else room
+        region = self.threat.region(unpaid, self._left(row, nodes.used), later)
         if nodes.paid.any():
             radius, box, _ = room.only(nodes.paid).within(self.radii[row])
             region = _WithPaidNumbers(Linf(), radius, box, self.numbers, choices=region)
-        z = first_interval_at(
-            self._first_layer(nodes), self.layers[0], region, 2 * self.first.terms[row], 2 * self.first.error[row]
-        )
+        terms, error = 2 * self.first.terms[row], 2 * self.first.error[row]
+        z = first_interval_at(self._first_layer(nodes), self.layers[0], region, terms, error)
         hidden = relax(self.layers, z, region, tighten_by_backsubstitution)
         self.budget.spend_on_relaxation(len(row), hidden, self.problem.network.outputs)
         self.budget.spend_on_choices(len(row), hidden, self.first_category + len(self.parts))
@@ -197,10 +193,7 @@ class _Tree:
         for column in range(start, self.first_category):
             chosen = self.column_of == column
             own = nodes.take((nodes.next <= column) & self.moves[nodes.row][:, chosen].any(axis=1))
-            unproved = np.zeros_like(own.leaf_proved)
-            yield Nodes(
-                own.row, own.categories, own.paid | chosen, own.used + 1, np.full_like(own.next, column + 1), unproved
-            )
+            yield own._replace(paid=own.paid | chosen, used=own.used + 1, next=np.full_like(own.next, column + 1))
         z = self._first_layer(nodes)
         for at in range(max(start - self.first_category, 0), len(self.parts)):
             later = nodes.next <= self.first_category + at
@@ -236,9 +229,8 @@ class _Tree:
         self.visited += np.bincount(row, minlength=len(self.rows)) / POINTS_FOR_EACH_NODE
         self.budget.spend_on_points(len(row), self.layers)
         margins = margin(trace.scores, self.problem.labels[rows])
-        return np.isfinite(margins) & (
-            margins > worst * self.referee.error.at(rows, self.radii[row], trace) + UNDERFLOW
-        )
+        error = worst * self.referee.error.at(rows, self.radii[row], trace) + UNDERFLOW
+        return np.isfinite(margins) & (margins > error)
 
     def _move(self, nodes: Nodes) -> Floats:
         numbers = np.zeros(nodes.paid.shape, self.problem.dtype)
@@ -248,9 +240,9 @@ class _Tree:
         offset = self.first.bias[nodes.row]
         return offset + self._move(nodes) @ self.layers[0].weight.T if self.parts else offset
 
-    def _left(self, row: Ints, used: Floats, slack: float = 0.0) -> Floats:
-        radii = self.radii[row] * (1 + slack)
-        return self.threat.norm.remaining_radius(radii, np.minimum(used, radii))
+    def _left(self, row: Ints, used: Floats) -> Floats:
+        return radius_left(self.threat.norm, self.radii[row], used)
 
     def _can_go_on(self, row: Ints, used: Floats, column: Ints | int) -> Flags:
-        return affordable(self.threat.norm.joined(used, self.cheapest[column] + np.zeros(1)), self.radii[row])
+        """Whether the cheapest change from this column on is affordable."""
+        return affordable(self.threat.norm.joined(used, np.atleast_1d(self.cheapest[column])), self.radii[row])

@@ -62,7 +62,7 @@ def resolve_units(
     constant = measured & (size == 0)
     size[constant] = 1
     if (bad := ~(np.isfinite(size) & (size > 0))).any():
-        raise InputError(f"the unit of {names(dataset, bad)} must be a finite number above 0", "threat.units")
+        raise InputError(f"the unit of {names(dataset, bad)} must be a finite number above 0", threat.where("units"))
 
     questions = list(_about_the_default(dataset, unnamed)) if common is None and unnamed.any() else []
     if measured.any():
@@ -75,7 +75,7 @@ def resolve_units(
     for question in questions:
         if (asked := question.columns & weighted).any():
             tip = question.tip or _tip_with_figures(dataset, choices, idle & weighted, moves & weighted, use)
-            raise InputError(question.reason.replace("{columns}", names(dataset, asked)), "threat.units", tip)
+            raise InputError(question.reason.replace("{columns}", names(dataset, asked)), threat.where("units"), tip)
 
     notices = []
     if named and (rest := unnamed & ~idle).any():

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from advcli.data.dataset import Dataset
-from advcli.data.rules import default_bounds
+from advcli.data.number_rules import default_bounds
 from advcli.data.units import default_units
 from advcli.digests import digest
 from advcli.models.npz import to_npz

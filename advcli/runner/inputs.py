@@ -21,7 +21,8 @@ from advcli.runner.blas import one_blas_thread
 from advcli.runner.gates import check_provable
 from advcli.runner.options import Options
 from advcli.runner.plan import Plan
-from advcli.runner.threats import encode_threat, find_output, resolve_rivals
+from advcli.runner.rivals import find_output, resolve_rivals
+from advcli.runner.threats import encode_threat
 from advcli.spec.model import FileSpec, MlpSpec, ModelSpec
 from advcli.spec.schema import AttackSpec, Spec
 from advcli.threat.threat import Threat

@@ -11,16 +11,16 @@ from advcli.attacks.settings import Attack
 from advcli.certify import PROOFS, STAGES
 from advcli.data.dataset import Dataset
 from advcli.errors import Fault
-from advcli.models.encoding import Encoded, Model
+from advcli.models.encoding import Model
 from advcli.models.lookup import Lookup
 from advcli.models.matching import match_classes
-from advcli.models.network import Network
 from advcli.results import Cell, describe
 from advcli.robustness.problem import block_rows
-from advcli.robustness.scores import predict, without
+from advcli.robustness.scores import without
 from advcli.robustness.search import undecided
 from advcli.runner.inputs import EncodedInputs
 from advcli.runner.plan import STRONGEST_ATTACK, Plan
+from advcli.runner.rivals import by_rivals, clean_verdicts
 from advcli.runner.task_functions import Block, BlockResult, run_attack, run_proof
 from advcli.runner.tasks import Task, TaskRunner
 from advcli.spec.schema import CertifySpec
@@ -59,7 +59,7 @@ class Measurement:
         certifies = plan.certifies and model.network.provable
         grid, threat = grids[cell.norm], inputs.threats[cell.norm]
         explained = threat.discrete or plan.spec.threat.is_specific
-        attacked, broken_at, certified_to = _clean_verdicts(model.network, threat, inputs.test, grid[-1])
+        attacked, broken_at, certified_to = clean_verdicts(model.network, threat.rivals, inputs.test, grid[-1])
         return Measurement(cell, model, inputs, grid, certifies, explained, attacked, broken_at, certified_to)
 
     @property
@@ -81,22 +81,12 @@ class Measurement:
     def blocks(self, rows: Ints | None = None, most: int | None = None) -> Iterator[Block]:
         """Fixed by the sizes alone, so that results do not depend on the cores."""
         network, test = self.model.network, self.inputs.test
-        for own, outputs in self._by_rivals(self.attacked if rows is None else rows):
+        for own, outputs in by_rivals(self.threat.rivals, test.y, self.attacked if rows is None else rows):
             count = -(-len(own) // block_rows(network))
             if len(own) * network.size > 10_000_000:  # An even number of long tasks keeps two cores busy.
                 count += count % 2
             for part in slices(len(own), most or -(-len(own) // count)):
                 yield Block(network, self.threat, self.grid, test.x, test.y, own[part], self.held, outputs)
-
-    def _by_rivals(self, rows: Ints) -> Iterator[tuple[Ints, Ints | None]]:
-        """The rows, in groups that have the same `Block.outputs`."""
-        rivals, labels = self.threat.rivals, self.inputs.test.y[rows]
-        if rivals is not None:
-            for label in np.intersect1d(labels, np.flatnonzero(rivals.sum(axis=1) < len(rivals) - 1)):
-                yield rows[labels == label], np.r_[label, np.flatnonzero(rivals[label])]
-            rows = rows[rivals.sum(axis=1)[labels] == len(rivals) - 1]
-        if len(rows):
-            yield rows, None
 
     def cells(self, rows: Ints) -> Floats:
         """Those of the examples of rows that an attack broke."""
@@ -137,26 +127,6 @@ class Measurement:
         if attack_name and found.hits is not None:
             self.hits[attack_name] = self.hits.get(attack_name, 0) + found.hits
             self.aimed[attack_name] = self.aimed.get(attack_name, 0) + found.aimed
-
-
-def _clean_verdicts(network: Network, threat: Threat, test: Encoded, largest: float) -> tuple[Ints, Floats, Floats]:
-    """The rows to attack, and every row's two radii so far.
-
-    A row that is wrong when clean stays wrong, even if the class that it is taken for is no rival.
-    """
-    attacked, broken_at, certified_to = (
-        np.ones(len(test.y), bool),
-        np.full(len(test.y), np.inf),
-        np.full(len(test.y), -np.inf),
-    )
-    if threat.rivals is not None:
-        network, parts = network.without_saturating_end(), slices(len(test.y), block_rows(network))
-        with np.errstate(all="ignore"):
-            right = np.concatenate([predict(network.scores(test.x[part].astype(float)))[0] for part in parts]) == test.y
-        rivals = threat.rivals.sum(axis=1)[test.y]
-        attacked = (rivals == network.outputs - 1) | (right & (rivals > 0))
-        broken_at[~attacked & ~right], certified_to[~attacked & right] = 0, largest
-    return np.flatnonzero(attacked), broken_at, certified_to
 
 
 def attack(measurements: Sequence[Measurement], runner: TaskRunner, save_examples: bool) -> None:

@@ -1,4 +1,4 @@
-"""The spec's threat as one model's network sees it: which inputs move, what each category does, and who attacks."""
+"""The spec's threat as one model's network sees it: which inputs move, and in what units."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,13 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from advcli.arrays import Flags, Floats, Ints
-from advcli.data.dataset import Dataset, find_class, listed
+from advcli.data.dataset import Dataset
 from advcli.data.measure import all_rows, span
 from advcli.errors import InputError
 from advcli.models.encoding import Encoded, Encoding
 from advcli.models.lookup import Lookup
-from advcli.models.matching import match_classes, match_labels
-from advcli.spec.threat import ThreatSpec
 from advcli.threat.norms import NORMS
 from advcli.threat.norms.l0 import L0
 from advcli.threat.rules import ColumnRules
@@ -66,32 +64,3 @@ def _pixels(shape: tuple[int, ...] | None, columns: Ints) -> Ints | None:
         pixels = columns // shape[2]
     distinct, numbered = np.unique(pixels, return_inverse=True)
     return numbered if len(distinct) < len(columns) else None
-
-
-def find_output(label: str, encoding: Encoding, dataset: Dataset) -> int:
-    """The output of a class, given by the data's name for it or by the model's, or −1."""
-    if (known := find_class(dataset, label)) is None:
-        return int(match_labels(encoding.classes, [label])[0])
-    return int(match_classes(encoding.classes, dataset)[known])
-
-
-def resolve_rivals(spec: ThreatSpec, encoding: Encoding, test: Encoded, dataset: Dataset) -> Flags | None:
-    """`from` and `to`, as `Threat.rivals`."""
-    if spec.from_ is None and spec.to is None:
-        return None
-
-    def among(key: str, labels: tuple[str, ...] | None) -> Flags:
-        flags = np.full(len(encoding.classes), labels is None)
-        for label in labels or ():
-            if (output := find_output(label, encoding, dataset)) < 0:
-                tip = f"the classes are {listed(encoding.classes, 12)}"
-                raise InputError(f"`threat.{key}`: there is no class `{label}`", spec.where(key, label), tip)
-            flags[output] = True
-        return flags
-
-    rivals = np.outer(among("from", spec.from_), among("to", spec.to))
-    np.fill_diagonal(rivals, False)
-    if not rivals[np.unique(test.y)].any():
-        tip = "test on rows of a class in `from` that is not the only one in `to`"
-        raise InputError("no test row attacks", spec.where("from" if spec.from_ else "to"), tip)
-    return rivals

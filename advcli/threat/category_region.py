@@ -17,6 +17,7 @@ from advcli.threat.box import Box
 from advcli.threat.categories import CategoryColumn, category_moves, spans
 from advcli.threat.lattice import EPSILON_ROUNDING
 from advcli.threat.norms.linf import Linf
+from advcli.threat.norms.protocol import Norm
 from advcli.threat.region import Region
 from advcli.threat.room import Room
 
@@ -78,10 +79,8 @@ class CategoryRegion(Region):
     def move(self, numbers: Floats, categories: Ints) -> Floats:
         return category_moves(numbers, self.parts, self.held, categories)
 
-    def left_after(self, used: Floats, rows: Ints | slice = slice(None)) -> Floats:
-        """The radius that is left once changes of this length are made."""
-        epsilons = self.epsilons[rows]
-        return self.norm.remaining_radius(epsilons, np.minimum(used, epsilons))
+    def _numbers_after(self, used: Floats) -> Region:
+        return self.number_region(radius_left(self.norm, self.epsilons, used))
 
     def sample(self, rng: np.random.Generator) -> Floats:
         corner = self.maximise(rng.standard_normal((len(self.radius), self.features)).astype(self.radius.dtype))
@@ -138,7 +137,7 @@ class CategoryRegion(Region):
             categories[:, :, at] = options[rows, option[kept]]
         real = gain != -np.inf
         row = np.nonzero(real)[0]
-        return Choices(row, categories[real], self.left_after(used[real], row)), gain[real]
+        return Choices(row, categories[real], radius_left(self.norm, self.epsilons[row], used[real])), gain[real]
 
     def upper_bound(self, functions: Floats) -> Floats:
         """The m best changes, and the numbers in what the m cheapest would leave. It is exact where costs are equal."""
@@ -153,7 +152,7 @@ class CategoryRegion(Region):
         for gain in gains:
             sums[1:] = np.maximum(sums[1:], sums[:-1] + gain)
         for length, total in zip(lengths, sums[1:], strict=True):
-            total += self.number_region(self.left_after(length)).upper_bound(on_numbers)
+            total += self._numbers_after(length).upper_bound(on_numbers)
             bound = np.where(affordable(length, self.epsilons)[:, None], np.maximum(bound, total), bound)
         return bound
 
@@ -174,7 +173,7 @@ class CategoryRegion(Region):
     def round(self, u: Floats) -> Floats:
         """A real move near any u. The categories that have gone furthest are paid first, and the numbers last."""
         categories, used = self._rounded_categories(u)
-        numbers = self.number_region(self.left_after(used))
+        numbers = self._numbers_after(used)
         return self.move(numbers.round(numbers.textbook_project(u[:, : self.numbers].copy())), categories)
 
     def _rounded_categories(self, u: Floats) -> tuple[Ints, Floats]:
@@ -199,12 +198,19 @@ class CategoryRegion(Region):
     def contains(self, u: Floats, tolerance: float) -> Flags:
         categories, used = self._rounded_categories(u)
         numbers = u[:, : self.numbers]
-        inside = self.number_region(self.left_after(used)).contains(numbers, tolerance)
+        inside = self._numbers_after(used).contains(numbers, tolerance)
         return np.asarray(inside & (self.move(numbers, categories) == u).all(axis=1))
 
 
 def affordable(lengths: Floats, epsilons: Floats) -> Flags:
     return np.asarray(lengths <= epsilons * (1 + EPSILON_ROUNDING))
+
+
+def radius_left(norm: Norm, epsilons: Floats, used: Floats) -> Floats:
+    """What changes of this length leave of each ε. The digits that the whole ε lost in the spec go to that rest."""
+    whole, used = epsilons * (1 + EPSILON_ROUNDING), np.minimum(used, epsilons)
+    left = norm.remaining_radius(epsilons, used)
+    return np.where((left > 0) & (left < epsilons), norm.remaining_radius(whole, used) / (1 + EPSILON_ROUNDING), left)
 
 
 def _undominated(left: Floats, gain: Floats) -> tuple[Ints, Floats]:

@@ -10,7 +10,7 @@ from advcli.errors import Fault, InputError, require
 from advcli.models.encoding import Model
 from advcli.models.limits import located
 from advcli.models.load import read_npz
-from advcli.spec.model import Activation
+from advcli.spec.model import TrainableActivation
 from advcli.store.swap import write_new
 
 
@@ -57,7 +57,7 @@ def _check_trained_here(model: Model) -> None:
     columns = model.encoding.columns
     plain = all(not (each.flag or each.strict or (each.number and each.categories)) for each in columns)
     activations = {layer.activation for layer in hidden}
-    if not plain or last.activation or len(activations) > 1 or not activations <= set(get_args(Activation)):
+    if not plain or last.activation or len(activations) > 1 or not activations <= set(get_args(TrainableActivation)):
         raise InputError("only models that advcli trained can be exported", tip="they are in a result folder's models/")
 
 

@@ -33,7 +33,7 @@ from advcli.spec.tree import Node
 Width = Annotated[int, Field(ge=1, le=limits.WIDTH), WHOLE]
 Widths = Annotated[tuple[Width, ...], many(most=limits.LAYERS, repeats=True)]
 ONNX_ENDINGS = (".onnx", ".onnx.gz")
-Activation = Literal["relu", "leaky_relu", "gelu", "tanh", "sigmoid"]
+TrainableActivation = Literal["relu", "leaky_relu", "gelu", "tanh", "sigmoid"]
 
 
 class FalsePositivesSpec(Section):
@@ -66,7 +66,7 @@ class MlpSpec(Section):
     kind: Word[Literal["mlp"]] = key("mlp", "A multilayer perceptron.")
     name: Name | None = key(None, "The model's name in the results.")
     hidden: Widths = key((64,), "The width of each hidden layer.")
-    activation: Word[Activation] = key("relu", "The hidden layers' activation.")
+    activation: Word[TrainableActivation] = key("relu", "The hidden layers' activation.")
     threshold: Threshold | None = key(None, THRESHOLD)
 
     def checked(self, node: Node) -> Self:

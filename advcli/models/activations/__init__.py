@@ -1,14 +1,11 @@
 """The activations, by the names that layers give them."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from advcli.models.activations import rectifiers
 from advcli.models.activations.protocol import Activation
 from advcli.models.activations.relu import LeakyRelu, Relu
 from advcli.models.activations.s_shaped import SShaped
 
-ACTIVATIONS: Mapping[Any, Activation] = {
+ACTIVATIONS: dict[str, Activation] = {
     "relu": Relu(),
     "leaky_relu": LeakyRelu(0.01),  # As in torch and ONNX.
     "tanh": SShaped(scale=1, shift=0),

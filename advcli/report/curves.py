@@ -176,7 +176,7 @@ def comparison_epsilon(models: Sequence[ModelCurves]) -> float | None:
     """The ε at which the models of one norm are compared, or None if they share none above 0.
 
     It is the nearest to the (middle) training ε, or else the one that best halves the strongest model's accuracy.
-    Under L0 it is else the fewest columns that break a row.
+    Where only some classes attack, that is on the weakest of them. Under L0 it is else the fewest columns that break a row.
     """
     shared = sorted(set.intersection(*(set(model.grid) for model in models)) - {0})
     cells = [model.cell for model in models]
@@ -186,6 +186,7 @@ def comparison_epsilon(models: Sequence[ModelCurves]) -> float | None:
     if cells[0].norm == "l0":
         breaking = [epsilon for epsilon in shared if any(model.worst(epsilon) < model.clean for model in models)]
         return min(breaking or shared[-1:], default=None)
-    half = max(model.clean for model in models) / 2
-    best = {epsilon: max(model.worst(epsilon) for model in models) for epsilon in reversed(shared)}
+    curves = [model.classes[model.weakest_class] if model.attackers and model.classes else model for model in models]
+    half = max(curve.clean for curve in curves) / 2
+    best = {epsilon: max(curve.worst(epsilon) for curve in curves) for epsilon in reversed(shared)}
     return min(best, key=lambda epsilon: abs(best[epsilon] - half), default=None)

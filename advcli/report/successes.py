@@ -6,7 +6,7 @@ from itertools import pairwise
 from advcli.report.curves import ModelCurves, by_norm
 from advcli.report.tables import MAX_IN_FULL, TextTable
 from advcli.report.text import evenly_spaced, feature, joined, left_out, number, numbers, plain, shorten
-from advcli.results import ColumnChange, Results, Successes
+from advcli.results import NORM_NAMES, ColumnChange, Results, Successes
 
 MAX_TOLD = 4  # Models, in each norm, that get a paragraph and a table of changes.
 MAX_NAMED = 3  # Columns, and further ε, in a paragraph.
@@ -69,7 +69,7 @@ def _count(epsilon: float) -> str:
 
 def _effort(results: Results, won: Successes, epsilon: float) -> str:
     if won.cell.norm != "l0":
-        return f"within ε = {number(epsilon)}"
+        return f"within {NORM_NAMES[won.cell.norm]} ε = {number(epsilon)}"
     things = results.l0_unit.removeprefix("changed ")
     return f"after changing {'one ' + things[:-1] if epsilon == 1 else f'up to {_count(epsilon)} {things}'}"
 
@@ -88,7 +88,9 @@ def rate_tables(results: Results, models: Sequence[ModelCurves]) -> list[TextTab
                 (model.label, f"{won.rows:,}", *(_rates(won, epsilon) for epsilon in epsilons))
                 for model, won in found[:MAX_IN_FULL]
             ]
-            notes = ["Among the rows that attack and are right when clean. A range runs from found to not ruled out."]
+            notes = ["Among the rows that attack and are right when clean."]
+            if any(won.broken != won.unproved for _, won in found):
+                notes.append("A range runs from what was found to what was not ruled out.")
             notes += ["For the first seed."] * (len(found[0][0].cells) > 1) + left_out(
                 MAX_IN_FULL, len(found), "models"
             )

@@ -36,7 +36,8 @@ def _under_l0(movable: Sequence[ColumnUnit]) -> Iterator[str]:
     if limited:
         yield f"A change reaches {_listed(limited, 'l0')}."
     if len(numbers) > len(limited):
-        yield f"{'Any other' if limited else 'A'} value that changes can go as far as its bounds, or else the data, go."
+        which = "Any other number" if limited else "A number"
+        yield f"{which} can take any value within its bounds, or else within the span of the data."
 
 
 def largest_change(column: ColumnUnit, epsilon: float) -> float:

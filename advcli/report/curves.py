@@ -176,7 +176,7 @@ def comparison_epsilon(models: Sequence[ModelCurves]) -> float | None:
     """The ε at which the models of one norm are compared, or None if they share none above 0.
 
     It is the nearest to the (middle) training ε, or else the one that best halves the strongest model's accuracy.
-    Where only some classes attack, that is on the weakest of them. Under L0 it is else the fewest columns that break a row.
+    Where only some classes attack, that is on the weakest of them. L0 takes the fewest columns that break a row.
     """
     shared = sorted(set.intersection(*(set(model.grid) for model in models)) - {0})
     cells = [model.cell for model in models]

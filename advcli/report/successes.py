@@ -39,8 +39,8 @@ def _sentences(results: Results, model: ModelCurves, won: Successes) -> Iterator
     if used := [f"{_name(change)} ({change.rows:,})" for change in won.changes[:MAX_NAMED]]:
         yield f"The most used {'is' if len(used) == 1 else 'are'} {joined(used, 'and')}."
     steps = pairwise(epsilon for epsilon in won.broken if epsilon >= won.epsilon and won.cell.norm == "l0")
-    if more := [f"{_broken(won, to)} with {_count(to)}" for at, to in steps if won.broken[at] < won.rows]:
-        yield f"That becomes {joined(more[: MAX_NAMED - 1], 'and')}."
+    if more := [f"with {_count(to)}, {_broken(won, to)}" for at, to in steps if won.broken[at] < won.rows]:
+        yield f"{'; '.join(more[: MAX_NAMED - 1]).capitalize()}."
 
 
 def _classes(names: Sequence[str], word: str) -> str:
@@ -91,9 +91,8 @@ def rate_tables(results: Results, models: Sequence[ModelCurves]) -> list[TextTab
             notes = ["Among the rows that attack and are right when clean."]
             if any(won.broken != won.unproved for _, won in found):
                 notes.append("A range runs from what was found to what was not ruled out.")
-            notes += ["For the first seed."] * (len(found[0][0].cells) > 1) + left_out(
-                MAX_IN_FULL, len(found), "models"
-            )
+            notes += ["For the first seed."] if len(found[0][0].cells) > 1 else []
+            notes += left_out(MAX_IN_FULL, len(found), "models")
             title = f"{norm} success rate (%) against ε, in {plain(results.unit_of(group[0].cell.norm))}"
             tables.append(TextTable(title, ("model", "rows", *numbers(epsilons)), rows, notes))
     return tables
@@ -111,7 +110,8 @@ def change_tables(results: Results, models: Sequence[ModelCurves]) -> list[TextT
         for model, won in evenly_spaced(_of_first_seeds(results, group), MAX_TOLD):
             rows = [(_name(change), f"{change.rows:,}", _typical(change)) for change in won.changes]
             title = f"Changes that fool {model.first_seed_label}, at ε = {number(won.epsilon)}"
-            tables += [TextTable(title, ("column", "rows", "typical change"), rows)] * bool(rows)
+            if rows:
+                tables.append(TextTable(title, ("column", "rows", "typical change"), rows))
     return tables
 
 

@@ -35,7 +35,7 @@ def opened_estimator(path: Path, trust_pickle: bool) -> Iterator[tuple[Any, list
             tip = "install it; docs/models.md lists the steps that advcli can read"
             raise InputError(f"the model needs the package {package}, which is not installed", tip=tip) from error
         if others and cause:  # Only what another library raised can be the versions' fault.
-            tip = f"pip install scikit-learn=={min(others)}, or fit and save the model again"
+            tip = f"fit and save it again with {installed}, or try `pip install scikit-learn=={min(others)}`"
             message = f"the model fails here: it was {_versions(min(others), installed)} ({first_line(cause)})"
             raise InputError(message, tip=tip) from error
         raise

@@ -34,7 +34,7 @@ STAGES = {
         branch_and_bound.certify_few_columns,
         "trying pairs of columns",
         work_per_row=0.5,
-        work_limits=(20, 600),
+        work_limits=(20, 200),
         applies=lambda threat: not threat.norm.convex,
     ),
     # At most about ten seconds on two cores.

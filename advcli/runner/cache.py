@@ -28,7 +28,6 @@ _VALUE_MODULES = (
     "advcli.results",
     "advcli.models.network",
     "advcli.runner.task_functions",
-    "advcli.training.objective",
 )
 
 _ENTRY_NAME = re.compile(r"[0-9a-f]{64}\.(entry|[0-9a-f]{16}\.part)")

@@ -1,14 +1,18 @@
 """The training stage: each distinct model, once."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from advcli.arrays import slices
-from advcli.data.dataset import Dataset
+from advcli.arrays import Floats, Ints, slices
+from advcli.data.dataset import Dataset, find_class, listed
+from advcli.errors import InputError
 from advcli.models.encoding import Encoded, Model, encode
 from advcli.models.limits import located
+from advcli.models.lookup import held_in
+from advcli.models.network import Network
 from advcli.models.threshold import check_threshold, logistic, with_threshold
 from advcli.results import Cell, describe
 from advcli.runner.inputs import EncodedInputs, Inputs
@@ -16,10 +20,11 @@ from advcli.runner.plan import Plan
 from advcli.runner.tasks import Task, TaskRunner
 from advcli.runner.training_tasks import solve_convex, train_with_adam
 from advcli.spec.model import LogisticSpec, MlpSpec
-from advcli.spec.train import TrainSpec
-from advcli.training.adam import Recipe
+from advcli.spec.train import ADAM_SETTINGS, ClassWeight, TrainSpec
+from advcli.training.checks import check_converged, check_not_constant
 from advcli.training.losses import LOSSES
-from advcli.training.objective import Adversary, Settings, Trained, TrainingRows
+from advcli.training.objective import Adversary, Settings, TrainingRows
+from advcli.training.recipe import choose_recipe
 
 
 class Models(NamedTuple):
@@ -39,48 +44,77 @@ def train_models(plan: Plan, inputs: Inputs, runner: TaskRunner) -> Models:
         with located(cell.model):
             check_threshold(threshold, shared.encoding.classes, inputs.dataset)
     encoded = encode(shared.encoding, inputs.dataset, "train")
-    rows = training_rows(encoded, inputs.dataset)
-    tasks = {cell: _training_task(cell, model, plan.spec.train, rows, shared) for cell, model in wanted.items()}
-    trained = runner.run("training", tasks)
-    models = {cell: Model(shared.encoding, each.network) for cell, each in trained.items()}
-    notices = list(encoded.notices)
-    for cell, threshold in thresholds.items():
-        models[cell], notice = with_threshold(models[cell], threshold, inputs.dataset, logistic())
-        notices.append(f"{describe(cell, len(plan.spec.seed) > 1)}: {notice}")
-    return Models(loaded | models, {cell: each.settings for cell, each in trained.items()}, tuple(notices))
+    rows = training_rows(encoded, inputs.dataset, plan.spec.train.class_weight)
+    adversaries = _adversaries(wanted, plan.spec.train, shared, inputs.dataset)
+    tasks, settings = {}, {}
+    for cell, model in wanted.items():
+        tasks[cell], settings[cell] = _training_task(model, plan.spec.train, rows, adversaries.get(cell), cell.seed)
+
+    models, notices = {}, list(encoded.notices)
+    for cell, network in runner.run("training", tasks).items():
+        name = describe(cell, len(plan.spec.seed) > 1)
+        models[cell] = Model(shared.encoding, network)
+        with located(name), np.errstate(all="ignore"):
+            check_converged(network, rows)
+            if cell in thresholds:
+                models[cell], notice = with_threshold(models[cell], thresholds[cell], inputs.dataset, logistic())
+                notices.append(f"{name}: {notice}")
+            check_not_constant(models[cell].network, rows, adversaries.get(cell), shared.encoding.classes)
+    return Models(loaded | models, settings, tuple(notices))
+
+
+def _adversaries(
+    cells: Iterable[Cell], train: TrainSpec, encoded: EncodedInputs, dataset: Dataset
+) -> dict[Cell, Adversary]:
+    hardened = {cell: cell.training for cell in cells if cell.training}
+    held = {norm: held_in(encoded.lookups[norm], dataset.x_train) for norm in {each.norm for each in hardened.values()}}
+    return {
+        cell: Adversary(
+            each.alpha, encoded.threats[each.norm], each.epsilon, cell.train_attack or train.attack[0], held[each.norm]
+        )
+        for cell, each in hardened.items()
+    }
 
 
 def _training_task(
-    cell: Cell, model: LogisticSpec | MlpSpec, train: TrainSpec, rows: TrainingRows, encoded: EncodedInputs
-) -> Task[Trained]:
-    adversary = None
-    passes = 1
-    if training := cell.training:
-        threat = encoded.threats[training.norm]
-        loss = cell.train_attack or train.attack[0]
-        adversary = Adversary(training.alpha, threat, training.epsilon, loss, train.steps)
-        passes = 4  # Roughly, with the attack's.
-    if isinstance(model, LogisticSpec) and (adversary is None or LOSSES[adversary.loss].convex):
-        cost = 64 * passes  # The solver takes about as long as a network of this width.
-        task = Task(solve_convex, (rows, model.C, adversary), cost)
-    else:
-        recipe = _recipe(model, train, len(rows.x))
-        cost = (sum(recipe.hidden) + rows.classes) * passes
-        task = Task(train_with_adam, (rows, recipe, adversary, cell.seed), cost, where=cell.model)
-    return replace(task, small=rows.x.size <= 3_000_000 and rows.x.shape[1] * cost <= 100_000)
-
-
-def _recipe(model: LogisticSpec | MlpSpec, train: TrainSpec, row_count: int) -> Recipe:
-    recipe = Recipe((), "relu", train.epochs, train.batch_size, train.learning_rate, train.weight_decay)
+    model: LogisticSpec | MlpSpec, train: TrainSpec, rows: TrainingRows, adversary: Adversary | None, seed: int
+) -> tuple[Task[Network], Settings]:
+    given = {name: value for name, value in train if name in ADAM_SETTINGS and value is not None}
+    passes = 4 if adversary else 1  # Roughly, with the attack's.
     if isinstance(model, MlpSpec):
-        return replace(recipe, hidden=model.hidden, activation=model.activation)
-    return replace(recipe, weight_decay=1 / (model.C * row_count)) if train.weight_decay is None else recipe
+        recipe = choose_recipe(rows, model.hidden, model.activation, adversary, given)
+    elif adversary and (adversary.threat.discrete or not LOSSES[adversary.loss].convex):
+        adversary = replace(adversary, loss="auto") if adversary.loss == "interval" else adversary  # They are the same.
+        recipe = choose_recipe(rows, (), "relu", adversary, {"weight_decay": 1 / (model.C * len(rows.x))} | given)
+    else:
+        cost = 64 * passes  # The solver takes about as long as a network of this width.
+        return _sized(Task(solve_convex, (rows, model.C, adversary), cost), rows), {"optimiser": "L-BFGS"}
+    task = Task(train_with_adam, (rows, recipe, adversary, seed), cost=sum(recipe.widths[1:]) * passes)
+    return _sized(task, rows), {"optimiser": "Adam"} | recipe.settings()
 
 
-def training_rows(encoded: Encoded, dataset: Dataset) -> TrainingRows:
+def _sized(task: Task[Network], rows: TrainingRows) -> Task[Network]:
+    return replace(task, small=rows.x.size <= 3_000_000 and rows.x.shape[1] * task.cost <= 100_000)
+
+
+def _class_weights(weight: ClassWeight | None, labels: Ints, dataset: Dataset) -> Floats:
+    """As in scikit-learn: `balanced` gives each class the same total, and a class that is left out has 1."""
+    weights = np.ones(len(dataset.classes))
+    if weight == "balanced":
+        counts = np.bincount(labels, minlength=len(weights))
+        return len(labels) / (np.count_nonzero(counts) * np.maximum(counts, 1))
+    for name, value in weight.items() if isinstance(weight, dict) else ():
+        if (label := find_class(dataset, name)) is None:
+            tip = f"the classes are {listed(dataset.classes, 12)}"
+            raise InputError(f"there is no class `{name}`", "train.class_weight", tip)
+        weights[label] = value
+    return weights
+
+
+def training_rows(encoded: Encoded, dataset: Dataset, class_weight: ClassWeight | None = None) -> TrainingRows:
     """Numbers are standardised, except for pixels, where that would magnify the quiet ones for the attacker."""
-    x = encoded.x
-    rows = TrainingRows(x, encoded.y, len(dataset.classes), centre=np.zeros(x.shape[1]), spread=np.ones(x.shape[1]))
+    x, class_weights = encoded.x, _class_weights(class_weight, encoded.y, dataset)
+    rows = TrainingRows(x, encoded.y, class_weights, centre=np.zeros(x.shape[1]), spread=np.ones(x.shape[1]))
     if dataset.kind == "image" or (dataset.kind == "array" and x.min() >= 0 and x.max() <= 1):
         return rows
     if dataset.bytes_valued or dataset.image_shape:

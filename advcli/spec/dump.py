@@ -26,6 +26,8 @@ def dump_spec(spec: Spec, folder: Path) -> str:
 def _plain(value: Any, folder: Path) -> Any:
     if isinstance(value, TrainSpec):
         settings = dict(value) | ({"attack": value.attack[0]} if len(value.attack) == 1 else {})
+        if value.class_weight is None:
+            del settings["class_weight"]
         return {key: "auto" if each is None else _plain(each, folder) for key, each in settings.items()}
     if isinstance(value, Section):
         keys = zip(descriptions(type(value)), dict(value).values(), strict=True)

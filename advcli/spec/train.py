@@ -6,6 +6,7 @@ from pydantic import Field
 
 from advcli.spec import limits
 from advcli.spec.forms import (
+    Form,
     Many,
     OrAuto,
     Section,
@@ -22,7 +23,9 @@ from advcli.spec.scalars import (
 from advcli.spec.sweep import Budgets, ByNorm, Norm
 
 Epochs = Annotated[int, Field(ge=1, le=limits.EPOCHS), WHOLE]
-TrainingAttack = Word[Literal["auto", "pgd", "fgsm"]]
+TrainingAttack = Word[Literal["auto", "pgd", "fgsm", "trades", "interval"]]
+ClassWeight = Word[Literal["balanced"]] | dict[str, Positive]
+ADAM_SETTINGS = ("steps", "epochs", "batch_size", "learning_rate", "weight_decay")
 
 
 class TrainSpec(Section):
@@ -34,3 +37,6 @@ class TrainSpec(Section):
     batch_size: OrAuto[Count] = key(None, "Rows for each update. Default: `auto`, chosen from the data.")
     learning_rate: OrAuto[Positive] = key(None, "The optimiser's step. Default: `auto`, chosen from the model.")
     weight_decay: OrAuto[NotNegative] = key(None, "The L2 penalty's weight. Default: `auto`, chosen from the data.")
+    class_weight: Annotated[ClassWeight, Form(read_key=lambda node: node.text)] | None = key(
+        None, "What a row of each class counts for in the loss: `balanced`, or a mapping from class to weight."
+    )

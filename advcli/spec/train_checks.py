@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from advcli.errors import Problem
 from advcli.spec.draft import Draft
 from advcli.spec.model import FileSpec, LogisticSpec, MlpSpec
-from advcli.spec.train import TrainSpec
+from advcli.spec.train import ADAM_SETTINGS, TrainSpec
 
 
 def training_conflicts(draft: Draft) -> Iterator[Problem]:
@@ -24,6 +24,12 @@ def training_conflicts(draft: Draft) -> Iterator[Problem]:
     if train.attack == ("fgsm",) and train.steps not in (None, 1):
         tip = "remove `train.steps`, or use `train.attack: pgd`"
         yield Problem("`train.attack: fgsm` takes one step", draft.where("train", setting="steps"), tip)
+    if train.attack == ("interval",) and train.steps is not None:
+        tip = "remove `train.steps`, or use `train.attack: auto`"
+        yield Problem("`train.attack: interval` takes no steps", draft.where("train", setting="steps"), tip)
+    if "trades" in train.attack and 0 in spec.alpha:
+        tip = "`trades` learns the labels from its clean loss alone; the paper's β = 6 is `alpha: 1/7`"
+        yield Problem("`train.attack: trades` needs an `alpha` above 0", draft.where("alpha"), tip)
     if not draft.typed.train.epsilon:
         tip = "add the ε to train against, as in `train: {epsilon: 0.1}`; `alpha` is not a step size"
         yield Problem("an `alpha` below 1 needs `train.epsilon`", draft.where("alpha"), tip)
@@ -37,12 +43,13 @@ def training_conflicts(draft: Draft) -> Iterator[Problem]:
 def _unused_settings(draft: Draft) -> Iterator[Problem]:
     """The adversary's settings may stay at α = 1, where it has no weight, so that a shell loop over α can include 1."""
     spec, train = draft.spec, draft.spec.train
-    logistic_by_adam = train.attack != ("auto",)
+    discrete = spec.threat.categories is not None or "l0" in train.epsilon
+    logistic_by_adam = discrete or not {"auto", "interval"}.issuperset(train.attack)
     uses_adam = logistic_by_adam or any(isinstance(model, MlpSpec) for model in spec.model)
     for setting, value in train:
         if value == TrainSpec.model_fields[setting].default:
             continue
-        if setting in ("steps", "epochs", "batch_size", "learning_rate", "weight_decay") and not uses_adam:
+        if setting in ADAM_SETTINGS and not uses_adam:
             reason = "only logistic regression is trained here, and a convex solver fits it"
             tip = "remove it, or add `mlp` to `model`; the penalty of `logistic` is `model.C`"
             yield Problem(f"`train.{setting}` has no effect: {reason}", draft.where("train", setting=setting), tip)

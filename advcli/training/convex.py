@@ -1,9 +1,9 @@
 """Logistic regression at every α, as one convex problem for L-BFGS:
 
-    Σ rows [α CE(scores) + (1 − α) CE(each class's worst lead over the label)] + ‖W‖² / 2C
+    Σ rows class weight × [α CE(scores) + (1 − α) CE(each class's worst lead over the label)] + ‖W‖² / 2C
 
 For two classes the second term is exactly the loss at the best attack; for more it is an upper bound. At α = 1 this
-is scikit-learn's LogisticRegression.
+is scikit-learn's LogisticRegression. A discrete threat leaves kinks that are not rounded off here, and so goes to Adam.
 """
 
 import itertools
@@ -17,6 +17,7 @@ from scipy.optimize import OptimizeResult, minimize
 from advcli.arrays import Floats, slices
 from advcli.models.network import Layer, Network
 from advcli.threat.box import Box
+from advcli.training.moves import MoveMap
 from advcli.training.objective import Adversary, RunJobs, TrainingRows, cross_entropy, in_turn
 
 WIDTHS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
@@ -100,8 +101,7 @@ def _blocks(rows: TrainingRows, adversary: Adversary | None) -> list[ClassRows]:
         for part in slices(len(members), int(np.clip(1_000_000 // rows.x.shape[1], 256, 16384))):
             raw, box = rows.x[members[part]], None
             if adversary:
-                room, radius = adversary.threat.room(raw, dtype), np.full(len(raw), adversary.epsilon)
-                box = adversary.threat.region(room, radius).box
+                box = adversary.region(rows, members[part], np.full(len(raw), adversary.epsilon), dtype).box
                 if all((side == side[0]).all() for side in box):
                     box = Box(box.low[:1].copy(), box.high[:1].copy())
             blocks.append(ClassRows(rows.standardised(raw, dtype), label, box))
@@ -127,23 +127,25 @@ def _loss(
     """The block's loss, and its gradient in the weights with the bias as a last row."""
     scores = (block.x @ layer.weight).T.copy()
     scores += layer.bias[:, None]
-    loss, delta = cross_entropy(scores, block.label)
+    losses, delta = cross_entropy(scores, block.label)
     slope = np.zeros((len(layer.weight) + 1, rows.classes))
-    if adversary and block.box:
+    rivals = adversary.threat.rivals if adversary else None
+    others = np.flatnonzero(np.arange(rows.classes) != block.label if rivals is None else rivals[block.label])
+    if adversary and block.box and len(others):
         alpha, movable = adversary.alpha, adversary.threat.movable
-        unit = adversary.unit(rows).astype(scores.dtype)
-        others = np.flatnonzero(np.arange(rows.classes) != block.label)
+        unit = MoveMap.of(adversary.threat, rows, scores.dtype.type).unit
         weight = layer.weight[movable].T * unit
         gains, pullback = adversary.threat.norm.smooth_upper_bound(
             weight[others] - weight[block.label], width * float(np.median(unit)), adversary.epsilon, block.box
         )
         scores[others] += gains.T
         worst, pull = cross_entropy(scores, block.label)
-        loss = alpha * loss + (1 - alpha) * worst
+        losses = alpha * losses + (1 - alpha) * worst
         delta = alpha * delta + (1 - alpha) * pull
         leads = (1 - alpha) * (pullback(pull[others].T) * unit).T
         slope[movable[:, None], others] = leads
         slope[movable, block.label] = -leads.sum(axis=1)
     slope[:-1] += (delta @ block.x).T
     slope[-1] = delta.sum(axis=1)
-    return loss, slope
+    class_weight = rows.class_weights[block.label]
+    return class_weight * losses.sum(dtype=np.float64), class_weight * slope

@@ -1,26 +1,20 @@
 """What both optimisers share: standardised rows, the adversary, and the cross-entropy."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from advcli.arrays import LEAST_EXPONENT, Flags, Floats, Ints
 from advcli.models.network import Network, chain, rescaled
+from advcli.threat.region import Region
 from advcli.threat.threat import Threat
 
 RunJobs = Callable[[list[Callable[[], None]]], None]
 """Runs independent jobs, perhaps at once."""
 
-
 Settings = dict[str, str | float]
 """The values that training ran with, for run.json."""
-
-
-@dataclass(frozen=True)
-class Trained:
-    network: Network
-    settings: Settings
 
 
 def in_turn(jobs: Iterable[Callable[[], None]]) -> None:
@@ -34,17 +28,26 @@ class TrainingRows:
 
     x: Floats
     labels: Ints
-    classes: int
+    class_weights: Floats  # What a row of each class counts for in the loss.
     centre: Floats
     spread: Floats
 
+    @property
+    def classes(self) -> int:
+        return len(self.class_weights)
+
     def standardised(self, x: Floats, dtype: type[np.floating]) -> Floats:
-        if not self.centre.any() and (self.spread == 1).all():
-            return x.astype(dtype, copy=False)
+        if x.dtype == dtype and (self.spread == 1).all() and (self.centre == self.centre.astype(dtype)).all():
+            return x - self.centre.astype(dtype) if self.centre.any() else x
         return ((x - self.centre) / self.spread).astype(dtype, copy=False)
 
+    def centred(self) -> "TrainingRows":
+        """With pixels and categories centred too, as numbers always are. Only the first bias means something else."""
+        means = self.x.mean(axis=0, dtype=np.float64).astype(np.float32)  # Which keeps float32 pixels in float32.
+        return replace(self, centre=np.where(self.centre == 0, means, self.centre))
+
     def constant_columns(self) -> Flags:
-        """Those that standardising leaves at 0 in every row. Pixels, which it leaves alone, are not among them."""
+        """Those that standardising leaves at 0 in every row. Pixels that are not centred are not among them."""
         if not self.centre.any():
             return np.zeros(len(self.centre), bool)
         return np.asarray(self.x.min(axis=0) == self.x.max(axis=0))
@@ -63,19 +66,22 @@ class Adversary:
     threat: Threat
     epsilon: float
     loss: str = "auto"  # A name in LOSSES.
-    steps: int | None = None
+    held: Ints | None = None  # Each training row's category, in each column of categories that can change.
 
-    def unit(self, rows: TrainingRows) -> Floats:
-        """The threat's units, as the model sees them."""
-        return self.threat.rules.unit / rows.spread[self.threat.movable]
+    def region(self, rows: TrainingRows, chosen: Ints, epsilons: Floats, dtype: type[np.floating]) -> Region:
+        """Where the chosen rows can move. Those whose class does not attack stay as they are."""
+        if self.threat.rivals is not None:
+            epsilons = epsilons * self.threat.rivals[rows.labels[chosen]].any(axis=1)
+        held = None if self.held is None else self.held[chosen]
+        return self.threat.region(self.threat.room(rows.x[chosen], dtype, held), epsilons)
 
 
-def cross_entropy(scores: Floats, labels: Ints | int) -> tuple[float, Floats]:
-    """The summed loss, and its gradient at the scores. They are [classes, rows], since numpy is slow on short rows."""
+def cross_entropy(scores: Floats, labels: Ints | int) -> tuple[Floats, Floats]:
+    """Each row's loss, and its gradient at the scores. They are [classes, rows], since numpy is slow on short rows."""
     own = labels if isinstance(labels, int) else (labels, np.arange(len(labels)))
     shifted = scores - scores.max(axis=0)
     gradient = np.exp(np.clip(shifted, LEAST_EXPONENT, 0))
     sums = gradient.sum(axis=0)
     gradient /= sums
     gradient[own] -= 1
-    return float((np.log(sums) - shifted[own]).sum(dtype=np.float64)), gradient
+    return np.log(sums) - shifted[own], gradient

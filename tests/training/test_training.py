@@ -1,5 +1,6 @@
 """Training against independent optimisers and scikit-learn, and under the column rules."""
 
+import json
 import os
 from pathlib import Path
 
@@ -13,8 +14,9 @@ from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from support import DUAL, ORDER, margins, random_network, random_table, run_without_files, scores
+from support import DUAL, ORDER, run_without_files, scores
 
+import advcli
 from advcli.errors import InputError
 from advcli.runner.inputs import load_inputs
 from advcli.runner.options import Options
@@ -22,9 +24,6 @@ from advcli.runner.plan import make_plan
 from advcli.runner.tasks import task_runner
 from advcli.runner.train import train_models
 from advcli.spec.loader import parse_spec
-from advcli.training import at_examples
-from advcli.training.batch import Batch
-from advcli.training.objective import Adversary, TrainingRows
 
 SMALL_MLP = {"kind": "mlp", "hidden": [8]}
 
@@ -157,11 +156,11 @@ def adversarial(attack, **more):
     return {"epsilon": 0.3, "alpha": 0.0, "train": {"epsilon": 0.3, "attack": attack, **steps}, **more}
 
 
-@pytest.mark.parametrize(("model", "attack"), METHODS, ids=str)
+@pytest.mark.parametrize(("model", "attack"), [*METHODS, (SMALL_MLP, "trades"), (SMALL_MLP, "interval")], ids=str)
 def test_adversarial_training_gives_up_a_fragile_column(run, model, attack):
     x, y = fragile_and_sturdy()
     assert run(x, y, model, epsilon=0.3).accuracy(0.3) < 0.2
-    assert run(x, y, model, **adversarial(attack)).accuracy(0.3) > 0.85
+    assert run(x, y, model, **adversarial(attack, alpha=0.1 if attack == "trades" else 0)).accuracy(0.3) > 0.85
 
 
 @pytest.mark.parametrize(("model", "attack"), METHODS[:3], ids=str)
@@ -179,25 +178,91 @@ def test_it_keeps_a_column_that_can_only_move_the_harmless_way(run, norm):
     assert run(x * [2, 1], y, {"kind": "logistic", "C": 100}, **keys).accuracy(0.3) > 0.97
 
 
-@pytest.mark.parametrize("norm", ORDER)
-@pytest.mark.parametrize("attack", [at_examples.shrinking_steps, at_examples.pgd, at_examples.fgsm])
-def test_training_examples_obey_the_threat_and_raise_the_loss(attack, norm):
-    rng = np.random.default_rng(0)
-    x, rules = random_table(rng, 50, 7, "integer")
-    rows = TrainingRows(x, rng.integers(0, 3, 50), 3, x.mean(axis=0), x.std(axis=0))
-    standard, threat = rows.standardised(x, np.float32), rules.threat(norm)
-    network = random_network(rng, [7, 6, 3], "tanh", standard).astype(np.float32)
-    adversary, region = Adversary(0.25, threat, 0.6), threat.region(threat.room(x, np.float32), np.full(50, 0.6))
-    clean = Batch(standard, network.layers[0].affine(standard), rows.labels, np.ones((50, 1)))
-    attacked = at_examples.AttackedBatch(network, clean, adversary, region, adversary.unit(rows), False, rng)
-    batch, _, labels, weights = at_examples.mixed_batch(attacked, attack(attacked))
-    assert (labels.tolist(), weights.ravel().tolist()) == (2 * rows.labels.tolist(), [0.25] * 50 + [0.75] * 50)
-    delta, (low, high), leeway = (batch[50:] - batch[:50]) * rows.spread, rules.room(x), 1e-5 * rows.spread
-    assert ((low - leeway <= delta) & (delta <= high + leeway)).all()
-    assert np.linalg.norm(delta / rules.unit, ORDER[norm], axis=1).max() == pytest.approx(0.6, abs=1e-4)
-    assert delta[:, rules.integer] == pytest.approx(np.rint(delta[:, rules.integer]), abs=1e-4)
-    clean, attacked = margins(network, batch, labels).reshape(2, 50).mean(axis=1)
-    assert attacked < clean - 0.1
+@pytest.mark.parametrize(("model", "attack"), [METHODS[0], *METHODS[2:], (SMALL_MLP, "interval")], ids=str)
+def test_it_defends_only_against_the_classes_that_attack(run, model, attack):
+    # If only class 0 moves column 0, by 0.3, a threshold that much higher is safe: the classes are 0.4 apart.
+    x, y = fragile_and_sturdy()
+    model = {"kind": "logistic", "C": 100} if model == "logistic" else model
+    assert run(x * [2, 1], y, model, **adversarial(attack)).accuracy(0.3) < 0.95  # Column 1 alone.
+    assert run(x * [2, 1], y, model, **adversarial(attack, threat={"from": 0})).accuracy(0.3) > 0.97
+
+
+@pytest.mark.parametrize(
+    "keys", [{"norm": "l0", "epsilon": 1}, {"epsilon": 1, "threat": {"categories": "all"}}], ids=str
+)
+@pytest.mark.parametrize(
+    ("model", "attack"), [("logistic", "auto"), (SMALL_MLP, "auto"), (SMALL_MLP, "interval")], ids=str
+)
+def test_it_gives_up_a_category_that_can_be_lied_about(tmp_path, model, attack, keys):
+    """`says` gives the label away. `is` is noisy, and frozen."""
+    x, y = fragile_and_sturdy()
+    lines = [f"{'ab'[label]},{value},{label}" for value, label in zip(x[:, 1], y, strict=True)]
+    (tmp_path / "rows.csv").write_text("\n".join(["says,is,label", *lines]))
+    spec = {"dataset": str(tmp_path / "rows.csv"), "model": model, "alpha": [1, 0], **keys}
+    spec |= {"threat": keys.get("threat", {}) | {"only": "says"}, "train": {"epsilon": 1, "attack": attack}}
+    if model != "logistic":
+        spec["train"]["epochs"] = 40
+    found = run_without_files(spec)
+    assert found.accuracy(1, alpha=1) < 0.7
+    assert found.accuracy(1, alpha=0) > 0.85
+
+
+def test_the_default_training_can_be_proved_and_is_no_weaker_than_pgd():
+    spec = {"dataset": "digits", "model": "mlp", "epsilon": 0.1, "alpha": 0.5, "attack": "auto", "certify": "bounds"}
+    found = run_without_files(spec | {"train": {"epsilon": 0.1, "attack": ["auto", "pgd"]}})
+    assert found.accuracy(0, train_attack="auto") > 0.97
+    assert found.accuracy(0.1, "certified", train_attack="auto") > found.accuracy(0.1, train_attack="pgd") - 0.04
+    assert found.accuracy(0.1, "certified", train_attack="pgd") < 0.6
+
+
+def test_intervals_do_not_flatten_a_deep_network():
+    model = {"kind": "mlp", "hidden": [32] * 9}
+    spec = {"dataset": "digits", "model": model, "epsilon": 0, "alpha": 0.5, "train": {"epsilon": 0.1}}
+    assert run_without_files(spec).accuracy(0) > 0.9
+
+
+@pytest.mark.parametrize("weight", ["balanced", {0: 5, 2: 0.3}], ids=str)
+def test_class_weights_are_scikit_learns(train, weight):
+    x, y = (each[35:] for each in standardised(load_iris))
+    theirs = LogisticRegression(class_weight=weight, solver="newton-cholesky", tol=1e-10)
+    x = StandardScaler().fit_transform(x)
+    values = scores(train(x, y, "logistic", train={"class_weight": weight}), x)
+    expected = theirs.fit(x, y).predict_proba(x)
+    assert np.exp(values - logsumexp(values, axis=1, keepdims=True)) == pytest.approx(expected, abs=2e-3)
+
+
+def rare_class():
+    rng, y = np.random.default_rng(0), (np.arange(600) % 20 == 0).astype(int)
+    return rng.normal(size=(600, 2)) + 1.2 * y[:, None], y
+
+
+@pytest.mark.parametrize("model", ["logistic", SMALL_MLP], ids=str)
+def test_a_run_that_ends_on_one_class_is_an_error_whose_tip_mends_it(train, model):
+    x, y = rare_class()
+    with pytest.raises(
+        InputError, match=r"(?s)α = 0, .*predicts `0` for every row.*train.epsilon.*class_weight: balanced"
+    ):
+        train(x, y, model, alpha=0, train={"epsilon": 0.4})
+    network = train(x, y, model, alpha=0, train={"epsilon": 0.4, "class_weight": "balanced"})
+    predicted = scores(network, x).argmax(axis=1)
+    assert min(predicted[y == 1].mean(), 1 - predicted[y == 0].mean()) > 0.6
+
+
+def test_a_weight_for_a_class_that_is_not_there(train):
+    with pytest.raises(InputError, match=r"(?s)train.class_weight.*no class `spam`"):
+        train(*rare_class(), "logistic", train={"class_weight": {"spam": 2}})
+
+
+def test_the_recorded_settings_train_the_same_model_again(tmp_path):
+    spec = {"dataset": "iris", "model": SMALL_MLP, "epsilon": 0, "alpha": 0.5}
+    advcli.run(spec | {"train": {"epsilon": 0.2, "attack": ["auto", "fgsm"], "epochs": 20}}, out=tmp_path / "both")
+    chosen, textbook = json.loads((tmp_path / "both/run.json").read_text())["training"]
+    assert (chosen["model"], chosen["epochs"], chosen["steps"]) == ("mlp-8_alpha0.5_linf-0.2_auto", 20, 3)
+    assert chosen["interval_share"] > 0 and not {"ramp", "interval_share"} & textbook.keys()
+    typed = {key: chosen[key] for key in ("steps", "epochs", "batch_size", "learning_rate", "weight_decay")}
+    advcli.run(spec | {"train": {"epsilon": 0.2, **typed}}, out=tmp_path / "one")
+    again = tmp_path / "one/models/mlp-8_alpha0.5_linf-0.2.npz"
+    assert again.read_bytes() == (tmp_path / f"both/models/{chosen['model']}.npz").read_bytes()
 
 
 def test_weight_decay_is_the_documented_penalty(train):
@@ -237,9 +302,10 @@ def test_a_model_depends_on_the_seed_and_not_on_the_sweep(train):
 
 
 @pytest.mark.skipif(not Path(os.environ.get("ADVCLI_DATA", "/"), "mnist").is_dir(), reason="needs $ADVCLI_DATA/mnist")
-def test_a_large_epsilon_does_not_collapse_the_default_training():
+@pytest.mark.parametrize("attack", ["auto", "pgd"])
+def test_a_large_epsilon_does_not_collapse_the_training(attack):
     """With the whole ε from the first update, this network predicts one class."""
     spec = {"dataset": {"name": "mnist", "limit": 500}, "model": "mlp", "epsilon": 0.1, "alpha": 0, "attack": "pgd"}
-    run = run_without_files(spec | {"train": {"epsilon": 0.3, "epochs": 2}, "certify": "none"})
+    run = run_without_files(spec | {"train": {"epsilon": 0.3, "epochs": 1, "attack": attack}, "certify": "none"})
     assert run.accuracy(0) > 0.6
     assert run.accuracy(0.1) > 0.4

@@ -1,0 +1,42 @@
+"""Refuse a trained model that is of no use. One that gives every row the same class would look perfectly robust."""
+
+import numpy as np
+
+from advcli.arrays import slices
+from advcli.errors import InputError
+from advcli.models.network import Network
+from advcli.training.objective import Adversary, TrainingRows, cross_entropy
+
+SAMPLE = 1000
+
+
+def check_converged(network: Network, rows: TrainingRows) -> None:
+    sample = slice(None, None, max(1, len(rows.x) // SAMPLE))
+    labels = rows.labels[sample]
+    losses, _ = cross_entropy(network.scores(rows.x[sample]).T, labels)
+    loss, guessing = np.average(losses, weights=rows.class_weights[labels]), np.log(rows.classes)
+    if not loss < 3 * guessing:
+        raise InputError(
+            f"training diverged: the loss ended at {loss:.3g}, where guessing gives {guessing:.3g}",
+            tip="lower `train.learning_rate`, or leave it out",
+        )
+
+
+def check_not_constant(
+    network: Network, rows: TrainingRows, adversary: Adversary | None, names: tuple[str, ...]
+) -> None:
+    only = network.scores(rows.x[:1]).argmax()
+    if any((network.scores(rows.x[part]).argmax(axis=1) != only).any() for part in slices(len(rows.x), SAMPLE)):
+        return
+    totals = np.bincount(rows.labels, minlength=rows.classes) * rows.class_weights
+    changes = []
+    if adversary is not None:
+        changes += ["lower `train.epsilon`", "raise `alpha`"]
+    if totals[only] > 1.5 * np.delete(totals, only).min():  # It outweighs another class.
+        changes.append("set `train.class_weight: balanced`")
+    if adversary is None:
+        changes.append("raise `model.C`" if network.linear else "leave out the other `train` settings")
+        changes.append("check that the columns say something about the label")
+    raise InputError(
+        f"training ended on a model that predicts `{names[only]}` for every row", tip=", or ".join(changes)
+    )

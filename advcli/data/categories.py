@@ -41,12 +41,11 @@ def declared_categories(threat: ThreatSpec, dataset: Dataset, holds_categories: 
     specs = threat.categories or {}
     rules = [_joined(threat, dataset, str(name), spec) for name, spec in specs.items() if spec.columns]
     dummies = [place for rule in rules for place in rule.places]
-    single = {name: spec for name, spec in specs.items() if not spec.columns and (name != "*" or not dummies)}
-    if "*" in specs and holds_categories.any():
-        single["*"] = specs["*"]
-    every = np.ones(len(dataset.columns), bool)
-    exact = find_named(threat, dataset, ("categories",), {k: v for k, v in single.items() if "*" not in str(k)}, every)
-    named = find_named(threat, dataset, ("categories",), single, holds_categories | exact.flags)
+    if "*" in specs and not holds_categories.any():
+        tip = "name a column of codes, or join dummy columns as in `categories: {job: {columns: 'job_*'}}`"
+        raise InputError("no column holds categories", threat.where("categories"), tip)
+    single = {name: spec for name, spec in specs.items() if not spec.columns}
+    named = find_named(threat, dataset, ("categories",), single, holds_categories, any_by_name=True)
     if twice := [dataset.columns[place] for place in dummies if named.exact[place] or dummies.count(place) > 1]:
         message = f"`threat.categories` takes in {listed(list(dict.fromkeys(twice)))} twice"
         raise InputError(message, threat.where("categories"), "a column belongs to one entry")
@@ -90,9 +89,8 @@ def data_categories(rule: CategoryRule, dataset: Dataset) -> DataCategories:
             names.append(NO_DUMMY)
         return DataCategories(tuple(names), np.eye(len(names), len(rule.places)))
     if place in dataset.categories:
-        return DataCategories(
-            dataset.categories[place], np.arange(len(dataset.categories[place]), dtype=float)[:, None]
-        )
+        texts = dataset.categories[place]
+        return DataCategories(texts, np.arange(len(texts), dtype=float)[:, None])
     values = np.unique(np.concatenate([part[:, place] for part in parts]))
     values = values[~np.isnan(values)]
     return DataCategories(tuple(fold(str(value)) for value in values), values[:, None])

@@ -65,11 +65,14 @@ def resolve_threat(threat: ThreatSpec, dataset: Dataset, use: ColumnUse, l0: boo
     compared = replace(rules, unit=units.size)
     rules = replace(compared, rises=rules.rises & ~units.idle, falls=rules.falls & ~units.idle)
     fixed = ~_columns_of(categories, dataset)
+    with np.errstate(invalid="ignore"):  # A share of 0, of a column with no bounds.
+        stuck = moves & (rules.furthest(np.maximum(-rules.low, rules.high)) < rules.step)
     remarks = {
         "text columns are one-hot encoded and frozen": text & fixed & ~(frozen & (l0 or threat.only is not None)),
         "the model one-hot encodes these columns' numbers, so they are frozen as text is": coded & fixed,
         "these columns take only the two values that they hold, unless `threat.bounds` names them": pairs,
         "the model takes these columns as integers, so they move in whole steps": use.integer & moves & ~pairs,
+        "`threat.reach` is less than one step in these columns, so they cannot move": stuck,
         "where they have no bound and no `reach`, these columns stay within the span of the data": spanned,
     }
     notices = [f"{remark}: {names(dataset, columns)}" for remark, columns in remarks.items() if columns.any()]

@@ -44,10 +44,12 @@ def find_named(
     listing: Iterable[Column] | Mapping[Column, Any],
     applies: Flags,
     joined: Mapping[str, Iterable[int]] = {},
+    any_by_name: bool = False,
 ) -> Named:
     """Look up the `listing` that was typed at `path`. A name counts before a pattern.
 
-    A pattern passes over the columns that the key does not apply to. `joined` has the names given to dummy columns.
+    A pattern passes over the columns that the key does not apply to, and to name one is an error unless `any_by_name`.
+    `joined` has the names given to dummy columns.
     """
     found: dict[bool, dict[int, tuple[Column, Any]]] = {True: {}, False: {}}
     file_columns = dataset.file_columns or dataset.columns
@@ -68,7 +70,7 @@ def find_named(
         else:
             raise InputError(f"`{name}` is dropped", where, "take it off the list")
         for place in places:
-            if not applies[place]:
+            if not (applies[place] or any_by_name):
                 tip = "take it off the list"
                 if path[0] in ("increase_only", "decrease_only", "reach"):
                     tip = f"give its order, as in `categories: {{{column}: {{order: [low, high]}}}}`; or {tip}"

@@ -1,5 +1,6 @@
 """What --save-examples writes for a cell: the model's inputs, and for a table the rows as its file would have them."""
 
+import math
 from collections.abc import Collection, Iterator
 
 import numpy as np
@@ -23,14 +24,15 @@ def examples_csv(measurement: Measurement, dataset: Dataset) -> bytes:
     """The rows that an attack changed, in the file's columns. Then come the row's number, its ε, and what it gained."""
     rows = np.flatnonzero((measurement.broken_at > 0) & (measurement.broken_at < np.inf))
     classes, label = measurement.class_names(dataset), dataset.label or "label"
-    order = [name for name in dataset.file_columns if name in {*dataset.columns, label}] if dataset.label else []
+    read, spellings = {*dataset.columns, label}, _spellings(measurement, dataset)
+    order = [name for name in dataset.file_columns if name in read] if dataset.label else []
     order = order or [*dataset.columns, _unused(label, dataset.columns)]
     notes = [_unused(name, order) for name in ("row", "epsilon", "predicted", "changed")]
 
     def lines() -> Iterator[tuple[object, ...]]:
         for part in slices(len(rows), block_rows(measurement.model.network)):
             own = rows[part]
-            columns, changed = _changed_columns(measurement, dataset, own)
+            columns, changed = _changed_columns(measurement, dataset, own, spellings)
             labels = [dataset.classes[each] for each in dataset.y_test[own]]
             predicted = measurement.taken_for(own, measurement.model.network.scores(measurement.example_inputs(own)))
             yield from zip(
@@ -50,7 +52,7 @@ def _unused(name: str, taken: Collection[str]) -> str:
 
 
 def _changed_columns(
-    measurement: Measurement, dataset: Dataset, rows: Ints
+    measurement: Measurement, dataset: Dataset, rows: Ints, spellings: dict[int, list[str]]
 ) -> tuple[dict[str, list[str]], list[list[str]]]:
     """Each column's cells as text, and for each row the names of the columns that changed."""
     test, movable, cells = measurement.inputs.test, measurement.threat.movable, measurement.cells(rows)
@@ -68,7 +70,6 @@ def _changed_columns(
                 values[row, lookup.rule.places] = lookup.data.cells[lookup.taken[taken[row]]]
             else:
                 own_categories.append((lookup.rule.name, row, lookup.names[taken[row]]))
-    spellings = _spellings(measurement, dataset)
     columns = {name: _texts(values[:, place], spellings.get(place)) for place, name in enumerate(dataset.columns)}
     for name, row, category in own_categories:
         columns[name][row] = category
@@ -82,18 +83,15 @@ def _spellings(measurement: Measurement, dataset: Dataset) -> dict[int, list[str
     for column, place in zip(encoding.columns, place_columns(encoding, dataset), strict=True):
         if place in spellings and column.categories:
             codes = np.arange(len(spellings[place]), dtype=float)
-            for code, at in enumerate(
-                match_categories(column.categories, column.case_sensitive, dataset, place, codes)
-            ):
-                spellings[place][code] = column.categories[at] if at >= 0 else spellings[place][code]
+            found = match_categories(column.categories, column.case_sensitive, dataset, place, codes)
+            for code in np.flatnonzero(found >= 0):
+                spellings[place][code] = column.categories[found[code]]
     return spellings
 
 
 def _texts(cells: Floats, categories: list[str] | None) -> list[str]:
-    return [
-        "" if cell != cell else _number(cell) if categories is None else categories[int(cell)]
-        for cell in cells.tolist()
-    ]
+    text = _number if categories is None else lambda cell: categories[int(cell)]
+    return ["" if math.isnan(cell) else text(cell) for cell in cells.tolist()]
 
 
 def _number(value: float) -> str:

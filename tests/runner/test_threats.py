@@ -121,6 +121,14 @@ def test_what_can_change_under_each_norm(threat, linf, l0):
     assert load_spec("again.yaml") == spec
 
 
+def test_what_a_key_cannot_do_is_said():
+    notices = load("norm: l0\nepsilon: 1\nthreat: {reach: 10%, units: raw}").notices
+    assert any("`threat.reach` is less than one step" in each and "`home_own`" in each for each in notices)
+    assert any("`units` can have no effect" in each for each in notices)
+    with pytest.raises(InputError, match="no column holds categories"):
+        run_without_files({"dataset": "iris", "model": "logistic", "epsilon": 1, "threat": {"categories": "all"}})
+
+
 def test_a_star_in_a_name_is_no_pattern_and_a_bracket_is_plain():
     x = pd.DataFrame(np.eye(4), columns=["a*", "ab", "c[", "c[d]"])
     model = net((np.outer([1, 1, 2, 1], [0, 1]), [9, 0]))

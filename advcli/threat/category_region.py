@@ -119,7 +119,7 @@ class CategoryRegion(Region):
         """
         rows, epsilons = np.arange(len(g))[:, None], self.epsilons[:, None]
         used: Floats = np.zeros((len(g), 1))
-        gain, categories = used, self.held[:, None]
+        gain, trail = used, []  # For each column and entry: the entry that it extends, and the category that it takes.
         for at, (column, part) in enumerate(zip(self.columns, self.parts, strict=True)):
             held, values = self.held[:, [at]], g[:, part]
             gains = np.where(self.box.high[:, part] > 0, values - values[rows, held], -np.inf)
@@ -133,11 +133,13 @@ class CategoryRegion(Region):
             used = self.norm.joined(used[:, before], lengths[:, option])
             gain = np.where(affordable(used, epsilons), gain[:, before] + gains[rows, options][:, option], -np.inf)
             kept, gain = _undominated(self.norm.remaining_radius(epsilons, np.minimum(used, epsilons)), gain)
-            used, categories = used[rows, kept], categories[rows, before[kept]]
-            categories[:, :, at] = options[rows, option[kept]]
-        real = gain != -np.inf
-        row = np.nonzero(real)[0]
-        return Choices(row, categories[real], radius_left(self.norm, self.epsilons[row], used[real])), gain[real]
+            used = used[rows, kept]
+            trail.append((before[kept].astype(np.int32), options[rows, option[kept]].astype(np.int32)))
+        row, entry = np.nonzero(real := gain != -np.inf)
+        categories = np.empty((len(row), len(trail)), np.intp)
+        for at, (extended, taken) in reversed(list(enumerate(trail))):
+            categories[:, at], entry = taken[row, entry], extended[row, entry]
+        return Choices(row, categories, radius_left(self.norm, self.epsilons[row], used[real])), gain[real]
 
     def upper_bound(self, functions: Floats) -> Floats:
         """The m best changes, and the numbers in what the m cheapest would leave. It is exact where costs are equal."""

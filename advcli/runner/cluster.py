@@ -21,7 +21,7 @@ from typing import Any
 from advcli.errors import Fault, InputError, require
 from advcli.runner.blas import one_blas_thread
 from advcli.runner.cache import code_fingerprint, versions
-from advcli.runner.fingerprints import pickle_by_reference
+from advcli.runner.pickling import pickle_by_reference
 
 CONNECT_SECONDS = 4.0  # For the scheduler to answer.
 JOIN_SECONDS = 5.0  # For a first worker, which a script may have started a moment ago.

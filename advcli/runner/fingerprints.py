@@ -1,10 +1,6 @@
-"""Digests: exact ones for the cache, and ones for run.json that hold from machine to machine."""
+"""The digests in run.json, which hold from machine to machine."""
 
-import hashlib
-import io
-import pickle
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,28 +11,7 @@ from advcli.data.dataset import Dataset, find_class, fold
 from advcli.data.rules import ResolvedThreat
 from advcli.data.words import kept_apart, tidy
 from advcli.digests import digest
-
-LARGE_BYTES = 1 << 16
-
-
-def array_digest(array: NDArray[Any]) -> str:
-    total = hashlib.sha256(f"{array.dtype.str}{array.shape}".encode())
-    total.update(np.ascontiguousarray(array).data)
-    return total.hexdigest()
-
-
-def pickle_by_reference(value: object, reference: Callable[[NDArray[Any]], object]) -> bytes:
-    """A pickle in which each large array is only its `reference`. Equal values give equal bytes."""
-
-    class Pickler(pickle.Pickler):
-        def persistent_id(self, part: object) -> object:
-            return reference(part) if isinstance(part, np.ndarray) and part.nbytes > LARGE_BYTES else None
-
-    file = io.BytesIO()
-    pickler = Pickler(file, protocol=4)  # Protocol 5 records whether an array is a view, or read-only.
-    pickler.fast = True  # Or it would record which equal parts are one object.
-    pickler.dump(value)
-    return file.getvalue()
+from advcli.runner.pickling import array_digest
 
 
 def rows_fingerprint(dataset: Dataset) -> str:

@@ -14,9 +14,9 @@ from advcli.models.limits import located
 from advcli.places import cache_folder
 from advcli.runner.cache import Cache, cache_key
 from advcli.runner.cluster import Cluster, connected
-from advcli.runner.fingerprints import array_digest, pickle_by_reference
 from advcli.runner.local import ThisMachine
 from advcli.runner.options import Options
+from advcli.runner.pickling import array_digest, pickle_by_reference
 
 Name = TypeVar("Name")
 Result = TypeVar("Result")

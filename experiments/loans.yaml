@@ -1,9 +1,12 @@
-# How many of the applicants that a credit model refuses could talk it round, and with which lies?
+# How many of the applicants that a credit model refuses could talk it round, and with which lies? How much
+# does training against those lies win back?
 # First run `python experiments/loans/make.py`, which invents the applicants and fits the pipeline.
 dataset: {path: loans/applicants.csv, test: loans/holdout.csv, label: outcome}
-model: {path: loans/model.skops, name: the pipeline}
+model: [{path: loans/model.skops, name: scorecard}, logistic]
 norm: l0
 epsilon: [1, 2, 3]
+alpha: 0.5
+train: {epsilon: 1}
 threat:
   from: bad
   only: [purpose, savings, income, amount, "months_*"]  # The lender checks the rest.
@@ -13,4 +16,5 @@ threat:
   categories: {savings: {order: [none, little, some, rich]}}
   increase_only: [savings, income]
 expect:
-  - {epsilon: 0, class: good, min: 80%}
+  - {epsilon: 1, class: bad, min: 50%, method: certified, model: logistic}
+  - {epsilon: 0, class: good, min: 85%}  # Or refusing everyone would pass.

@@ -8,7 +8,7 @@ from advcli.report.tables import MAX_IN_FULL, TextTable
 from advcli.report.text import evenly_spaced, feature, joined, left_out, number, numbers, plain, shorten
 from advcli.results import NORM_NAMES, ColumnChange, Results, Successes
 
-MAX_TOLD = 4  # Models, in each norm, that get a paragraph and a table of changes.
+MAX_TOLD = 6  # Models, in each norm, that get a paragraph and a table of changes.
 MAX_NAMED = 3  # Columns, and further ε, in a paragraph.
 MAX_EPSILONS = 6
 COUNTS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")

@@ -1,13 +1,15 @@
 name: loans
-dataset: {path: ../../experiments/loans/applicants.csv, test: all, label: outcome, split_seed: 0}
+dataset: {path: ../../experiments/loans/applicants.csv, test: ../../experiments/loans/holdout.csv, label: outcome, split_seed: 0}
 model:
-- {path: ../../experiments/loans/model.skops, name: the pipeline}
-norm: [linf]
+- {path: ../../experiments/loans/model.skops, name: scorecard}
+- {kind: logistic, C: 1.0}
+norm: [l0]
 epsilon:
-  linf: [0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0]
-alpha: [1.0]
+  l0: [0.0, 1.0, 2.0, 3.0]
+alpha: [0.5]
 train:
-  epsilon: {}
+  epsilon:
+    l0: [1.0]
   norm: auto
   attack: auto
   steps: auto
@@ -20,14 +22,17 @@ attack:
 - {kind: auto}
 certify: {kind: auto, effort: 1.0}
 threat:
-  units: {income: 1000.0, savings: 500.0, debt: 500.0, amount: 500.0, years_employed: 0.5}
+  from: [bad]
+  only: [purpose, savings, income, amount, months_*]
   bounds:
-    debt: [0.0, .inf]
-    amount: [500.0, 40000.0]
-  frozen: [age, late_payments]
-  increase_only: [income, savings, years_employed]
-  decrease_only: [debt]
-  integer: [years_employed]
+    months_*: [0.0, .inf]
+  reach: {income: 10%, amount: 10%, months_*: 24.0}
+  categories:
+    savings:
+      order: [none, little, some, rich]
+  increase_only: [savings, income]
+  integer: [income, amount, months_*]
 seed: [0]
 expect:
-- {epsilon: 1.0, min: 0.7, method: certified}
+- {epsilon: 1.0, min: 0.5, model: logistic, method: certified, class: bad}
+- {epsilon: 0.0, min: 0.85, method: worst, class: good}

@@ -7,7 +7,7 @@ import numpy as np
 from advcli.arrays import Flags, Floats, Ints, row_sum, safe_divide
 from advcli.models.activations.protocol import Activation
 from advcli.models.network import ChainRule, Network, Trace
-from advcli.robustness.scores import softmax, without
+from advcli.robustness.scores import highest, score_of, softmax, without
 
 
 def scaled_chain_rule(activation: Activation, z: Floats, gradient: Floats) -> Floats:
@@ -45,10 +45,19 @@ class Objective:
         *_, at_first_layer = network.backward(trace, self._at_scores(trace.scores), chain_rule)
         return at_first_layer @ network.layers[0].weight.T
 
+    def lead(self, scores: Floats) -> Floats:
+        """How far the best rival is ahead of `away_from`."""
+        assert self.away_from is not None
+        return highest(self._rivals(scores, self.away_from)) - score_of(scores, self.away_from)
+
+    def _rivals(self, scores: Floats, labels: Ints) -> Floats:
+        if self.among is not None:
+            scores = np.where(self.among, scores, np.finfo(scores.dtype).min / 2)
+        return without(scores, labels)
+
     def _at_scores(self, scores: Floats) -> Floats:
         if self.towards is None and self.away_from is not None:
-            rivals = scores if self.among is None else np.where(self.among, scores, np.finfo(scores.dtype).min / 2)
-            gradient = softmax(without(rivals, self.away_from))
+            gradient = softmax(self._rivals(scores, self.away_from))
         elif self.away_from is None and self.towards is not None:
             gradient = -softmax(without(scores, self.towards))
         else:

@@ -11,8 +11,6 @@ import numpy as np
 from advcli.arrays import Floats, Ints
 from advcli.attacks.objectives import Objective
 from advcli.robustness.referee import Referee
-from advcli.threat.norms.l0 import L0
-from advcli.threat.threat import Threat
 
 CLEARANCE = 0.01
 """A trimmed example stays past the boundary by this share of the clean margin, to survive a later rounding."""
@@ -33,7 +31,7 @@ def trim(referee: Referee, rows: Ints) -> None:
         u[which[broken]] = candidates[broken]
         return which[broken]
 
-    changes = _changes(threat)
+    changes = threat.columns
     gradient = Objective(away_from=problem.labels[rows]).gradient(perturbed.network, perturbed.trace(u))
     for which, change in _weakest_first(changes, u, gradient):
         keep_if_broken(which, u[which] * (changes != change[:, None]))
@@ -52,14 +50,6 @@ def trim(referee: Referee, rows: Ints) -> None:
         radii = np.minimum(radii, problem.grid[np.searchsorted(problem.grid[:-1], changed)])
     shorter = np.flatnonzero((u != referee.moves[rows]).any(axis=1))
     referee.replace_examples(rows[shorter], radii[shorter], u[shorter])
-
-
-def _changes(threat: Threat) -> Ints:
-    """The change that each entry of a move belongs to. The numbers are all one, except under L0."""
-    count = len(threat.movable)
-    numbers = threat.norm.columns(count) if isinstance(threat.norm, L0) else np.zeros(count, np.intp)
-    sizes = [len(column.table) for column in threat.categories]
-    return np.concatenate([numbers, np.repeat(count + np.arange(len(sizes)), sizes)])
 
 
 def _weakest_first(changes: Ints, u: Floats, gradient: Floats) -> Iterator[tuple[Ints, Ints]]:

@@ -26,7 +26,6 @@ from advcli.robustness.rounding import likely_error, worst_error
 from advcli.robustness.scores import margin
 from advcli.threat.categories import category_moves, spans
 from advcli.threat.category_region import affordable, radius_left
-from advcli.threat.norms.l0 import L0
 from advcli.threat.norms.linf import Linf
 from advcli.threat.region import Region
 
@@ -127,9 +126,7 @@ class _Tree:
         moves = (self.region.box.low < 0) | (self.region.box.high > 0)
         self.moves = np.broadcast_to(moves, (len(rows), self.region.features))[:, : self.numbers]
 
-        norm = self.threat.norm
-        self.l0 = isinstance(norm, L0)
-        self.column_of = norm.columns(self.numbers) if isinstance(norm, L0) else np.arange(self.numbers)
+        self.l0, self.column_of = not self.threat.norm.convex, self.threat.columns[: self.numbers]
         self.first_category = int(self.column_of.max()) + 1 if self.l0 else 0
         # From each column on: the cheapest change, and how many changes there are.
         costs = [1.0] * self.first_category + [column.cost for column in self.threat.categories]

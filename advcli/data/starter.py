@@ -57,22 +57,24 @@ def _sweep_keys(dataset: Dataset, shape: TableShape | None) -> Iterable[str]:
     units, stop, meaning = _scale(dataset)
     dummies = sum(map(len, shape.dummies.values())) if shape else 0
     has_numbers = len(dataset.categories) + dummies < len(dataset.columns)
-    sweep, trained = f"{{stop: {stop:g}, num: 11}}", f"{stop / 2:g}"
+    sweep = f"{{stop: {stop:g}, num: 11}}"
+    alpha = "alpha: [1.0, 0.5]  # the weight of the clean loss: 1 is ordinary training, less is adversarial"
+    defends = "# the budget that adversarial training defends against"
     if not (shape and (dataset.categories or dummies)):
         yield "norm: linf  # linf, l2, l1, or l0 to count the changed columns; a list runs each"
         yield f"epsilon: {sweep}  # the attacker's budgets, in {meaning}"
+        yield from (alpha, f"train: {{epsilon: {stop / 2:g}}}  {defends}")
     elif has_numbers:
         yield "norm: [linf, l0]  # linf moves every number a little; l0 changes a few columns, categories included"
         yield "epsilon:  # the attacker's budgets"
         yield f"  linf: {sweep}  # in {meaning}"
         yield "  l0: [1, 2, 3]  # how many columns change"
-        trained = f"{{linf: {trained}, l0: 1}}"
+        # While any column can take any value, training against L0 tends to end on a model that ignores them all.
+        yield from (alpha, f"train: {{norm: linf, epsilon: {stop / 2:g}}}  {defends}; or {{norm: l0, epsilon: 1}}")
     else:
         yield "norm: l0  # the attacker changes a few columns"
         yield "epsilon: [1, 2, 3]  # how many"
-        trained = "1"
-    yield "alpha: [1.0, 0.5]  # the weight of the clean loss: 1 is ordinary training, less is adversarial"
-    yield f"train: {{epsilon: {trained}}}  # the budget that adversarial training defends against"
+        yield from (f"# {alpha}", f"# train: {{epsilon: 1}}  {defends}")
     yield "threat:"
     if has_numbers:
         yield f"  units: {units}  # raw, std, range, or a unit for each column"

@@ -10,6 +10,7 @@ from advcli.threat.box import Box
 from advcli.threat.categories import CategoryColumn, spans
 from advcli.threat.category_region import CategoryRegion
 from advcli.threat.lattice import Lattice
+from advcli.threat.norms.l0 import L0
 from advcli.threat.norms.protocol import Norm
 from advcli.threat.region import Region
 from advcli.threat.room import Room
@@ -41,6 +42,13 @@ class Threat:
     def features(self) -> int:
         """The entries of a move."""
         return len(self.movable) + sum(len(column.table) for column in self.categories)
+
+    @property
+    def columns(self) -> Ints:
+        """The choice that each entry of a move belongs to. The numbers are all one, except under L0."""
+        count, sizes = len(self.movable), [len(column.table) for column in self.categories]
+        numbers = self.norm.columns(count) if isinstance(self.norm, L0) else np.zeros(count, np.intp)
+        return np.concatenate([numbers, np.repeat(count + np.arange(len(sizes)), sizes)])
 
     @property
     def discrete(self) -> bool:

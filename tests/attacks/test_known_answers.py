@@ -218,3 +218,11 @@ def test_the_callers_arrays_are_untouched(hidden, dtype):
     x.flags.writeable = y.flags.writeable = False
     assert observe(network, x, y, 0.3, bounds=[0, 1], attack=ATTACKS, certify="exact").examples
     assert (x.tolist(), y.tolist()) == before
+
+
+def test_auto_under_l0_finds_changes_that_no_gradient_shows():
+    # Each of three columns adds to the rival only between 0.3 and 0.5, and the slope at 0 points to a fourth.
+    bumps = np.c_[np.kron(np.eye(4, 3), [1, 1, 1]), [0, 0, 0, 1]], [*[-0.3, -0.4, -0.5] * 3, 1], "relu"
+    network = net(bumps, (np.c_[np.zeros(10), [*[10, -20, 10] * 3, 0.01]], [2.5, 0]))
+    seen = observe(network, np.zeros((1, 4)), [0], [1, 2, 3], norm="l0", bounds=(0, 1), attack="auto", certify="none")
+    assert seen.broken_at.tolist() == [3] and seen.examples[0][3] == 0

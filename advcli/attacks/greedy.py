@@ -1,0 +1,70 @@
+"""Under L0: change one more column at a time, choosing among the changes by their scores alone.
+
+A change may cross a column's whole range, so the gradient at the clean row can say little about it. A network that was
+hardened against the gradient's choice learns to make use of that.
+"""
+
+import numpy as np
+
+from advcli.arrays import Floats, Ints, positive_part, slices
+from advcli.attacks.objectives import Objective
+from advcli.robustness.perturbed import PerturbedNetwork
+from advcli.threat.region import Region
+from advcli.threat.threat import Threat
+
+SHARES = (1, -1, 0.4, -0.4, 0.15, -0.15)
+"""How far a number is tried towards each end of its room. The worst value of a hardened network often lies inside."""
+
+BATCH_VALUES = 400_000
+
+
+def count_changes(threat: Threat) -> int:
+    numbers = len(threat.movable)
+    return len(SHARES) * (int(threat.columns[:numbers].max()) + 1) + threat.features - numbers
+
+
+def add_best_change(
+    perturbed: PerturbedNetwork,
+    objective: Objective,
+    threat: Threat,
+    region: Region,
+    u: Floats,
+    rng: np.random.Generator,
+    most: int,
+) -> Floats:
+    """u, or else the best of it with one column set anew, among at most `most` such changes. It stays in the region."""
+    columns, numbers, u = threat.columns, len(threat.movable), u.copy()
+    column, category, towards = _changes(threat, rng, most)
+    own, up, down = columns == column[:, None], positive_part(towards), positive_part(-towards)
+    best = objective.lead(perturbed.trace(u).scores)
+    for part in slices(len(u), max(1, BATCH_VALUES // (len(column) * perturbed.network.widest))):
+        rows, (low, high) = np.arange(len(u))[part], region.box.take(part)
+        tried = np.where(own, up * high[:, None] + down * low[:, None], u[part, None])
+        scores = perturbed.take(rows.repeat(len(column))).trace(tried.reshape(-1, u.shape[1])).scores
+        leads = objective.take(rows.repeat(len(column))).lead(scores).reshape(len(rows), len(column))
+
+        changed = np.zeros((len(rows), columns.max() + 1), bool)
+        row, entry = np.nonzero(u[part])
+        changed[row, columns[entry]] = True
+        allowed = changed[:, column] | (changed.sum(axis=1, keepdims=True) + 1 <= region.radius[part])
+        allowed &= (category < numbers) | (high[:, category] > 0)
+        leads[~(allowed & (leads > best[part, None]))] = -np.inf
+        better = np.flatnonzero((leads > -np.inf).any(axis=1))
+        u[rows[better]] = tried[better, leads[better].argmax(axis=1)]
+    return region.round(u)
+
+
+def _changes(threat: Threat, rng: np.random.Generator, most: int) -> tuple[Ints, Ints, Floats]:
+    """Each change's column, its category's entry in a move or 0, and the share of its room that each entry takes.
+
+    A pixel's channels go their own ways. A category's entry rises, and of all the others only the row's own can fall.
+    """
+    numbers, total = len(threat.movable), count_changes(threat)
+    chosen = rng.choice(total, min(total, most), replace=False)
+    entry = chosen + threat.features - total  # The categories come last, as in a move.
+    is_number = entry < numbers
+    pixel, share = np.divmod(chosen, len(SHARES))
+    of_numbers = np.take(SHARES, share)[:, None] * rng.choice([-1, 1], threat.features)
+    towards = np.where(is_number[:, None], of_numbers, 2 * (np.arange(threat.features) == entry[:, None]) - 1)
+    entry = np.where(is_number, 0, entry)
+    return np.where(is_number, pixel, threat.columns[entry]), entry, towards.astype(np.float32)

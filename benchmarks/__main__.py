@@ -9,6 +9,7 @@ ROWS = {
     "auto": "attacks",
     "linear": "attacks",
     "activations": "activations",
+    "lies": "lies",
     "ablation": "ablation",
     "bounds": "bounds",
     "band": "band",
@@ -16,6 +17,7 @@ ROWS = {
     "eran": "bounds",
     "training": "training",
     "hardening": "training",
+    "wider": "training",
     "quickstart": "processes",
     "startup": "processes",
     "csv": "processes",
@@ -23,7 +25,7 @@ ROWS = {
     "rates": "rates",
     "wide": "wide",
 }
-ON_REQUEST = {"eran"}  # It takes a quarter of an hour.
+ON_REQUEST = {"eran", "wider"}  # Each takes a quarter of an hour.
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(ROWS):

@@ -2,16 +2,16 @@
 
 from functools import partial
 
-import numpy as np
 import torch
 from sklearn.neural_network import MLPClassifier
 
 import advcli
 from advcli.models.npz import from_npz
-from benchmarks.common import MODELS, SCRATCH, UNIT_BOX, dataset, report, save_torch, timed, train
+from benchmarks.common import MLP, MODELS, SCRATCH, dataset, report, save_torch, timed, timings, train
 from benchmarks.torch_loop import fit
 
 EPOCHS, BATCH = 4, 256
+PAPERS = [("mnist", 0.1), ("mnist", 0.3), ("fashion_mnist", 0.1)]
 
 
 def training():
@@ -29,17 +29,30 @@ def training():
 
 
 def hardening():
+    """The default adversarial training, against a torch loop of as many epochs."""
     data = dataset("fashion_mnist")
-    folder, times = train("hardening", MODELS["hardened"], cache=False)
-    path, x, y = next((folder / "models").iterdir()), torch.tensor(data.x_train), torch.tensor(data.y_train).long()
+    x, y = torch.tensor(data.x_train), torch.tensor(data.y_train).long()
+    theirs, module = timed(partial(fit, x, y, [256, 128], 0.5, 0.1, 12, BATCH, 0.12 / 28))
+    peer = {"dataset": "fashion_mnist", "model": save_torch(module, data.classes, SCRATCH / "torch.npz")}
+    print(f"  torch's own network: {_accuracies(advcli.run(peer | {'epsilon': 0.1}), 0.1)}")
+    for name, epsilon in PAPERS:
+        run, seconds = _hardened(name, epsilon, MLP, {})
+        report(f"{name} at {epsilon}", seconds, theirs, "torch, PGD-10", _accuracies(run, epsilon))
 
-    def accuracy(file):
-        labels, keys = np.array(data.classes)[data.y_test], {"attack": ["pgd", "auto"], "certify": "none"}
-        run = advcli.evaluate(file, data.x_test, labels, epsilon=0.1, **UNIT_BOX, **keys)
-        return f"{run.accuracy(0):.3f} clean, {run.accuracy(0.1, 'pgd'):.3f} under pgd, {run.accuracy(0.1):.3f} worst"
 
-    print(f"  ours at ε = 0.1: {accuracy(path)}")
-    for name, peak in (("Adam's defaults", None), ("our learning rates", 0.12 / 28)):
-        theirs, module = timed(partial(fit, x, y, [256, 128], 0.5, 0.1, EPOCHS, BATCH, peak))
-        save_torch(module, data.classes, SCRATCH / "torch.npz")
-        report(f"{EPOCHS} epochs", times["train"], theirs, f"torch, PGD-10, {name}", accuracy(SCRATCH / "torch.npz"))
+def wider():
+    """What more units and more epochs reach."""
+    for name, epsilon in PAPERS:
+        run, seconds = _hardened(name, epsilon, MLP | {"hidden": [1024, 512]}, {"epochs": 30})
+        print(f"  {name} at {epsilon}: {seconds:.0f} s. {_accuracies(run, epsilon)}", flush=True)
+
+
+def _hardened(name, epsilon, model, settings):
+    spec = {"dataset": name, "model": model, "epsilon": epsilon, "alpha": 0.5, "attack": "auto"}
+    run = advcli.run(spec | {"train": {"epsilon": epsilon, **settings}}, out=SCRATCH / "hardening", cache=False)
+    return run, timings(run.folder)["train"]
+
+
+def _accuracies(run, epsilon):
+    clean, worst, certified = run.accuracy(0), run.accuracy(epsilon), run.accuracy(epsilon, "certified")
+    return f"{clean:.2%} clean, {worst:.2%} worst, {certified:.2%} certified."

@@ -71,8 +71,9 @@ def _against(adversary: Adversary, plain: Recipe) -> Recipe:
         return replace(recipe, steps=10)
     hidden_layers = len(recipe.widths) - 2
     in_a_box = isinstance(adversary.threat.norm, Linf)
-    if in_a_box and hidden_layers:
+    if in_a_box and hidden_layers and recipe.widths[0] >= 32:
         # Intervals over a box grow with Σ |w|, and Adam's noise keeps weights from 0. On v |v| it fades near 0.
+        # With few inputs the noise adds up to little, and the large weights' longer steps only overfit.
         recipe = replace(recipe, signed_squares=True, learning_rate=0.025 * _for_depth(recipe.widths))
     if adversary.loss == "interval" and hidden_layers:
         return replace(recipe, interval_share=1.0)

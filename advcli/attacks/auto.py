@@ -12,7 +12,7 @@ import numpy as np
 
 from advcli.arrays import Flags, Floats, Ints, safe_divide, slices
 from advcli.attacks.ascent import NEAR_BOUNDARY, Step, ascend_until_success, frank_wolfe_update, projected_update
-from advcli.attacks.greedy import add_best_change
+from advcli.attacks.greedy import greedy_search
 from advcli.attacks.objectives import Objective
 from advcli.attacks.random_search import FEW_FEATURES, random_search
 from advcli.attacks.schedule import BISECTION_STEPS, FOR_MASKED_GRADIENTS, RIVALS, USUAL, Round, shrinking
@@ -35,9 +35,6 @@ PROBE_FROM_RANDOM = shrinking(projected_update, 14, 2, 0.1)
 
 MOST_SHORTLISTED = 100
 
-GREEDY_PRODUCTS = 4_000_000
-"""Changes × weights for one row's greedy step. That is every change on a typical table, and about a gradient attack."""
-
 
 def run(attack: Attack, problem: RobustnessProblem, rng: np.random.Generator) -> AttackResult:
     problem = replace(problem, network=problem.network.without_last_activation())
@@ -49,7 +46,7 @@ def run(attack: Attack, problem: RobustnessProblem, rng: np.random.Generator) ->
     if problem.threat.features <= FEW_FEATURES:
         random_search(referee, rng)
     if not problem.threat.norm.convex:
-        _greedy_search(referee, rng)
+        greedy_search(referee, rng)
     if problem.network.saturates or _gradients_look_masked(referee, rng):
         _search(referee, FOR_MASKED_GRADIENTS, rng)
     return AttackResult(referee, count_unbroken(problem.grid, referee.broken_at))
@@ -64,21 +61,6 @@ def _search(referee: Referee, rounds: Sequence[Round], rng: np.random.Generator)
         return broken
 
     find_smallest_break(referee, np.arange(len(referee.broken_at)), partial(warm_start.resume, BISECTION_STEPS), strong)
-
-
-def _greedy_search(referee: Referee, rng: np.random.Generator) -> None:
-    """Add changes until each row breaks, or has as many as its known break. Of very many, a sample is tried."""
-    problem, grid = referee.problem, referee.problem.grid
-    most = max(GREEDY_PRODUCTS // problem.network.size, 32)
-    rows, u = np.arange(len(problem.labels)), np.zeros_like(referee.moves)
-    for count in range(1, int(min(grid[-1], problem.threat.columns.max() + 1)) + 1):
-        radius = grid[np.searchsorted(grid, count)]
-        if not len(rows := rows[referee.broken_at[rows] > radius]):
-            break
-        radii, perturbed = np.full(len(rows), radius), problem.perturbed.take(rows)
-        region, objective = problem.region(rows, radii), Objective(away_from=problem.labels[rows])
-        u[rows] = add_best_change(perturbed, objective, problem.threat, region, u[rows], rng, most)
-        referee.submit(rows, radii, region, u[rows], objective.lead(perturbed.trace(u[rows]).scores) >= -NEAR_BOUNDARY)
 
 
 def _gradients_look_masked(referee: Referee, rng: np.random.Generator) -> bool:

@@ -7,18 +7,66 @@ hardened against the gradient's choice learns to make use of that.
 import numpy as np
 
 from advcli.arrays import Floats, Ints, positive_part, slices
+from advcli.attacks.ascent import NEAR_BOUNDARY
 from advcli.attacks.objectives import Objective
 from advcli.robustness.perturbed import PerturbedNetwork
+from advcli.robustness.referee import Referee
+from advcli.robustness.search import next_below, undecided
 from advcli.threat.region import Region
 from advcli.threat.threat import Threat
 
 SHARES = (1, -1, 0.4, -0.4, 0.15, -0.15)
-"""How far a number is tried towards each end of its room. The worst value of a hardened network often lies inside."""
+"""How far a number is tried towards each end of its room. A hardened network is often weakest inside, so the
+inner shares are drawn afresh each time, from half to twice these."""
 
 BATCH_VALUES = 400_000
 
+STEP_PRODUCTS = 4_000_000
+"""Changes × weights for one row's step. That is every change on a typical table; of more, a sample is tried."""
 
-def count_changes(threat: Threat) -> int:
+MOST_RESTARTS = 12
+MOST_SWAPS = 4
+WORTHWHILE_SHARE = 0.002
+"""Restarts go on while each breaks this share of the rows sooner."""
+
+
+def greedy_search(referee: Referee, rng: np.random.Generator) -> None:
+    """Add changes from the clean row. Then, just below each row's break, swap changes from random starts."""
+    problem, grid, columns = referee.problem, referee.problem.grid, referee.problem.threat.columns
+    rows: Ints = np.arange(len(problem.labels))
+    u = np.zeros_like(referee.moves)
+    for count in range(1, int(min(grid[-1], columns.max() + 1)) + 1):
+        radius = grid[np.searchsorted(grid, count)]
+        rows = rows[referee.broken_at[rows] > radius]
+        u[rows] = _step(referee, rows, np.full(len(rows), radius), u[rows], rng)
+
+    for _ in range(MOST_RESTARTS):
+        before, rows = referee.broken_at.copy(), undecided(grid, 0, referee.broken_at)
+        if not len(rows):
+            break
+        radii = next_below(grid, before[rows])
+        u = problem.region(rows, radii - 1).sample(rng)
+        for _ in range(MOST_SWAPS):
+            u = _step(referee, rows, radii, u, rng)
+            left = referee.broken_at[rows] > radii
+            rows, radii, u = rows[left], radii[left], u[left]
+            u *= columns != columns[(rng.random(u.shape, np.float32) * (u != 0)).argmax(axis=1), None]
+        if np.mean(referee.broken_at < before) < WORTHWHILE_SHARE:
+            break
+
+
+def _step(referee: Referee, rows: Ints, radii: Floats, u: Floats, rng: np.random.Generator) -> Floats:
+    if not len(rows):
+        return u
+    problem, most = referee.problem, max(STEP_PRODUCTS // referee.problem.network.size, 32)
+    perturbed, objective = problem.perturbed.take(rows), Objective(away_from=problem.labels[rows])
+    region = problem.region(rows, radii)
+    u = add_best_change(perturbed, objective, problem.threat, region, u, rng, most)
+    referee.submit(rows, radii, region, u, objective.lead(perturbed.trace(u).scores) >= -NEAR_BOUNDARY)
+    return u
+
+
+def _count_changes(threat: Threat) -> int:
     numbers = len(threat.movable)
     return len(SHARES) * (int(threat.columns[:numbers].max()) + 1) + threat.features - numbers
 
@@ -59,12 +107,13 @@ def _changes(threat: Threat, rng: np.random.Generator, most: int) -> tuple[Ints,
 
     A pixel's channels go their own ways. A category's entry rises, and of all the others only the row's own can fall.
     """
-    numbers, total = len(threat.movable), count_changes(threat)
+    numbers, total = len(threat.movable), _count_changes(threat)
     chosen = rng.choice(total, min(total, most), replace=False)
     entry = chosen + threat.features - total  # The categories come last, as in a move.
     is_number = entry < numbers
     pixel, share = np.divmod(chosen, len(SHARES))
-    of_numbers = np.take(SHARES, share)[:, None] * rng.choice([-1, 1], threat.features)
+    shares = np.take(SHARES, share) * np.where(share < 2, 1, rng.uniform(0.5, 2, len(share)))
+    of_numbers = shares[:, None] * rng.choice([-1, 1], threat.features)
     towards = np.where(is_number[:, None], of_numbers, 2 * (np.arange(threat.features) == entry[:, None]) - 1)
     entry = np.where(is_number, 0, entry)
     return np.where(is_number, pixel, threat.columns[entry]), entry, towards.astype(np.float32)

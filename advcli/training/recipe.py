@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from advcli.models.activations import ACTIVATIONS
 from advcli.threat.norms.linf import Linf
 from advcli.training.objective import Adversary, Settings, TrainingRows
 
@@ -66,7 +67,9 @@ def _against(adversary: Adversary, plain: Recipe) -> Recipe:
     # Met at once, a large ε drives a network to predict one class, or to hide its gradients. The loss grows with the
     # ramp, so Adam must forget the earlier gradients' size sooner than usual. Centring lets it move a weight to 0
     # without upsetting the bias, and adds 14 points of proved accuracy on MNIST at 0.3.
-    recipe = replace(plain, ramp=0.25, second_decay=0.95, centred=True, learning_rate=2 * plain.learning_rate)
+    recipe = replace(plain, ramp=0.25, second_decay=0.95, centred=True)
+    if not ACTIVATIONS[plain.activation].saturates:  # Where units can saturate, longer steps learn to mask gradients.
+        recipe = replace(recipe, learning_rate=2 * plain.learning_rate)
     if adversary.loss in ("pgd", "trades"):
         return replace(recipe, steps=10)
     hidden_layers = len(recipe.widths) - 2

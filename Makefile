@@ -6,7 +6,7 @@ LOWEST := .venv-lowest
 
 # These need no download, and `make regress` holds them to the tables in results/.
 OFFLINE := quickstart one-step-2 one-step-10 alpha exact loans
-MNIST := mnist mnist-3v7 mnist-softmax mnist-fgsm-training mnist-iterative
+DOWNLOADED := mnist mnist-3v7 mnist-softmax mnist-fgsm-training mnist-iterative mnist-alpha defences
 
 .PHONY: run test test-lowest lint experiments regress bench clean
 
@@ -25,7 +25,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 
 experiments: $(VENV)/.dev experiments/loans/model.skops
-	$(BIN)/advcli run --quiet $(foreach name,$(OFFLINE) $(MNIST),experiments/$(name).yaml)
+	$(BIN)/advcli run --quiet $(foreach name,$(OFFLINE) $(DOWNLOADED),experiments/$(name).yaml)
 	PATH="$(abspath $(BIN)):$$PATH" sh experiments/sweep.sh results/sweep
 
 # Training rounds differently on other processors, so an MLP's curve may move by a few rows.

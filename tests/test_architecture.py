@@ -17,7 +17,7 @@ LAYERS = [
 MODULE_NAME = re.compile(rf"(advcli\.|\.\.+)({'|'.join(LAYERS)})(\.\w+)*")
 ALGORITHMS = {"attacks", "certify", "training"}
 NUMERICS = {"threat", "robustness", *ALGORITHMS}
-TRAINING_MAY_USE = ("advcli.attacks.ascent.", "advcli.attacks.objectives.")
+TRAINING_MAY_USE = ("advcli.attacks.ascent.", "advcli.attacks.greedy.", "advcli.attacks.objectives.")
 
 
 def imported_names(source, package):

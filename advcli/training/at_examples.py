@@ -2,12 +2,18 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from advcli.arrays import Floats
 from advcli.attacks.ascent import TOTAL_STEP, Step, ascend
+from advcli.attacks.greedy import add_best_change
 from advcli.attacks.objectives import Objective
 from advcli.models.network import Network
 from advcli.training import interval
 from advcli.training.batch import AttackedBatch, backpropagate, joined
+
+TRIED_CHANGES = 32
+"""Under L0, for each batch. A change that fools the network comes up often enough to be trained away."""
 
 
 def fgsm(batch: AttackedBatch) -> Floats:
@@ -30,7 +36,18 @@ def shrinking_steps(batch: AttackedBatch) -> Floats:
     count = batch.recipe.steps if batch.ramp == 1 else min(batch.recipe.steps, 2)
     last = 0.6 if discrete else 0.3  # A step of less than half the way changes no category.
     steps = [Step(share=last ** (done / max(count - 1, 1))) for done in range(count)]
-    return ascend(batch.perturbed, _objective(batch), batch.region, None, steps)
+    u = ascend(batch.perturbed, _objective(batch), batch.region, None, steps)
+    return u if batch.region.norm.convex else _or_greedy(batch, u)
+
+
+def _or_greedy(batch: AttackedBatch, u: Floats) -> Floats:
+    """Each row's stronger of u and of changes chosen by their scores. Against u alone, a network hides its slopes."""
+    perturbed, objective, threat = batch.perturbed, _objective(batch), batch.adversary.threat
+    greedy = batch.region.origin()
+    for _ in range(min(int(batch.adversary.epsilon), batch.recipe.steps)):
+        greedy = add_best_change(perturbed, objective, threat, batch.region, greedy, batch.rng, TRIED_CHANGES)
+    leads = [objective.lead(perturbed.trace(each).scores) for each in (u, greedy)]
+    return np.where((leads[1] > leads[0])[:, None], greedy, u)
 
 
 def _objective(batch: AttackedBatch) -> Objective:

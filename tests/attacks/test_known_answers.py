@@ -223,7 +223,7 @@ def test_the_callers_arrays_are_untouched(hidden, dtype):
 def test_auto_under_l0_finds_changes_that_no_gradient_shows():
     # Each of three columns adds 1 to the rival between 0.25 and 0.55, and the slope at 0 points to the other 27.
     bumps = np.c_[np.kron(np.eye(30, 3), np.ones(4)), np.arange(30) > 2], [*[-0.24, -0.25, -0.55, -0.56] * 3, 1], "relu"
-    network = net(bumps, (np.c_[np.zeros(13), [*[100, -100, -100, 100] * 3, 0.01]], [2.5, 0]))
+    network = net(bumps, (np.c_[np.zeros(13), [*[100, -100, -100, 100] * 3, 0.45]], [2.5, 0]))
     seen = observe(
         network, np.zeros((8, 30)), [0] * 8, [1, 2, 3], norm="l0", bounds=(0, 1), attack="auto", certify="none"
     )

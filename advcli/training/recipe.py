@@ -68,11 +68,12 @@ def _against(adversary: Adversary, plain: Recipe) -> Recipe:
     # ramp, so Adam must forget the earlier gradients' size sooner than usual. Centring lets it move a weight to 0
     # without upsetting the bias, and adds 14 points of proved accuracy on MNIST at 0.3.
     recipe = replace(plain, ramp=0.25, second_decay=0.95, centred=True)
-    if not ACTIVATIONS[plain.activation].saturates:  # Where units can saturate, longer steps learn to mask gradients.
-        recipe = replace(recipe, learning_rate=2 * plain.learning_rate)
+    hidden_layers = len(recipe.widths) - 2
+    # The adversarial loss needs longer steps. With them, stacked units that can saturate learn to mask gradients.
+    longer = 2 if not ACTIVATIONS[plain.activation].saturates else 1.5 if hidden_layers == 1 else 1
+    recipe = replace(recipe, learning_rate=longer * plain.learning_rate)
     if adversary.loss in ("pgd", "trades"):
         return replace(recipe, steps=10)
-    hidden_layers = len(recipe.widths) - 2
     in_a_box = isinstance(adversary.threat.norm, Linf)
     if in_a_box and hidden_layers and recipe.widths[0] >= 32:
         # Intervals over a box grow with Σ |w|, and Adam's noise keeps weights from 0. On v |v| it fades near 0.

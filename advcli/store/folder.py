@@ -10,9 +10,10 @@ from typing import Any
 
 from advcli.classes import class_checks
 from advcli.errors import InputError
-from advcli.results import FORMAT, Cell, Record, SelfCheck, accuracy_columns, cell_of, grouped
+from advcli.results import FORMAT, Cell, CellSummary, Record, SelfCheck, Successes, accuracy_columns, cell_of, grouped
 from advcli.store.manifest import Manifest
 from advcli.store.read_csv import RESTORE, StoredRow, counts_digest, read_records, read_rows
+from advcli.store.summaries import curve_summary, read_successes, read_summary
 from advcli.store.swap import RUN_JSON, locked
 
 Curves = dict[Cell, dict[float, Record]]
@@ -59,6 +60,22 @@ class ResultFolder(Manifest):
         if "checks" in self.run:
             return [SelfCheck(**check) for check in self.run["checks"]]
         return class_checks(self.class_records)
+
+    @property
+    def summaries(self) -> tuple[CellSummary, ...]:
+        """Format 1 kept none, but most of a summary follows from the curves."""
+        if "summaries" in self.run:
+            return tuple(map(read_summary, self.run["summaries"]))
+        return tuple(map(self._summary_from_curves, self.worst))
+
+    @property
+    def successes(self) -> tuple[Successes, ...]:
+        return tuple(map(read_successes, self.run.get("successes", ())))
+
+    def _summary_from_curves(self, cell: Cell) -> CellSummary:
+        curves = self.worst[cell], self.certified.get(cell, {})
+        worst, certified = ([record["correct"] for record in curve.values()] for curve in curves)
+        return curve_summary(cell, self.worst[cell][0]["rows"], list(self.worst[cell]), worst, certified)
 
     def _curves(self, method: str) -> Curves:
         cells = grouped((record for record in self.records if record["method"] == method), cell_of)

@@ -10,6 +10,7 @@ from typing import Any
 
 from advcli.results import CELL, FORMAT, ColumnUnit, Results, grouped
 from advcli.store.read_csv import counts_digest
+from advcli.store.summaries import stored_summaries
 from advcli.store.swap import RUN_JSON, content_digest, digest_when_written
 
 TIMINGS = "timings.json"
@@ -27,7 +28,7 @@ def run_summary(results: Results) -> dict[str, Any]:
         "unit": results.unit,
         "checks": [vars(check) for check in results.self_checks],
         "columns": list(map(_column, results.columns)),
-        **{key: value for key, value in optional.items() if value},
+        **{key: value for key, value in (optional | stored_summaries(results)).items() if value},
         "classes": [
             dict(zip(_CLASS_CURVE, key, strict=True), correct=[point["correct"] for point in points])
             for key, points in curves.items()

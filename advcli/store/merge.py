@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from advcli.results import ColumnUnit, Record, Results, SelfCheck, cell_of
+from advcli.results import ColumnUnit, Results, SelfCheck, cell_of
 from advcli.store.folder import ResultFolder, read_folder
 
 Settings = dict[str, Any]
@@ -21,7 +21,18 @@ _LABELS = (
 )
 
 
-def merge(folders: Sequence[Path]) -> Results:
+@dataclass(frozen=True)
+class MergedResults(Results):
+    """Two runs can have the same cell, so what is known of a cell beyond its records stays with its run."""
+
+    runs: tuple[Results, ...] = ()
+
+
+def runs_of(results: Results) -> tuple[Results, ...]:
+    return results.runs if isinstance(results, MergedResults) else (results,)
+
+
+def merge(folders: Sequence[Path]) -> MergedResults:
     """All the folders' records, each with a key for whatever differed between the runs."""
     distinct = {os.path.realpath(folder): folder for folder in folders}
     runs = [read_folder(folder) for folder in distinct.values()]
@@ -34,13 +45,9 @@ def merge(folders: Sequence[Path]) -> Results:
     ]
     varying = _varying(runs, specs, settings)
 
-    records: list[Record] = []
-    class_records: list[Record] = []
-    checks, notices = [], []
+    parts, checks, notices = [], [], []
     for run, spec, own in zip(runs, specs, settings, strict=True):
-        columns = {key: own.get(key) for key in varying}
-        records += [record | columns for record in run.records]
-        class_records += [record | columns for record in run.class_records]
+        parts.append(_results(run, own["run"], {key: own.get(key) for key in varying}))
         source = f"{own['run']}: " if len(runs) > 1 else ""
         checks += [SelfCheck(source + check.text, check.undermines) for check in run.self_checks]
         if not run.class_records:
@@ -52,19 +59,34 @@ def merge(folders: Sequence[Path]) -> Results:
     if len(units) > 1:
         notices.append(f"ε is not comparable between these runs, which measure it in {' and in '.join(units)}")
     names = list(dict.fromkeys(str(run.run.get("name", run.path.name)) for run in runs))
-    attackers = {tuple(run.run.get("attackers", ())) for run in runs}
-    return Results(
+    attackers = {part.attackers for part in parts}
+    return MergedResults(
         name=", ".join(names) if len(names) <= 3 else f"{len(runs)} runs",
         unit=units[0] if len(units) == 1 else "each run's own unit",
-        records=tuple(records),
+        records=tuple(record for part in parts for record in part.records),
         self_checks=tuple(checks),
         notices=tuple(notices),
-        class_records=tuple(class_records),
+        class_records=tuple(record for part in parts for record in part.class_records),
         columns=_shared_columns(measured, "threat", "columns"),
         varying=varying,
         l0_unit=" or ".join(sorted({run.run["l0_unit"] for run in counted})),
         l0_columns=_shared_columns(counted, "l0_threat", "l0_columns"),
         attackers=attackers.pop() if len(attackers) == 1 else (),
+        runs=tuple(parts),
+    )
+
+
+def _results(run: ResultFolder, name: str, columns: Settings) -> Results:
+    return Results(
+        name=name,
+        unit=run.run["unit"],
+        records=tuple(record | columns for record in run.records),
+        overviews=run.summaries,
+        spec=(run.file("spec.yaml") or b"").decode(),
+        class_records=tuple(record | columns for record in run.class_records),
+        l0_unit=run.run.get("l0_unit", ""),
+        attackers=tuple(run.run.get("attackers", ())),
+        successes=run.successes,
     )
 
 

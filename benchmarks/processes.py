@@ -1,5 +1,6 @@
 """Whole processes, imports included; and reading a CSV."""
 
+import json
 import subprocess
 import sys
 from functools import partial
@@ -21,13 +22,10 @@ def seconds(*command, repeats=3):
 
 
 def quickstart():
-    from advcli.training.adam import Recipe  # Here, so that the other rows also run on 0.1.0.
-
     command = (*ADVCLI, "run", QUICKSTART, "--no-cache", "--out")
     with_bounds = seconds(*command, SCRATCH / "quickstart-bounds", *BOUNDS)
     by_default = seconds(*command, SCRATCH / "quickstart")
-    recipe, rows = Recipe((64,), "relu"), 1347
-    epochs = recipe.updates(rows) // -(-rows // recipe.batch_rows(rows))
+    epochs = json.loads((SCRATCH / "quickstart/run.json").read_text())["training"][-1]["epochs"]
     theirs = seconds(sys.executable, "-m", "benchmarks.quickstart_torch", SCRATCH, str(epochs))
     for certify, ours in (("bounds", with_bounds), ("auto", by_default)):
         report(f"the six-line spec, {epochs} epochs, certify: {certify}", ours, theirs, "torch and Foolbox")

@@ -14,8 +14,9 @@ from advcli.robustness.problem import RobustnessProblem
 from advcli.threat.norms import NORMS
 from advcli.threat.rules import ColumnRules
 from advcli.threat.threat import Threat
-from advcli.training.adam import Recipe, train
+from advcli.training.adam import train
 from advcli.training.objective import Adversary, TrainingRows
+from advcli.training.recipe import choose_recipe
 from benchmarks.common import dataset, matrix_rate, network, rows_for, sweep, timed
 
 PIXELS, ROWS, STEPS = 784, 500, 20
@@ -63,13 +64,16 @@ def _proof_loops():
 
 def _training_loops():
     net, data, count = network("plain"), dataset("fashion_mnist"), 25_600
-    rows = TrainingRows(data.x_train[:count], data.y_train[:count], 10, np.zeros(PIXELS), np.ones(PIXELS))
-    recipe = Recipe((256, 128), "relu", epochs=1)
+    rows = TrainingRows(data.x_train[:count], data.y_train[:count], np.ones(10), np.zeros(PIXELS), np.ones(PIXELS))
     forward = 2 * net.size
     update = 3 * forward - 2 * net.layers[0].weight.size  # No gradient is carried to the input.
-    yield "training", update * count, partial(train, rows, recipe, None, 0)
-    adversary = Adversary(0.5, _threat("linf"), 0.1)
-    yield "adversarial training", (2 * update + 6 * forward) * count, partial(train, rows, recipe, adversary, 0)
+    hardening = 4 * update + 5 * forward  # Clean and attacked rows, the intervals' centres and widths, and the attack.
+    for name, flop, adversary in (
+        ("training", update, None),
+        ("adversarial training", hardening, Adversary(0.5, _threat("linf"), 0.1)),
+    ):
+        recipe = choose_recipe(rows, (256, 128), "relu", adversary, {"epochs": 1})
+        yield name, flop * count, partial(train, rows, recipe, adversary, 0)
 
 
 def rates():

@@ -43,7 +43,7 @@ def hardening():
 def wider():
     """What more units and more epochs reach."""
     for name, epsilon in PAPERS:
-        run, seconds = _hardened(name, epsilon, MLP | {"hidden": [1024, 512]}, {"epochs": 30})
+        run, seconds = _hardened(name, epsilon, MLP | {"hidden": [512, 256]}, {"epochs": 30})
         print(f"  {name} at {epsilon}: {seconds:.0f} s. {_accuracies(run, epsilon)}", flush=True)
 
 

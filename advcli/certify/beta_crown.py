@@ -51,13 +51,13 @@ class Nodes(NamedTuple):
 
     function: Ints
     bound: Floats
-    side: Floats  # 1 if forced on, −1 if forced off, and otherwise 0.
+    side: Ints  # 1 if forced on, −1 if forced off, and otherwise 0.
     slope: Floats
     multiplier: Floats
     trend: Floats  # A decayed sum of the z that tuning has met.
 
     def take(self, chosen: Ints | slice) -> "Nodes":
-        return Nodes(self.function[chosen], *(array[chosen] for array in self[1:]))
+        return Nodes._make(array[chosen] for array in self)
 
 
 class Frontier(NamedTuple):
@@ -84,7 +84,8 @@ def decaying_rates(steps: int, first: float = 1.0) -> list[float]:
 def roots(layers: list[LayerBounds], functions: Functions) -> Nodes:
     slope = np.concatenate([layer.lines.lower_slope[functions.row] for layer in layers], axis=1)
     bound = np.full(len(slope), np.inf, slope.dtype)
-    return Nodes(np.arange(len(slope)), bound, np.zeros_like(slope), slope, np.zeros_like(slope), np.zeros_like(slope))
+    side = np.zeros(slope.shape, np.int8)
+    return Nodes(np.arange(len(slope)), bound, side, slope, np.zeros_like(slope), np.zeros_like(slope))
 
 
 def tune(
@@ -135,9 +136,8 @@ def _tune_batch(
         points += (values - points) / (step + 1)
 
         unclosed = np.flatnonzero(~(bound < targets[function]))
-        if len(unclosed) < (0.7 if step < len(rates) - 1 else 1) * len(
-            bound
-        ):  # Gathering costs about a third of a step.
+        # Gathering costs about a third of a step, and at the last step only half of one is left to save.
+        if len(unclosed) < (0.7 if step < len(rates) - 1 else 0.3) * len(bound):
             function, bound, values, points = function[unclosed], bound[unclosed], values[unclosed], points[unclosed]
             region = region.take(unclosed)
             for layer in batch:
@@ -150,10 +150,14 @@ def _tune_batch(
             values = z if layer is batch[-1] else layer.along_lines(z)
             layer.descend(z, rate)
 
+    unclosed = np.flatnonzero(~(bound < targets[function]))
     state = [(layer.side, layer.slope, layer.multiplier, layer.trend, layer.looseness()) for layer in batch]
-    side, slope, multiplier, trend, looseness = (np.concatenate(each, axis=1) for each in zip(*state, strict=True))
-    loosest = np.c_[np.zeros(len(bound), looseness.dtype), looseness].argmax(axis=1) - 1
-    return Frontier(Nodes(function, bound, side, slope, multiplier, trend), loosest, points)
+    side, slope, multiplier, trend, looseness = (
+        np.concatenate([array.take(unclosed, axis=0) for array in each], axis=1) for each in zip(*state, strict=True)
+    )
+    loosest = np.c_[np.zeros(len(unclosed), looseness.dtype), looseness].argmax(axis=1) - 1
+    left = Nodes(function[unclosed], bound[unclosed], side.astype(np.int8), slope, multiplier, trend)
+    return Frontier(left, loosest, points[unclosed])
 
 
 class _TunedLayer:
@@ -162,14 +166,16 @@ class _TunedLayer:
     def __init__(self, bounds: LayerBounds, rows: Ints, nodes: Nodes, end: int) -> None:
         own = slice(end - len(bounds.weight), end)
         self.weight, self.leak = bounds.weight, bounds.leak
-        self.side = nodes.side[:, own].copy()
+        self.side = nodes.side[:, own].astype(bounds.low.dtype)
         self.slope = nodes.slope[:, own].copy()
         self.multiplier = nodes.multiplier[:, own].copy()
 
-        low, high, free = bounds.low[rows], bounds.high[rows], self.side == 0
-        self.unstable = ((low < 0) & (high > 0) & free).astype(low.dtype)
-        self.width = high - low
-        self.inverse_width = safe_divide(1 / FULL_STEP_AT, self.width)
+        # Many nodes share a row, so what depends on the row alone is worked out first.
+        distinct, shared = np.unique(rows, return_inverse=True)
+        low, high, free = bounds.low[distinct], bounds.high[distinct], 1 - np.abs(self.side)
+        self.unstable = ((low < 0) & (high > 0)).astype(low.dtype)[shared] * free
+        self.width = (high - low)[shared]
+        self.inverse_width = safe_divide(1 / FULL_STEP_AT, high - low)[shared]
         self.upper_slope = bounds.lines.upper_slope[rows] * free + (self.side > 0)
         self.upper_offset = bounds.lines.upper_offset[rows] * free
         if self.leak is not None:
@@ -179,12 +185,11 @@ class _TunedLayer:
 
         # Shifting a forced unit's bias to its side pays the multiplier's error. A coefficient pays for that shift,
         # and for a slope that is tuned or forced to be as steep as 1, which `output_error` does not allow for.
-        input_error = bounds.input_error[rows]
-        self.bias = bounds.bias[rows] + input_error * self.side
-        self.error = bounds.output_error[rows] + 2 * input_error * (high > 0)
+        self.bias = bounds.bias[rows] + bounds.input_error[rows] * self.side
+        self.error = (bounds.output_error[distinct] + 2 * bounds.input_error[distinct] * (high > 0))[shared]
 
-        self.trend = nodes.trend[:, own]
-        self.positive = self.multiplier_step = np.zeros_like(low)
+        self.trend = nodes.trend[:, own].copy()
+        self.positive = self.multiplier_step = np.zeros_like(self.side)
 
     def keep(self, chosen: Ints) -> None:
         vars(self).update({name: array[chosen] for name, array in vars(self).items() if name not in ("weight", "leak")})
@@ -210,12 +215,19 @@ class _TunedLayer:
         return np.asarray(lower + (z * self.upper_slope + self.upper_offset - lower) * (self.positive > 0))
 
     def descend(self, z: Floats, rate: float) -> None:
-        self.trend = MOMENTUM * self.trend + z
-        direction = np.clip(self.trend * self.inverse_width, -1, 1)
-        self.slope += (SLOPE_STEP * rate) * direction * self.unstable
-        np.clip(self.slope, 0 if self.leak is None else self.leak, 1, out=self.slope)
+        """In place, since a new array costs about as much as the arithmetic on it."""
+        self.trend *= MOMENTUM
+        self.trend += z
+        direction = self.trend * self.inverse_width
+        direction.clip(-1, 1, out=direction)
+        direction *= rate
+        self.slope += SLOPE_STEP * direction * self.unstable
+        self.slope.clip(0 if self.leak is None else self.leak, 1, out=self.slope)
         direction *= self.multiplier_step
-        self.multiplier = self.side * positive_part(self.side * self.multiplier - rate * direction)
+        self.multiplier *= self.side
+        self.multiplier -= direction
+        self.multiplier.clip(0, np.inf, out=self.multiplier)
+        self.multiplier *= self.side
 
     def looseness(self) -> Floats:
         """What each unit's upper line adds to the bound. Every unstable unit gets a little, so that it has its turn."""

@@ -11,7 +11,7 @@ from advcli.certify.layer_bounds import LayerBounds, ProofLayer
 
 # Seconds in a forward and a backward pass, fitted to networks of 64 to 500 hidden units.
 FOR_EACH_WEIGHT = 4e-11
-FOR_EACH_UNIT = 7e-9
+FOR_EACH_UNIT = 6e-9
 FOR_EACH_FEATURE = 2.5e-9
 FOR_EACH_CALL = 7e-5  # Python's own time, for each layer of a batch.
 FOR_EACH_GAIN = 4e-9  # Of a column on a unit, where columns are chosen.

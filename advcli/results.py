@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
@@ -169,6 +169,34 @@ class Successes:
 
 
 @dataclass(frozen=True)
+class Distances:
+    """The smallest breaking ε of a cell's `rows` that attack and are right when clean.
+
+    `percentiles` has the 1st to the 100th for each attack, for `worst` (the closest example) and for `certified` (the
+    proved bound). A row with no example counts as +∞.
+    """
+
+    cell: Cell
+    rows: int
+    percentiles: Mapping[str, tuple[float, ...]]
+    settled: int  # The rows whose two values are within 1% of each other.
+
+    def median(self, method: str = "worst") -> float:
+        return self.percentiles[method][49]
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """How many of the test `rows` the `target` still gets right, on the examples that were made on the `source`."""
+
+    source: Cell
+    target: Cell
+    attack: str
+    rows: int
+    correct: Mapping[float, int]  # At each ε.
+
+
+@dataclass(frozen=True)
 class Results:
     name: str
     unit: str  # What ε is measured in, such as "standard deviations".
@@ -186,6 +214,8 @@ class Results:
     l0_columns: tuple[ColumnUnit, ...] = ()
     attackers: tuple[str, ...] = ()  # The classes whose rows attack, unless all do.
     successes: tuple[Successes, ...] = ()
+    distances: tuple[Distances, ...] = ()
+    transfers: tuple[Transfer, ...] = ()
 
     def unit_of(self, norm: str) -> str:
         return (self.l0_unit or self.unit) if norm == "l0" else self.unit
@@ -253,6 +283,7 @@ class RowResults:
     samples: tuple[Example, ...] = ()
     plane: DecisionBoundary | None = None
     changes: tuple[FeatureChange, ...] = ()  # In place of `samples` and `plane`, where the rows are private.
+    distances: Mapping[str, Floats] = field(default_factory=dict)  # By their columns in rows.csv.
 
 
 @dataclass(frozen=True)

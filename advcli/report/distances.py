@@ -1,0 +1,39 @@
+"""The median of each model's smallest breaking ε, as a table."""
+
+import math
+import statistics
+from collections.abc import Sequence
+
+from advcli.report.curves import ModelCurves, by_norm
+from advcli.report.tables import MAX_ROWS, Row, TextTable
+from advcli.report.text import left_out, number, percent, plain, shorten
+from advcli.results import Distances, Results
+
+_BRACKET = {"worst": "closest example", "certified": "proved at least"}
+
+
+def distance_tables(results: Results, models: Sequence[ModelCurves]) -> list[TextTable]:
+    found = {each.cell: each for each in results.distances}
+    tables = []
+    for norm, group in by_norm(model for model in models if found.keys() >= set(model.cells)).items():
+        rows: list[Row] = []
+        for model in group[:MAX_ROWS]:
+            rows += [(model.label,), *_lines([found[cell] for cell in model.cells])]
+        notes = ["Among the rows that attack and are right when clean. A dash: too few of them were broken."]
+        if len(group[0].cells) > 1:
+            notes.append("The mean over the seeds.")
+        title = f"{norm} smallest ε that breaks a row, in {plain(results.unit_of(group[0].cell.norm))}"
+        header = "method", "lower quartile", "median", "upper quartile", "% within 1%"
+        tables.append(TextTable(title, header, rows, notes + left_out(MAX_ROWS, len(group), "models")))
+    return tables
+
+
+def _lines(seeds: Sequence[Distances]) -> list[Row]:
+    lines: list[Row] = []
+    for method in seeds[0].percentiles:
+        quartiles = [statistics.fmean(each.percentiles[method][at - 1] for each in seeds) for at in (25, 50, 75)]
+        settled = statistics.fmean(each.settled / each.rows for each in seeds)
+        cells = [number(value) if math.isfinite(value) else "–" for value in quartiles]
+        name = _BRACKET.get(method) or shorten(plain(method), 200)
+        lines.append((name, *cells, percent(settled) if method == "certified" else ""))
+    return lines

@@ -1,0 +1,62 @@
+"""The distribution of the smallest breaking ε: a panel for each model, with a curve for each attack."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from advcli.report.curves import ModelCurves, by_norm
+from advcli.report.plots.figure import INK, Panel, Plot, Style, draw_panels, series_style
+from advcli.report.text import left_out, number
+from advcli.results import Distances, Results
+
+MAX_PANELS = 12
+MAX_ATTACKS = 12
+SHOWN_PERCENT = 95  # The axis ends where this share of the rows is broken, since the last few lie far out.
+
+_BRACKET: dict[str, tuple[str, Style]] = {
+    "worst": ("closest example", {"color": INK, "linewidth": 1.6}),
+    "certified": ("proved at least", {"color": INK, "linewidth": 1.1, "linestyle": "--"}),
+}
+
+
+def draw_distances(results: Results, models: Sequence[ModelCurves]) -> Plot | None:
+    """For the first seed. The panels of one norm share their axis."""
+    found = {each.cell: each for each in results.distances}
+    panels = []
+    for norm, group in by_norm(model for model in models if model.cells[0] in found).items():
+        stop = max(_last(found[model.cells[0]]) for model in group)
+        xlabel = f"{norm} ε, in {results.unit_of(group[0].cell.norm)}"
+        for model in group:
+            own = found[model.cells[0]]
+            legend = [(_label(own, method, name), style) for method, (name, style) in _styles(own).items()]
+            panels.append(Panel(model.label, xlabel, "rows broken within ε (%)", legend, partial(_draw, own, stop)))
+    return draw_panels(panels[:MAX_PANELS], left_out(MAX_PANELS, len(panels), "models")) if panels else None
+
+
+def _last(distances: Distances) -> float:
+    """A little past the closest examples, and past each attack's median."""
+    values = [*distances.percentiles["worst"][:SHOWN_PERCENT], *map(distances.median, _styles(distances))]
+    return 1.1 * max(filter(math.isfinite, values), default=1)
+
+
+def _styles(distances: Distances) -> dict[str, tuple[str, Style]]:
+    attacks = [method for method in distances.percentiles if method not in _BRACKET][:MAX_ATTACKS]
+    styles = {attack: (attack, series_style(at) | {"linewidth": 1.1}) for at, attack in enumerate(attacks)}
+    return styles | {method: each for method, each in _BRACKET.items() if method in distances.percentiles}
+
+
+def _label(distances: Distances, method: str, name: str) -> str:
+    median = distances.median(method)
+    return f"{name}: median {number(median, 3)}" if math.isfinite(median) else f"{name}: under half broken"
+
+
+def _draw(distances: Distances, stop: float, axes: Axes) -> None:
+    for method, (_, style) in _styles(distances).items():
+        radii = [0, *(min(radius, 2 * stop) for radius in distances.percentiles[method])]
+        axes.plot(radii, range(len(radii)), drawstyle="steps-post", markevery=(10, 20), **style)
+    axes.set(xlim=(0, stop), ylim=(0, 102), yticks=range(0, 101, 25))
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=distances.cell.norm == "l0"))
+    axes.grid(True)

@@ -84,8 +84,12 @@ def _against(adversary: Adversary, plain: Recipe) -> Recipe:
     recipe = replace(recipe, steps=3)
     if adversary.threat.discrete or not hidden_layers:  # Their proofs do not rest on intervals.
         return recipe
+    # With few features, intervals are nearly tight, and a larger share costs nothing.
+    few_features = len(adversary.threat.movable) < 16
     if in_a_box:
         # Branch and bound finishes a small network's proofs. A large one must be provable by bounds alone.
-        return replace(recipe, interval_share=0.15 if recipe.size > 50_000 else 0.1, interval_damping=0.03)
+        share = 0.15 if few_features or recipe.size > 50_000 else 0.1
+        return replace(recipe, interval_share=share, interval_damping=0.03)
     # Round a ball, intervals are loose, and looser with each layer. The damping leaves little of a hopeless one.
-    return replace(recipe, interval_share=0.1 if hidden_layers == 1 else 0.05, interval_damping=0.2)
+    share = 0.15 if few_features else 0.07 if hidden_layers == 1 else 0.05
+    return replace(recipe, interval_share=share, interval_damping=0.2)

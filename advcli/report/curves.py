@@ -1,13 +1,26 @@
 """Records regrouped as curves, with the seeds of a model taken together."""
 
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from operator import itemgetter
 
 from advcli.classes import clean_counts, given_up
-from advcli.report.text import number, plain, shorten
-from advcli.results import CELL, NORM_NAMES, Cell, Record, Results, cell_of, describe, describe_training, grouped
+from advcli.report.text import number, plain
+from advcli.results import (
+    CELL,
+    NORM_NAMES,
+    Cell,
+    CellSummary,
+    Record,
+    Results,
+    Successes,
+    cell_of,
+    describe,
+    describe_training,
+    grouped,
+)
+from advcli.store.merge import runs_of
 
 UNEQUAL = 1.5  # From this ratio of the largest class to the smallest, overall accuracy can hide a class.
 
@@ -58,7 +71,13 @@ class ModelCurves(Bracket):
     target_hits: Mapping[str, Curve]
     classes: Mapping[str, Bracket]  # Empty where a merged folder has no counts by class.
     given_up: str | None  # A class that the model has given up under some seed.
-    attackers: tuple[str, ...] = ()  # As in Results.
+    summaries: tuple[CellSummary, ...]  # One for each seed.
+    successes: Successes | None  # Under the first seed.
+    run: Results = field(repr=False)  # That of the first seed, which in a merged report is one of several.
+
+    @property
+    def attackers(self) -> tuple[str, ...]:
+        return self.run.attackers
 
     @property
     def cell(self) -> Cell:
@@ -89,6 +108,16 @@ class ModelCurves(Bracket):
     def attacks(self) -> list[str]:
         return [method for method in self.accuracy if method not in ("worst", "certified")]
 
+    def named_curves(self, methods: Container[str]) -> dict[str, Curve]:
+        """Those of `methods`. Where the proofs meet the attacks, `worst` and `certified` are one curve, `exact`."""
+        names = {"worst": "exact", "certified": "exact"} if self.exact else {}
+        return {names.get(method, method): curve for method, curve in self.accuracy.items() if method in methods}
+
+    @property
+    def sensitive_features(self) -> tuple[tuple[str, float], ...]:
+        """Under the first seed."""
+        return self.summaries[0].carriers if self.summaries else ()
+
     @property
     def unequal_classes(self) -> bool:
         sizes = [each.rows for each in self.classes.values()]
@@ -110,50 +139,70 @@ class ModelCurves(Bracket):
         return min(names, key=lambda name: sum(map(self.classes[name].worst, self.grid)))
 
 
+@dataclass(frozen=True)
+class _Sweep:
+    """What one run knows of one cell."""
+
+    run: Results
+    records: list[Record]
+    class_records: list[Record]
+    summary: CellSummary | None
+    successes: Successes | None
+
+
 def model_curves(results: Results) -> list[ModelCurves]:
     """Each family's ordinary training comes first."""
     settings = itemgetter("dataset", *(column for column in CELL if column != "seed"), *results.varying)
-    sweeps = grouped(results.records, lambda record: (settings(record), record["seed"]))
-    class_sweeps = grouped(results.class_records, lambda record: (settings(record), record["seed"]))
     several_datasets = len({record["dataset"] for record in results.records}) > 1
     label_keys = ("dataset", *results.varying) if several_datasets else results.varying
     hardened = {record["model"] for record in results.records if record["alpha"] < 1}
 
-    def measured(key: tuple[Hashable, int]) -> Hashable:
+    def measured(sweep: _Sweep) -> Hashable:
         """Seeds are averaged only where they were measured alike."""
-        return key[0], frozenset(map(itemgetter("method", "epsilon"), sweeps[key]))
+        return settings(sweep.records[0]), frozenset(map(itemgetter("method", "epsilon"), sweep.records))
 
-    models = []
-    for seeds in grouped(sweeps, measured).values():
-        records = [record for key in seeds for record in sweeps[key]]
-        counted = all(key in class_sweeps for key in seeds)
-        class_records = [record for key in seeds for record in class_sweeps[key]] if counted else []
-        model = _model(records, class_records, label_keys, records[0]["model"] in hardened)
-        models.append(replace(model, attackers=results.attackers))
+    sweeps = [sweep for run in runs_of(results) for sweep in _sweeps(run)]
+    models = [_model(seeds, label_keys, hardened) for seeds in grouped(sweeps, measured).values()]
     families = grouped(models, lambda model: model.family).values()
     return [model for family in families for model in sorted(family, key=lambda model: -model.cell.alpha)]
 
 
-def _model(
-    records: list[Record], class_records: list[Record], label_keys: Sequence[str], hardened: bool
-) -> ModelCurves:
-    first = records[0]
-    family = [first["model"], *(_setting(key, first[key]) for key in label_keys if first[key] not in (None, ""))]
+def _sweeps(run: Results) -> Iterator[_Sweep]:
+    columns = itemgetter(*CELL, *run.varying)
+    class_records = grouped(run.class_records, columns)
+    summaries, successes = {each.cell: each for each in run.overviews}, {each.cell: each for each in run.successes}
+    for key, records in grouped(run.records, columns).items():
+        cell = cell_of(records[0])
+        yield _Sweep(run, records, class_records.get(key, []), summaries.get(cell), successes.get(cell))
+
+
+def _model(seeds: list[_Sweep], label_keys: Sequence[str], hardened: Container[str]) -> ModelCurves:
+    first, run = seeds[0].records[0], seeds[0].run
+    records = [record for seed in seeds for record in seed.records]
+    counted = all(seed.class_records for seed in seeds)
+    class_records = [record for seed in seeds for record in seed.class_records] if counted else []
     classes = grouped(class_records, itemgetter("class"))
     lost = [found.name for counts in clean_counts(class_records).values() if (found := given_up(counts))]
+    settings = [_setting(key, first[key], has_spec=bool(run.spec)) for key in label_keys]
     return ModelCurves(
         rows=first["rows"],
         accuracy=_curves(records, "accuracy"),
-        cells=tuple(map(cell_of, {record["seed"]: record for record in records}.values())),
-        family=tuple(shorten(plain(part), 100) for part in family),
-        training=describe_training(cell_of(first), ordinary=hardened),
+        cells=tuple(cell_of(seed.records[0]) for seed in seeds),
+        family=tuple(map(plain, [first["model"], *filter(None, settings)])),
+        training=describe_training(cell_of(first), ordinary=first["model"] in hardened),
         target_hits=_curves(records, "target_hit"),
         classes={name: Bracket(own[0]["rows"], _curves(own, "accuracy")) for name, own in classes.items()},
         given_up=lost[0] if lost else None,
+        summaries=tuple(seed.summary for seed in seeds if seed.summary),
+        successes=seeds[0].successes,
+        run=run,
     )
 
 
-def _setting(key: str, value: object) -> str:
+def _setting(key: str, value: object, has_spec: bool) -> str:
+    """Empty where the key does not apply, as `model.C` to a network, or where its value is not known."""
+    if value in (None, ""):
+        return f"no {key}" if has_spec and key.startswith(("dataset.", "threat.", "train.")) else ""
     return f"{key} = {number(value, 12) if isinstance(value, float) else value}"
 
 
@@ -170,6 +219,30 @@ def by_norm(models: Iterable[ModelCurves]) -> dict[str, list[ModelCurves]]:
     """Keyed by the norm's printed name, L∞ first."""
     groups = grouped(models, lambda model: model.cell.norm)
     return {name: groups[norm] for norm, name in NORM_NAMES.items() if norm in groups}
+
+
+def short_labels(models: Sequence[ModelCurves]) -> tuple[list[str], list[str]]:
+    """The parts of their labels that can be said once for all the models, and what is left of each label."""
+    hardened = [model for model in models if model.cell.training]
+    shared = _shared([model.label_parts for model in models])
+    if len(hardened) > 1:  # Ordinary training has no ε or attack, so it need not keep those out of the title.
+        shared += [part for part in _shared([model.training for model in hardened]) if part not in shared]
+    alpha_is_shared = any(part in shared for model in hardened for part in model.training[:1])
+    labels = []
+    for model in models:
+        training = ("ordinary training",) if alpha_is_shared and not model.cell.training else model.training
+        labels.append(", ".join(part for part in model.family + training if part not in shared) or model.family[0])
+    return shared, labels
+
+
+def _shared(labels: Sequence[tuple[str, ...]]) -> list[str]:
+    return [part for part in labels[0] if all(part in label for label in labels)]
+
+
+def by_grid(models: Iterable[ModelCurves]) -> list[tuple[str, list[ModelCurves]]]:
+    """The models that share a norm and its ε, each group with the norm's printed name."""
+    norms = by_norm(models).items()
+    return [(norm, group) for norm, own in norms for group in grouped(own, lambda model: model.grid).values()]
 
 
 def comparison_epsilon(models: Sequence[ModelCurves]) -> float | None:

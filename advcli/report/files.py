@@ -11,7 +11,7 @@ from advcli.results import Results, RowResults
 
 def render(results: Results, row_results: Sequence[RowResults] = ()) -> dict[str, bytes]:
     models = model_curves(results)
-    accuracy = draw_accuracy(models, results.unit_of)
+    accuracy = draw_accuracy(results, models)
     return {
         "results.md": ("\n\n".join(result_blocks(results, plot="accuracy.png")) + "\n").encode(),
         "accuracy.png": accuracy.png,

@@ -1,12 +1,12 @@
 """The result in a few sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from advcli.report import successes
 from advcli.report.allowance import allowance
 from advcli.report.curves import ModelCurves, by_norm, comparison_epsilon
-from advcli.report.text import count, number, percent, plain
-from advcli.results import Results
+from advcli.report.text import count, joined, number, percent, plain
+from advcli.results import NORM_NAMES, Results
 
 
 def title(results: Results) -> str:
@@ -40,64 +40,106 @@ def how_to_read(models: Sequence[ModelCurves]) -> list[str]:
 
 
 def answers(results: Results, models: Sequence[ModelCurves]) -> list[str]:
-    """For each norm, paragraphs on what the attackers win, on how the models do at one ε, and on what that ε allows."""
+    """The headline, which is one sentence, and then paragraphs for each norm."""
+    norms = by_norm(models).values()
     differences = [key for key in results.varying if key.split(".")[0] in ("dataset", "threat", "unit", "run")]
     if len({record["dataset"] for record in results.records}) > 1:
         differences.insert(0, "dataset")
     if keys := plain(", ".join(differences)):
-        return [f"The runs may not share one task (they differ in {keys}), so their curves are shown but not ranked."]
-    paragraphs = []
+        lead = f"The runs may not share one task (they differ in {keys}), so their curves are shown but not ranked."
+        paragraphs = [[lead], *(told for group in norms for told in successes.sentences(group))]
+    else:
+        paragraphs = [paragraph for group in norms for paragraph in _paragraphs(results, group)]
+        if len(norms) > 1:
+            paragraphs.insert(0, [_across_norms(models)])
+    (lead, *rest), *others = paragraphs
+    return [text for text in (lead, *map(" ".join, [rest, *others])) if text]
+
+
+def _paragraphs(results: Results, group: list[ModelCurves]) -> list[list[str]]:
+    """For one norm, sentences on how the models do at one ε, on what the attackers win, and on what that ε allows."""
+    norm, epsilon = group[0].cell.norm, comparison_epsilon(group)
+    if epsilon is None:
+        clean = f"The highest clean accuracy is {percent(max(model.clean for model in group))}%."
+        return [[f"No {NORM_NAMES[norm]} ε above 0 was tried on every model.", clean]]
+    at = f"At {NORM_NAMES[norm]} ε = {number(epsilon)} (in {plain(results.unit_of(norm))})"
+    ranking, told = list(_ranking(group, epsilon, at)), successes.sentences(group)
+    allowed = [allowance(results.l0_columns if norm == "l0" else results.columns, norm, epsilon)]
+    return [*told, ranking, allowed] if len(group) == 1 else [ranking, *told, allowed]
+
+
+def _across_norms(models: Sequence[ModelCurves]) -> str:
+    clauses, leaders = [], []
     for norm, group in by_norm(models).items():
-        epsilon = comparison_epsilon(group)
-        if epsilon is None:
-            clean = percent(max(model.clean for model in group))
-            paragraphs.append(f"No {norm} ε above 0 was tried on every model. The highest clean accuracy is {clean}%.")
-        else:
-            name = group[0].cell.norm
-            paragraphs += successes.paragraphs(results, group)
-            at = f"At {norm} ε = {number(epsilon)} (in {plain(results.unit_of(name))})"
-            paragraphs.append(f"{at}, {_ranking(group, epsilon)}")
-            paragraphs.append(allowance(results.l0_columns if name == "l0" else results.columns, name, epsilon))
-    return [paragraph for paragraph in paragraphs if paragraph]
+        epsilon, ranked = comparison_epsilon(group), _ranked(group)
+        if epsilon is not None and ranked:
+            leaders.append(best := _best(ranked, epsilon))
+            weakest = _on_weakest_class(best, epsilon)
+            clauses.append(f"{_under_attack(best, epsilon)} at {norm} ε = {number(epsilon)}{weakest}")
+    if not leaders:
+        return "No model is ranked under any norm."
+    one_model = len(models) == len(by_norm(models)) and len({model.label for model in models}) == 1
+    subject = leaders[0].name_in_sentence if one_model else "the best model for each norm"
+    clean = "–".join(dict.fromkeys(percent(end(model.clean for model in leaders)) for end in (min, max)))
+    against = f"against {clean}% on clean rows{_seeds(leaders[0])}"
+    return f"Under attack, the accuracy of {subject} is {joined(clauses, 'and')}, {against}."
 
 
-def _ranking(group: list[ModelCurves], epsilon: float) -> str:
-    unranked = [model for model in group if model.given_up is not None and len(group) > 1]
-    ranked = [model for model in group if model.given_up is None or len(group) == 1]
-    if not ranked:
-        return f"none of the {len(group):,} models is ranked, since each has given up a class."
-    best = max(ranked, key=lambda model: (model.worst(epsilon), model.certified(epsilon) or 0))
+def _ranked(group: list[ModelCurves]) -> list[ModelCurves]:
+    return [model for model in group if model.given_up is None or len(group) == 1]
+
+
+def _best(ranked: list[ModelCurves], epsilon: float) -> ModelCurves:
+    return max(ranked, key=lambda model: (model.worst(epsilon), model.certified(epsilon) or 0))
+
+
+def _ranking(group: list[ModelCurves], epsilon: float, at: str) -> Iterator[str]:
+    if not (ranked := _ranked(group)):
+        yield f"{at}, none of the {len(group):,} models is ranked, since each has given up a class."
+        return
+    best = _best(ranked, epsilon)
+    found = _accuracy(best, epsilon)
     if len(ranked) == 1:
-        text = f"the accuracy of {best.name_in_sentence} is {_accuracy(best, epsilon)}."
+        yield f"{at}, the accuracy of {best.name_in_sentence} is {found}."
     else:
         tied = sum(model.worst(epsilon) == best.worst(epsilon) for model in ranked) > 1
         rank = f"{'joint best' if tied else 'best'} of the {len(ranked):,} models"
-        text = f"{best.name_in_sentence} does {rank} under attack: its accuracy is {_accuracy(best, epsilon)}."
+        yield f"{at}, {best.name_in_sentence} does {rank} under attack: its accuracy is {found}."
     if best.unequal_classes:
-        weakest = best.weakest_class
-        share = percent(best.classes[weakest].worst(epsilon))
-        which = "the attacking" if len(best.attackers) == 1 else "its weakest"
-        text += f" On {which} class, {plain(weakest)}, it is {'' if best.exact else 'at most '}{share}%."
-        text += f" Always answering {plain(best.commonest_class)} scores {percent(best.base_rate)}%."
+        yield f"Always answering {plain(best.commonest_class)} scores {percent(best.base_rate)}%."
     ordinary = [model for model in ranked if model.cell.training is None and model.family == best.family]
     if ordinary and best.cell.training:
-        text += f" With ordinary training the accuracy is {_accuracy(ordinary[0], epsilon)}."
-    if len(unranked) == 1:
-        text += (
-            f" {unranked[0].name_in_sentence} is not ranked, since it has given up class {plain(unranked[0].given_up)}."
-        )
-    elif unranked:
-        text += f" {len(unranked):,} more are not ranked, since each has given up a class."
-    return text
+        yield f"With ordinary training the accuracy is {_accuracy(ordinary[0], epsilon)}."
+    if len(group) - len(ranked) == 1:
+        (unranked,) = (model for model in group if model.given_up is not None)
+        yield f"{unranked.name_in_sentence} is not ranked, since it has given up class {plain(unranked.given_up)}."
+    elif len(group) > len(ranked):
+        yield f"{len(group) - len(ranked):,} more are not ranked, since each has given up a class."
+
+
+def _on_weakest_class(model: ModelCurves, epsilon: float) -> str:
+    """In brackets. Empty unless the classes are so unequal that the overall accuracy can hide one."""
+    if not model.unequal_classes:
+        return ""
+    weakest = model.weakest_class
+    share = f"{'' if model.exact else 'at most '}{percent(model.classes[weakest].worst(epsilon))}%"
+    which = "the attacking" if len(model.attackers) == 1 else "its weakest"
+    return f" ({share} on {which} class, {plain(weakest)})"
+
+
+def _under_attack(model: ModelCurves, epsilon: float) -> str:
+    certified, worst = model.certified(epsilon), model.worst(epsilon)
+    if certified is None:
+        return f"at most {percent(worst)}% (nothing was proved)"
+    if certified == worst:
+        return f"exactly {percent(worst)}%"
+    return f"at least {percent(certified)}% (proved) and at most {percent(worst)}%"
 
 
 def _accuracy(model: ModelCurves, epsilon: float) -> str:
-    certified, worst = model.certified(epsilon), model.worst(epsilon)
-    if certified is None:
-        found = f"at most {percent(worst)}% (nothing was proved)"
-    elif certified == worst:
-        found = f"exactly {percent(worst)}%"
-    else:
-        found = f"at least {percent(certified)}% (proved) and at most {percent(worst)}%"
-    seeds = f" (the mean over {len(model.cells)} seeds)" if len(model.cells) > 1 else ""
-    return f"{found}, against {percent(model.clean)}% on clean rows{seeds}"
+    found = _under_attack(model, epsilon) + _on_weakest_class(model, epsilon)
+    return f"{found}, against {percent(model.clean)}% on clean rows{_seeds(model)}"
+
+
+def _seeds(model: ModelCurves) -> str:
+    return f" (the mean over {len(model.cells)} seeds)" if len(model.cells) > 1 else ""

@@ -34,8 +34,8 @@ def result_blocks(results: Results, plot: str = "") -> Iterator[str]:
         yield f"![Accuracy against ε]({plot})"
     yield from table_blocks(tables.sweep_tables(results, models))
     yield from map(_sentence, headline.how_to_read(models))
-    for build in (successes.rate_tables, successes.change_tables, tables.summary_tables, tables.feature_tables):
-        yield from table_blocks(build(results, models))
+    yield from table_blocks(successes.rate_tables(results, models) + successes.change_tables(models))
+    yield from table_blocks(tables.summary_tables(models) + tables.feature_tables(models))
     yield from list_blocks("Notices", shareable_notices(results))
 
 

@@ -40,24 +40,23 @@ def page(results: Results, models: Sequence[ModelCurves], row_results: Sequence[
         checks=headline.other_checks(results),
         gates=tables.gate_tables(results.gates),
         rates=successes.rate_tables(results, models),
-        changes=successes.change_tables(results, models),
+        changes=successes.change_tables(models),
         accuracy=accuracy,
         how_to_read=headline.how_to_read(models),
         all_exact=all(model.exact for model in models),
-        summaries=tables.summary_tables(results, models),
+        summaries=tables.summary_tables(models),
         tradeoff=draw_tradeoff(models),
         maps=maps,
         maps_left_out=maps_left_out,
         sweeps=tables.sweep_tables(results, models, fits=lambda table: len(table.header) <= 1 + MAX_EPSILONS),
         notices=shareable_notices(results),
-        **_close_ups(results, models, row_results),
+        **_close_ups(models, row_results),
     )
 
 
-def _close_ups(results: Results, models: Sequence[ModelCurves], row_results: Sequence[RowResults]) -> dict[str, Any]:
+def _close_ups(models: Sequence[ModelCurves], row_results: Sequence[RowResults]) -> dict[str, Any]:
     """The sections that look at rows, features and classes, for a few models of each norm."""
     rows_of = {rows.cell: rows for rows in row_results}
-    sensitive = {summary.cell: summary.carriers for summary in results.overviews}
     shown = []
     for norm, group in by_norm(models).items():
         epsilon = comparison_epsilon(group)
@@ -66,7 +65,7 @@ def _close_ups(results: Results, models: Sequence[ModelCurves], row_results: Seq
     sections: dict[str, list[Any]] = defaultdict(list)
     boundaries = []
     for model, norm, epsilon in shown:
-        title, shares = model.first_seed_label, sensitive.get(model.cell, ())
+        title, shares = model.first_seed_label, model.sensitive_features
         if shares:
             sections["features"].append((title, shares[:MAX_FEATURES]))
         if model.classes and epsilon is not None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from advcli.report.curves import ModelCurves, by_norm
+from advcli.report.curves import ModelCurves, by_grid, by_norm
 from advcli.report.tables import MAX_IN_FULL, TextTable
 from advcli.report.text import evenly_spaced, feature, joined, left_out, number, numbers, plain, shorten
 from advcli.results import NORM_NAMES, ColumnChange, Results, Successes
@@ -14,28 +14,26 @@ MAX_EPSILONS = 6
 COUNTS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
-def _of_first_seeds(results: Results, models: Sequence[ModelCurves]) -> list[tuple[ModelCurves, Successes]]:
-    found = {each.cell: each for each in results.successes}
-    return [(model, found[model.cell]) for model in models if model.cell in found]
+def _of_first_seeds(models: Sequence[ModelCurves]) -> list[tuple[ModelCurves, Successes]]:
+    return [(model, model.successes) for model in models if model.successes]
 
 
-def paragraphs(results: Results, models: Sequence[ModelCurves]) -> list[str]:
-    """One for each of a few models of one norm."""
-    told = evenly_spaced(_of_first_seeds(results, models), MAX_TOLD)
-    return [" ".join(_sentences(results, model, won)) for model, won in told]
+def sentences(models: Sequence[ModelCurves]) -> list[list[str]]:
+    """Those of a paragraph for each of a few models of one norm."""
+    return [list(_sentences(model, won)) for model, won in evenly_spaced(_of_first_seeds(models), MAX_TOLD)]
 
 
-def _sentences(results: Results, model: ModelCurves, won: Successes) -> Iterator[str]:
+def _sentences(model: ModelCurves, won: Successes) -> Iterator[str]:
     """Of the 70 `bad` rows that logistic gets right, 50 (71%) are taken for `good` after changing one column."""
     name = model.name_in_sentence + (f" under seed {model.cell.seed}" if len(model.cells) > 1 else "")
-    kind = f"{_classes(results.attackers, 'and')} " if results.attackers else ""
+    kind = f"{_classes(model.attackers, 'and')} " if model.attackers else ""
     if not won.rows:
         yield f"{name} gets none of the {kind}rows right, so they need no attack."
         return
     right = f"{won.rows:,} {kind}{'row' if won.rows == 1 else 'rows'} that {name} gets right"
     broken = f"{_broken(won, won.epsilon)} {'is' if won.unproved[won.epsilon] <= 1 else 'are'}"
     rival = _classes(won.rivals, "or") if won.rivals else "another class"
-    yield f"Of the {right}, {broken} taken for {rival} {_effort(results, won, won.epsilon)}."
+    yield f"Of the {right}, {broken} taken for {rival} {_effort(model.run, won, won.epsilon)}."
     if used := [f"{_name(change)} ({change.rows:,})" for change in won.changes[:MAX_NAMED]]:
         yield f"The most used {'is' if len(used) == 1 else 'are'} {joined(used, 'and')}."
     steps = pairwise(epsilon for epsilon in won.broken if epsilon >= won.epsilon and won.cell.norm == "l0")
@@ -81,8 +79,8 @@ def _name(change: ColumnChange) -> str:
 def rate_tables(results: Results, models: Sequence[ModelCurves]) -> list[TextTable]:
     """For each norm, the success rate against ε."""
     tables = []
-    for norm, group in by_norm(models).items():
-        if found := [(model, won) for model, won in _of_first_seeds(results, group) if won.rows]:
+    for norm, group in by_grid(models):
+        if found := [(model, won) for model, won in _of_first_seeds(group) if won.rows]:
             epsilons = evenly_spaced(found[0][0].grid, MAX_EPSILONS + 1)[1:]
             rows = [
                 (model.label, f"{won.rows:,}", *(_rates(won, epsilon) for epsilon in epsilons))
@@ -103,11 +101,11 @@ def _rates(won: Successes, epsilon: float) -> str:
     return "–".join(dict.fromkeys(ends))
 
 
-def change_tables(results: Results, models: Sequence[ModelCurves]) -> list[TextTable]:
+def change_tables(models: Sequence[ModelCurves]) -> list[TextTable]:
     """For a few models of each norm, the columns that the examples use and how."""
     tables = []
     for group in by_norm(models).values():
-        for model, won in evenly_spaced(_of_first_seeds(results, group), MAX_TOLD):
+        for model, won in evenly_spaced(_of_first_seeds(group), MAX_TOLD):
             rows = [(_name(change), f"{change.rows:,}", _typical(change)) for change in won.changes]
             title = f"Changes that fool {model.first_seed_label}, at ε = {number(won.epsilon)}"
             if rows:
@@ -119,7 +117,7 @@ def _typical(change: ColumnChange) -> str:
     if change.typical is None:
         text = "to a rare category"
     elif isinstance(change.typical, str):
-        text = f"to {shorten(plain(change.typical), 40)}"
+        text = f"to {shorten(plain(change.typical), 40) or 'another category'}"
     else:
         text = f"{'up' if change.typical > 0 else 'down'} by {abs(change.typical):,.12g}"
     return text if change.typical_rows == change.rows else f"{text} ({change.typical_rows:,} of them)"

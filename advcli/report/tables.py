@@ -5,9 +5,9 @@ import statistics
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from advcli.report.curves import Curve, ModelCurves, by_norm
-from advcli.report.text import count, evenly_spaced, feature, left_out, number, numbers, percent, plain, shorten
-from advcli.results import CellSummary, Gate, Results, grouped
+from advcli.report.curves import Curve, ModelCurves, by_grid, by_norm
+from advcli.report.text import count, evenly_spaced, feature, joined, left_out, number, numbers, percent, plain, shorten
+from advcli.results import Gate, Results
 
 # What a reader can still take in. The CSV files hold everything.
 MAX_TABLES = 24
@@ -15,6 +15,12 @@ MAX_ROWS = 250
 MAX_EPSILONS = 21
 MAX_IN_FULL = 24  # With more models than this, a table has one line for each.
 
+_SUMMARY_COLUMNS = {
+    "median ε": "Median ε is the first at which half the rows are wrong.",
+    "area %": "Area is the mean accuracy under attack, from ε = 0 to the last.",
+    "undecided": "Undecided is the most rows, at any one ε, that no attack broke and no proof covers.",
+    "sensitivity": "Sensitivity is how far ε = 1 can cut the right class's lead in a linear model's scores.",
+}
 _NUMERIC = re.compile(r"[-+−±–<>\d.,%e]*")
 
 Row = tuple[str, ...]
@@ -47,11 +53,7 @@ def sweep_tables(
     targeted = [model for model in models if model.target_hits]
     tables = []
     for quantity, own, build in (("accuracy", models, _accuracy_rows), ("targets hit", targeted, _target_rows)):
-        groups = [
-            (norm, group)
-            for norm, members in by_norm(own).items()
-            for group in grouped(members, lambda model: model.grid).values()
-        ]
+        groups = by_grid(own)
         for position, (norm, group) in enumerate(groups[:MAX_TABLES], 1):
             title = f"{norm} {quantity} (%) against ε, in {plain(results.unit_of(group[0].cell.norm))}"
             more = left_out(position, len(groups), "tables") if position == MAX_TABLES else []
@@ -76,18 +78,22 @@ def _accuracy_rows(group: list[ModelCurves], epsilons: list[float]) -> tuple[lis
     shown = "the exact curves" if all(model.exact for model in group) else "worst, the upper curve"
     notes = [f"Showing only {shown}; results.csv has every method."] if len(group) > MAX_IN_FULL else []
     base_rates = {}
+    folded: dict[tuple[str, str], None] = {}
     for model in group:
         if len(group) > MAX_IN_FULL:
             rows += _lines({model.label: model.accuracy["worst"]}, epsilons)
-        elif model.exact:
-            attacks = {attack: model.accuracy[attack] for attack in model.attacks}
-            rows += [(model.label,), *_lines(attacks, epsilons), *_lines({"exact": model.accuracy["worst"]}, epsilons)]
         else:
-            rows += [(model.label,), *_lines(model.accuracy, epsilons)]
+            repeats = [attack for attack in model.attacks if model.accuracy[attack] == model.accuracy["worst"]]
+            folded |= {(attack, "exact" if model.exact else "worst"): None for attack in repeats}
+            methods = [method for method in model.accuracy if method not in repeats]
+            rows += [(model.label,), *_lines(model.named_curves(methods), epsilons)]
         if model.unequal_classes:
             weakest = model.weakest_class
             rows += _lines({f"class {weakest}": model.classes[weakest].accuracy["worst"]}, epsilons)
             base_rates[model.commonest_class, model.base_rate] = [percent(model.base_rate)] * len(epsilons)
+    if folded:
+        attacks, curves = (joined(list(dict.fromkeys(map(plain, names))), "or") for names in zip(*folded, strict=True))
+        notes.append(f"Where {attacks} has no line, it equals {curves}.")
     if base_rates:
         rows.append(("base rate",))
         rows += [(f"always {shorten(plain(name), 100)}", *cells) for (name, _), cells in base_rates.items()]
@@ -113,27 +119,23 @@ def _seeds_note(models: Sequence[ModelCurves], detail: str) -> list[str]:
     return [f"The mean over {up_to}{max(counts)} seeds{detail}."] if max(counts) > 1 else []
 
 
-def summary_tables(results: Results, models: Sequence[ModelCurves]) -> list[TextTable]:
+def summary_tables(models: Sequence[ModelCurves]) -> list[TextTable]:
     """For each norm, a line for each model."""
-    summaries = {summary.cell: summary for summary in results.overviews}
     tables = []
-    for norm, group in by_norm(model for model in models if model.cell in summaries).items():
-        lines = [_summary(model, [summaries[cell] for cell in model.cells]) for model in group[:MAX_ROWS]]
+    for norm, group in by_norm(model for model in models if model.summaries).items():
+        lines = [_summary(model) for model in group[:MAX_ROWS]]
         header = tuple(column for column in lines[0] if any(line[column] for line in lines))
         rows = [tuple(line[column] for column in header) for line in lines]
-        legend = "Median ε breaks half the rows. Area is the mean accuracy under attack."
-        if "undecided" in header:
-            legend += " Undecided is the most rows that are neither broken nor certified at any one ε and seed."
-        if "margin/ε" in header:
-            legend += " Margin/ε is the most margin that a linear model loses per unit of ε."
-        notes = _seeds_note(group, "; the range of median ε")
-        tables.append(
-            TextTable(f"{norm} summary", header, rows, [legend, *notes, *left_out(MAX_ROWS, len(group), "models")])
-        )
+        notes = [" ".join(_SUMMARY_COLUMNS[column] for column in header if column in _SUMMARY_COLUMNS)]
+        if len({model.grid for model in group}) > 1:
+            notes.append("The runs tried different ε, so their median ε and areas do not compare.")
+        notes += _seeds_note(group, "; the range of median ε") + left_out(MAX_ROWS, len(group), "models")
+        tables.append(TextTable(f"{norm} summary", header, rows, notes))
     return tables
 
 
-def _summary(model: ModelCurves, seeds: list[CellSummary]) -> dict[str, str]:
+def _summary(model: ModelCurves) -> dict[str, str]:
+    seeds = model.summaries
     medians = [seed.median_epsilon for seed in seeds]
     ends = [number(median, 3) for median in sorted(median for median in medians if median is not None)]
     if None in medians:
@@ -145,17 +147,16 @@ def _summary(model: ModelCurves, seeds: list[CellSummary]) -> dict[str, str]:
         "median ε": ends[0] if ends[0] == ends[-1] else f"{ends[0]}–{ends[-1]}",
         "area %": percent(statistics.fmean(seed.area for seed in seeds)),
         "undecided": str(max((seed.open_rows for seed in seeds if seed.open_rows), default="")),
-        "margin/ε": number(statistics.fmean(dual_norms), 3) if dual_norms else "",
+        "sensitivity": number(statistics.fmean(dual_norms), 3) if dual_norms else "",
     }
 
 
-def feature_tables(results: Results, models: Sequence[ModelCurves]) -> list[TextTable]:
+def feature_tables(models: Sequence[ModelCurves]) -> list[TextTable]:
     """The linear models' most sensitive features, for the first seed."""
-    shares = {summary.cell: summary.carriers for summary in results.overviews}
     tables = []
-    for norm, group in by_norm(model for model in models if shares.get(model.cell)).items():
-        rows = [(model.label, _largest(shares[model.cell])) for model in group[:MAX_IN_FULL]]
-        header = ("model", "features (share of the vulnerability)")
+    for norm, group in by_norm(model for model in models if model.sensitive_features).items():
+        rows = [(model.label, _largest(model.sensitive_features)) for model in group[:MAX_IN_FULL]]
+        header = ("model", "features (share of the sensitivity)")
         notes = left_out(MAX_IN_FULL, len(group), "models")
         tables.append(TextTable(f"{norm} most sensitive features", header, rows, notes))
     return tables

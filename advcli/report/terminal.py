@@ -30,8 +30,8 @@ def show(results: Results, console: Console) -> None:
         _show(table, _sweep_lines(table, console), console)
     for note in headline.how_to_read(models):
         _print(Text(note, "dim"), console)
-    summaries = successes.rate_tables(results, models) + successes.change_tables(results, models)
-    summaries += tables.summary_tables(results, models) + tables.feature_tables(results, models)
+    summaries = successes.rate_tables(results, models) + successes.change_tables(models)
+    summaries += tables.summary_tables(models) + tables.feature_tables(models)
     show_tables(summaries + tables.gate_tables(results.gates), console)
     if checks := headline.other_checks(results):
         console.line()

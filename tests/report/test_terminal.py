@@ -41,13 +41,23 @@ def test_the_quick_start_shows_every_number():
     assert "raw units" in text and "Showing" not in text and len(text.splitlines()) < 50
     assert [float(cell) for cell in lines_of("ε", text)[0]] == list(GRID)
     cells = [("logistic", 1), ("logistic", 0.5), ("mlp-64", 1), ("mlp-64", 0.5)]
-    rows = [("fgsm", "fgsm", cells), ("auto", "auto", cells)]
+    rows = [("fgsm", "fgsm", cells)]
     for method in ("worst", "certified"):
         rows += [("exact", method, cells[:2]), (method, method, cells[2:])]
     for name, method, own_cells in rows:
         for cell, line in zip(own_cells, lines_of(name, text), strict=True):
             found = [r for r in results.records if (r["model"], r["alpha"], r["method"]) == (*cell, method)]
             assert line == [f"{100 * record['accuracy']:.1f}" for record in found]
+
+
+def test_an_attack_has_a_line_only_where_it_differs_from_the_upper_curve():
+    results, _ = made_up()
+    records = list(results.records)
+    at = next(at for at, record in enumerate(records) if record["method"] == "auto" and record["epsilon"] == 0.1)
+    assert not lines_of("auto", shown(results))
+    records[at] = records[at] | {"accuracy": records[at]["accuracy"] + 1 / 450}
+    text = shown(replace(results, records=tuple(records)))
+    assert len(lines_of("auto", text)) == 1 and "Where auto has no line, it equals exact or worst." in text
 
 
 @pytest.mark.parametrize(

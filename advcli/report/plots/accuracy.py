@@ -5,21 +5,24 @@ that has a panel to itself spends the colours on its attacks.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from advcli.report.curves import ModelCurves, by_norm
+from advcli.report.curves import ModelCurves, by_norm, short_labels
 from advcli.report.plots.figure import INK, Legend, Panel, Plot, Style, draw_panels, series_style
 from advcli.report.text import evenly_spaced, number
-from advcli.results import describe, grouped
+from advcli.results import Results, describe, grouped
+from advcli.store.merge import runs_of
 
 MAX_PANELS = 12
 MAX_MODELS = 6  # In a panel: ordinary training, and each of the five kinds of adversarial training.
+MAX_WITH_ATTACKS = 3  # With more models in a panel, single attacks and shaded bands hide how the models compare.
 MAX_ATTACKS = 12
 MAX_POINTS = 201
+MARKER_HEIGHT = 3  # In points of accuracy. A hollow marker any nearer to its heavy line would cover the marker there.
 DASHES = ((0, (1, 1.6)), (0, (6, 1.6, 1, 1.6)), (0, (3, 1.4, 1, 1.4, 1, 1.4)))
 UNDECIDED_OPACITY, SEEDS_OPACITY = 0.13, 0.32
 BAND: Style = {"color": INK, "linewidth": 7, "solid_capstyle": "butt"}  # As the legend shows one.
@@ -27,31 +30,41 @@ BASE_RATE: Style = {"color": "#888888", "linewidth": 0.8, "zorder": 1}
 WEAKEST: Style = {"linewidth": 2.2, "linestyle": (0, (0.01, 1.8)), "dash_capstyle": "round"}
 
 
-def draw_accuracy(models: Sequence[ModelCurves], unit_of: Callable[[str], str]) -> Plot:
-    norms = [list(_split(group)) for group in by_norm(models).values()]
+def draw_accuracy(results: Results, models: Sequence[ModelCurves], chosen: Sequence[str] = ()) -> Plot:
+    """With `chosen` methods, only those are drawn."""
+    having = [model for model in models if not chosen or model.named_curves(chosen)]
+    split = _split_runs if len(runs_of(results)) > 1 else partial(_split, chosen=chosen)
+    norms = [list(split(group)) for group in by_norm(having).values()]
     groups = [group for own in norms for group in own[: MAX_PANELS // len(norms)]]
     panels = []
     for group in groups:
-        title = describe(group[0].cell, seed=False, parts=_title_parts(group))
-        panels.append(
-            Panel(title, f"ε, in {unit_of(group[0].cell.norm)}", "accuracy (%)", _legend(group), partial(_draw, group))
-        )
+        shared, labels = short_labels(group)
+        title, methods = describe(group[0].cell, seed=False, parts=shared), _methods(group, chosen)
+        xlabel, legend = f"ε, in {results.unit_of(group[0].cell.norm)}", _legend(group, labels, methods)
+        panels.append(Panel(title, xlabel, "accuracy (%)", legend, partial(_draw, group, methods)))
     notes = []
     if (drawn := len({id(model) for group in groups for model in group})) < len(models):
         notes.append(f"Showing {drawn} of {len(models):,} pairs of model and norm; see results.csv.")
-    if any(len(model.attacks) > MAX_ATTACKS for model in models):
+    if not chosen and any(len(model.attacks) > MAX_ATTACKS for model in models):
         notes.append(f"Showing the first {MAX_ATTACKS} attacks; worst counts them all.")
     if any(len(model.grid) > MAX_POINTS for model in models):
         notes.append(f"Drawn through at most {MAX_POINTS} ε; results.csv has them all.")
     return draw_panels(panels, notes, paired=len(norms[0]) == 2, png=True)
 
 
-def _split(models: list[ModelCurves]) -> Iterator[list[ModelCurves]]:
-    """One norm's models, in as few panels as stay legible."""
+def _split_runs(models: list[ModelCurves]) -> Iterator[list[ModelCurves]]:
+    """One norm's models from several runs. If one panel cannot hold them, each compares the runs on one model."""
+    alike = grouped(models, lambda model: (model.cell.model, model.training)).values()
+    for group in alike if len(models) > MAX_MODELS and len(alike) <= len(models) / 2 else [models]:
+        yield from _chunks(group)
+
+
+def _split(models: list[ModelCurves], chosen: Sequence[str]) -> Iterator[list[ModelCurves]]:
+    """One norm's models from one run, in as few panels as stay legible."""
     families = grouped(models, lambda model: model.family)
-    if len(_attacks(models)) > len(DASHES):
+    if sum(not chosen or attack in chosen for attack in _attacks(models)) > len(DASHES):
         yield from ([model] for model in models)
-    elif len(models) <= 3 or len(families) == len(models):
+    elif len(models) <= MAX_WITH_ATTACKS or len(families) == len(models):
         yield from _chunks(models)
     else:
         for family in families.values():
@@ -79,51 +92,55 @@ def _attacks(group: list[ModelCurves]) -> list[str]:
     return list(dict.fromkeys(attack for model in group for attack in model.attacks))
 
 
-def _title_parts(group: list[ModelCurves]) -> list[str]:
-    """What all the labels share, and a training ε that the legend would repeat many times."""
-    shared = [part for part in group[0].label_parts if all(part in model.label_parts for model in group)]
-    threats = {part for model in group for part in model.training[1:2]}
-    return list(dict.fromkeys([*shared, *threats])) if len(threats) == 1 and len(group) > 3 else shared
+def _methods(group: list[ModelCurves], chosen: Sequence[str]) -> list[str]:
+    """Those of a panel, with the one that gets the heavy line first."""
+    attacks = _attacks(group)
+    if chosen:
+        had = [method for method in dict.fromkeys(chosen) if any(method in model.accuracy for model in group)]
+        return sorted(had, key=lambda method: method != "worst")
+    crowded = len(group) > MAX_WITH_ATTACKS or (len(group) > 1 and len(attacks) > len(DASHES))
+    return ["worst", *([] if crowded else attacks[:MAX_ATTACKS]), "certified"]
 
 
-def _styles(group: list[ModelCurves], position: int | None) -> dict[str, Style]:
-    """By method, for the model at `position` or for the legend. An attack that lies under `worst` is left out."""
+def _styles(group: list[ModelCurves], methods: list[str], position: int | None) -> dict[str, Style]:
+    """By method, for the model at `position` or for the legend. A curve that lies under the heavy one is left out."""
     colour = series_style(position) if position is not None and len(group) > 1 else {"color": INK}
     fine = colour | {"linewidth": 1.1, "markersize": 3.5, "markerfacecolor": "white", "markeredgewidth": 0.7}
-    styles = {}
-    for at, attack in enumerate(_attacks(group)[:MAX_ATTACKS]):
+    heavy, *others = methods
+    styles = {heavy: colour | {"linewidth": 1.9 if len(group) <= MAX_WITH_ATTACKS else 1.4}}
+    hidden = _same_as_heavy(group, methods)
+    for at, attack in enumerate(method for method in others if method != "certified"):
         own_colour = series_style(at) if len(group) == 1 else {}
-        styles[attack] = fine | own_colour | {"linestyle": DASHES[at % len(DASHES)], "zorder": 3}
-    styles["worst"] = colour | {"linewidth": 1.9}
+        if attack not in hidden:
+            styles[attack] = fine | own_colour | {"linestyle": DASHES[at % len(DASHES)], "zorder": 3}
     drawn = group if position is None else [group[position]]
-    if any("certified" in model.accuracy and not model.exact for model in drawn):
+    proved = [model for model in drawn if "certified" in model.accuracy and not (heavy == "worst" and model.exact)]
+    if "certified" in others and proved:
         styles["certified"] = fine | {"linestyle": (0, (4, 2))}
-    hidden = _same_as_worst(group)
-    return {method: style for method, style in styles.items() if method not in hidden}
+    return styles
 
 
-def _same_as_worst(group: list[ModelCurves]) -> list[str]:
-    attacks = _attacks(group)
-    return [each for each in attacks if all(model.accuracy.get(each) == model.accuracy["worst"] for model in group)]
+def _same_as_heavy(group: list[ModelCurves], methods: list[str]) -> list[str]:
+    heavy, *others = methods
+    attacks = [method for method in others if method != "certified"]
+    return [each for each in attacks if all(model.accuracy.get(each) == model.accuracy.get(heavy) for model in group)]
 
 
-def _legend(group: list[ModelCurves]) -> Legend:
+def _legend(group: list[ModelCurves], labels: list[str], methods: list[str]) -> Legend:
+    heavy, styles = methods[0], _styles(group, methods, None)
+    band = heavy == "worst" and "certified" in styles
     legend = []
-    all_exact = all(model.exact for model in group)
-    if len(group) > 1:
-        for position, model in enumerate(group):
-            label = ", ".join(part for part in model.label_parts if part not in _title_parts(group))
-            remark = " (exact)" if model.exact and not all_exact else ""
-            legend.append(((label or model.family[0]) + remark, _styles(group, position)["worst"]))
-    styles = _styles(group, None)
-    upper_curve = " = ".join(["exact" if all_exact else "worst", *_same_as_worst(group)])
-    for method, style in styles.items():
-        legend.append((upper_curve if method == "worst" else method, style))
-    if "certified" in styles:
+    for position, label in enumerate(labels if len(group) > 1 else ()):
+        remark = " (exact)" if band and group[position].exact and len(group) <= MAX_WITH_ATTACKS else ""
+        legend.append((label + remark, _styles(group, methods, position)[heavy]))
+    name = "exact" if heavy == "worst" and all(model.exact for model in group) else heavy
+    legend.append((" = ".join([name, *_same_as_heavy(group, methods)]), styles.pop(heavy)))
+    legend += styles.items()
+    if band and len(group) <= MAX_WITH_ATTACKS:
         legend.append(("undecided", BAND | {"alpha": UNDECIDED_OPACITY}))
-    if any(curve.varies for model in group for curve in model.accuracy.values()):
+    if any(model.accuracy[each].varies for model in group for each in methods if each in model.accuracy):
         legend.append(("range of seeds", BAND | {"alpha": SEEDS_OPACITY}))
-    if unequal := [model for model in group if model.unequal_classes]:
+    if heavy == "worst" and (unequal := [model for model in group if model.unequal_classes]):
         weakest = ", ".join(dict.fromkeys(model.weakest_class for model in unequal))
         commonest = ", ".join(dict.fromkeys(model.commonest_class for model in unequal))
         legend.append((f"weakest class ({weakest})", WEAKEST | {"color": INK}))
@@ -131,22 +148,25 @@ def _legend(group: list[ModelCurves]) -> Legend:
     return legend
 
 
-def _draw(group: list[ModelCurves], axes: Axes) -> None:
+def _draw(group: list[ModelCurves], methods: list[str], axes: Axes) -> None:
+    heavy = methods[0]
     for position, model in enumerate(group):
-        styles = _styles(group, position)
-        colour = styles["worst"]["color"]
+        styles = _styles(group, methods, position)
+        colour = styles[heavy]["color"]
         grid = evenly_spaced(model.grid, MAX_POINTS)
         curves = {method: curve for method, curve in model.accuracy.items() if method in styles}
         means = {method: [100 * curve.mean(epsilon) for epsilon in grid] for method, curve in curves.items()}
         for method, curve in curves.items():
-            marked = evenly_spaced(range(len(grid)), 13 if method == "worst" else 6)
+            marked = evenly_spaced(range(len(grid)), 13 if method == heavy else 6)
+            if method != heavy and heavy in means and len(group) > 1:
+                marked = [at for at in marked if abs(means[method][at] - means[heavy][at]) >= MARKER_HEIGHT]
             axes.plot(grid, means[method], markevery=marked, clip_on=False, **styles[method])
-            if curve.varies and (method == "worst" or styles[method]["color"] != colour):
+            if curve.varies and (method == heavy or styles[method]["color"] != colour):
                 low, high = ([100 * end(curve.shares[epsilon]) for epsilon in grid] for end in (min, max))
                 axes.fill_between(grid, low, high, color=styles[method]["color"], alpha=SEEDS_OPACITY, linewidth=0)
-        if "certified" in means:
+        if {"certified", "worst"} <= means.keys() and len(group) <= MAX_WITH_ATTACKS:
             axes.fill_between(grid, means["certified"], means["worst"], color=colour, alpha=UNDECIDED_OPACITY, lw=0)
-        if model.unequal_classes:
+        if heavy == "worst" and model.unequal_classes:
             weakest = model.classes[model.weakest_class]
             axes.plot(grid, [100 * weakest.worst(epsilon) for epsilon in grid], color=colour, clip_on=False, **WEAKEST)
             axes.axhline(100 * model.base_rate, **BASE_RATE)

@@ -7,16 +7,18 @@ import io
 import math
 import threading
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from rich.cells import cell_len
+from matplotlib.text import Text
 
+from advcli.report.plots.fonts import POINTS, families, text_width, wrapped
 from advcli.report.text import plain, shorten
 
 # Okabe and Ito's palette without its yellow. A marker goes with each colour, for print and colour-blind readers.
@@ -24,14 +26,11 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 INK = "#222222"
 
-# A panel's width, and the margins beside its axes. Then, from the top down, the heights of its parts.
-WIDTH, LEFT, RIGHT = 4.6, 0.62, 0.2
-TITLE, AXES, X_LABEL, LEGEND_LINE, NOTE = 0.42, 2.6, 0.5, 0.19, 0.3
-LEGEND_CHARACTERS = 66  # Across a panel.
-SVG_POINTS = 72  # In an inch.
+# In multiples of the font's size: the margins beside the axes, the room for the ticks' labels below them, and a line.
+LEFT, RIGHT, TICKS, LINE = 5.0, 1.6, 2.1, 1.3
+HANDLE, COLUMN_GAP, ROW_GAP = 3.2, 1.4, 0.4  # In a legend. The handle has the gap after it.
 
 _STYLE = {
-    "font.size": 9,
     "text.parse_math": False,
     "text.color": INK,
     "text.hinting": "no_hinting",
@@ -45,6 +44,7 @@ _STYLE = {
     "ytick.major.size": 0,
     "svg.fonttype": "none",
     "svg.hashsalt": "advcli",
+    "pdf.fonttype": 42,  # TrueType. Many publishers refuse the default, Type 3.
 }
 _DRAWING = threading.Lock()  # matplotlib's settings are global.
 
@@ -67,6 +67,33 @@ class Plot:
     png: bytes
     view_boxes: Sequence[tuple[str, str]]  # Each panel's title, and its place in the SVG.
     notes: Sequence[str]
+    panels: Sequence[Panel]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The width of a panel and the height of its axes in inches, and the size of its text in points."""
+
+    width: float
+    axes_height: float
+    font_size: float
+
+    @property
+    def em(self) -> float:
+        return self.font_size / POINTS
+
+    @property
+    def small(self) -> float:
+        """The size of legends and notes."""
+        return self.font_size - 1
+
+    @property
+    def axes_width(self) -> float:
+        return self.width - (LEFT + RIGHT) * self.em
+
+
+SCREEN = Layout(width=4.6, axes_height=2.6, font_size=9)
+COLUMN = Layout(width=3.25, axes_height=1.9, font_size=8)  # As wide as the narrowest usual column, ICML's.
 
 
 def series_style(position: int) -> Style:
@@ -74,46 +101,128 @@ def series_style(position: int) -> Style:
 
 
 def draw_panels(panels: Sequence[Panel], notes: Sequence[str], paired: bool = False, png: bool = False) -> Plot:
-    """`paired` panels stand two to a row. The caller's matplotlib settings are ignored, and left as they were."""
+    """`paired` panels stand two to a row."""
     columns = 2 if paired or len(panels) == 4 else min(len(panels), 3)
-    legend_lines = max(math.ceil(len(panel.legend) / _legend_columns(panel.legend)) for panel in panels)
-    panel_height = TITLE + AXES + X_LABEL + LEGEND_LINE * legend_lines + 0.1
-    width, height = WIDTH * columns, panel_height * math.ceil(len(panels) / columns) + NOTE * len(notes)
-    defaults: Any = {key: value for key, value in dict.items(matplotlib.rcParamsDefault) if key != "backend"}
-    view_boxes, raster, vector = [], io.BytesIO(), io.BytesIO()
-    with _DRAWING, warnings.catch_warnings(), matplotlib.rc_context(defaults | _STYLE):
-        warnings.filterwarnings("ignore", r"Glyph \d+ .*missing from|Matplotlib currently does not support")
-        figure = Figure((width, height), dpi=150)
-        for position, panel in enumerate(panels):
-            left, top = position % columns * WIDTH, position // columns * panel_height
-            corner = (left + LEFT) / width, 1 - (top + TITLE + AXES) / height
-            _fill(figure.add_axes((*corner, (WIDTH - LEFT - RIGHT) / width, AXES / height)), panel)
-            box = " ".join(f"{SVG_POINTS * inches:g}" for inches in (left, top, WIDTH, panel_height))
-            view_boxes.append((panel.title, box))
-        for line, note in enumerate(reversed(notes)):
-            figure.text(0.3 / width, NOTE * (line + 0.4) / height, note, size=8, style="italic")
+    raster, vector = io.BytesIO(), io.BytesIO()
+    with _own_settings(SCREEN):
+        figure, boxes = _figure(panels, notes, columns, SCREEN)
         if png:
             figure.savefig(raster, format="png", metadata={"Software": None}, pil_kwargs={"compress_level": 3})
         figure.savefig(vector, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
-    return Plot(vector.getvalue(), raster.getvalue(), view_boxes, notes)
+    view_boxes = [(panel.title, box) for panel, box in zip(panels, boxes, strict=True)]
+    return Plot(vector.getvalue(), raster.getvalue(), view_boxes, notes, panels)
 
 
-def _legend_columns(legend: Legend) -> int:
-    widest = 9 + max(cell_len(plain(label)) for label, _ in legend)  # With the sample line and the gap.
-    return max(LEGEND_CHARACTERS // widest, 1)
+def as_pdf(plot: Plot) -> bytes:
+    """Drawn again for a paper: a page for each panel, one column wide."""
+    from matplotlib.backends.backend_pdf import PdfPages
+
+    file = io.BytesIO()
+    with _own_settings(COLUMN), PdfPages(file, metadata=dict.fromkeys(["CreationDate", "Creator", "Producer"])) as pdf:
+        for panel in plot.panels:
+            pdf.savefig(_figure([panel], plot.notes, 1, COLUMN)[0])
+    return file.getvalue()
 
 
-def _fill(axes: Axes, panel: Panel) -> None:
+@contextmanager
+def _own_settings(layout: Layout) -> Iterator[None]:
+    """The caller's matplotlib settings are ignored, and left as they were."""
+    defaults: Any = {key: value for key, value in dict.items(matplotlib.rcParamsDefault) if key != "backend"}
+    with (
+        _DRAWING,
+        warnings.catch_warnings(),
+        matplotlib.rc_context(defaults | _STYLE | {"font.size": layout.font_size}),
+    ):
+        warnings.filterwarnings("ignore", r"Glyph \d+ .*missing from|Matplotlib currently does not support")
+        yield
+
+
+def _figure(panels: Sequence[Panel], notes: Sequence[str], columns: int, layout: Layout) -> tuple[Figure, list[str]]:
+    """With each panel's place, in points."""
+    em, width = layout.em, layout.width * columns
+    panels = [_with_wrapped_text(panel, layout) for panel in panels]
+    note = "\n".join(wrapped(each, width - 2 * em, layout.small) for each in notes)
+    above = (1.8 + LINE * max(_lines(panel.title) for panel in panels)) * em
+    below = max(_legend_top(panel, layout) + _legend_height(panel.legend, layout) for panel in panels)
+    panel_height = above + layout.axes_height + below
+    height = panel_height * math.ceil(len(panels) / columns) + LINE * em * _lines(note)
+    figure, boxes = Figure((width, height), dpi=150), []
+    for position, panel in enumerate(panels):
+        left, top = position % columns * layout.width, position // columns * panel_height
+        corner = (left + LEFT * em) / width, 1 - (top + above + layout.axes_height) / height
+        _fill(figure.add_axes((*corner, layout.axes_width / width, layout.axes_height / height)), panel, layout)
+        boxes.append(" ".join(f"{POINTS * inches:g}" for inches in (left, top, layout.width, panel_height)))
+    figure.text(em / width, em / 4 / height, note, size=layout.small, style="italic", va="bottom")
+    for text in figure.findobj(Text):
+        text.set_fontfamily(families(text.get_text()))
+    return figure, boxes
+
+
+def _with_wrapped_text(panel: Panel, layout: Layout) -> Panel:
+    room = layout.width - (2 + HANDLE) * layout.em
+    return replace(
+        panel,
+        title=wrapped(panel.title, layout.axes_width + layout.em, layout.font_size, "bold"),
+        xlabel=wrapped(panel.xlabel, layout.axes_width, layout.font_size),
+        ylabel=shorten(plain(panel.ylabel), 44),
+        legend=[(wrapped(label, room, layout.small), style) for label, style in panel.legend],
+    )
+
+
+def _lines(text: str) -> int:
+    return len(text.splitlines())
+
+
+def _legend_top(panel: Panel, layout: Layout) -> float:
+    """In inches below the axes."""
+    return (TICKS + LINE * _lines(panel.xlabel) + 0.7) * layout.em
+
+
+def _legend_columns(legend: Legend, layout: Layout) -> int:
+    """The most that fit. matplotlib fills them one after another, with the longer ones first."""
+    em = layout.small / POINTS
+    widths = [text_width(label, layout.small) + (HANDLE + COLUMN_GAP) * em for label, _ in legend]
+
+    def fit(columns: int) -> bool:
+        return sum(map(max, _in_columns(widths, columns))) <= layout.width - layout.em
+
+    return max(filter(fit, range(1, len(legend) + 1)), default=1)
+
+
+def _in_columns(values: Sequence[float], columns: int) -> list[Sequence[float]]:
+    rows, longer = divmod(len(values), columns)
+    return [values[at * rows + min(at, longer) : (at + 1) * rows + min(at + 1, longer)] for at in range(columns)]
+
+
+def _legend_height(legend: Legend, layout: Layout) -> float:
+    heights = [(LINE * _lines(label) + ROW_GAP / 2) * layout.small / POINTS for label, _ in legend]
+    return max(map(sum, _in_columns(heights, _legend_columns(legend, layout)))) + layout.em / 2
+
+
+def _fill(axes: Axes, panel: Panel, layout: Layout) -> None:
     # Fixed positions spare matplotlib from measuring every tick.
-    axes.set_title(shorten(plain(panel.title), 48), loc="left", y=1, pad=11, weight="bold", size=9.5)
-    axes.set(xlabel=shorten(plain(panel.xlabel), 60), ylabel=shorten(plain(panel.ylabel), 44))
-    axes.xaxis.set_label_coords(0.5, -0.1)
-    axes.yaxis.set_label_coords(-0.115, 0.5)
+    across, down = layout.em / layout.axes_width, layout.em / layout.axes_height
+    axes.set_title(panel.title, loc="left", y=1, pad=1.2 * layout.font_size, weight="bold", size=layout.font_size)
+    axes.set(xlabel=panel.xlabel, ylabel=panel.ylabel)
+    axes.xaxis.set_label_coords(0.5, -TICKS * down)
+    axes.yaxis.set_label_coords((1.5 - LEFT) * across, 0.5)
     panel.draw(axes)
-    handles = [Line2D([], [], **style) for _, style in panel.legend]
-    place: Style = {"loc": "upper left", "bbox_to_anchor": (-0.1, -X_LABEL / AXES), "borderaxespad": 0}
+    if not panel.legend:
+        return
     legend = axes.legend(
-        handles, [""] * len(handles), ncols=_legend_columns(panel.legend), frameon=False, fontsize=8, **place
+        [Line2D([], [], **style) for _, style in panel.legend],
+        [""] * len(panel.legend),
+        ncols=_legend_columns(panel.legend, layout),
+        loc="upper left",
+        bbox_to_anchor=((1 - LEFT) * across, -_legend_top(panel, layout) / layout.axes_height),
+        borderaxespad=0,
+        borderpad=0.2,
+        handlelength=HANDLE - 0.6,
+        handletextpad=0.6,
+        columnspacing=COLUMN_GAP,
+        labelspacing=ROW_GAP,
+        frameon=False,
+        fontsize=layout.small,
     )
     for text, (label, _) in zip(legend.get_texts(), panel.legend, strict=True):
-        text.set_text(shorten(plain(label), 55))  # Given to `legend`, a label that starts with `_` may be dropped.
+        text.set_text(label)  # Given to `legend`, a label that starts with `_` may be dropped.

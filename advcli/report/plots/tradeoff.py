@@ -1,13 +1,13 @@
 """What α buys and what it costs: robust against clean accuracy, and a heat map of α by training ε."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from advcli.report.curves import ModelCurves, by_norm, comparison_epsilon
+from advcli.report.curves import ModelCurves, by_norm, comparison_epsilon, short_labels
 from advcli.report.plots.figure import INK, Panel, Plot, Style, draw_panels, series_style
 from advcli.report.text import evenly_spaced, left_out, number
 from advcli.results import NORM_NAMES, grouped
@@ -15,6 +15,7 @@ from advcli.results import NORM_NAMES, grouped
 MAX_PATHS = 6  # In a panel.
 MAX_MAPS = 12
 MAX_ALPHAS, MAX_THREATS = 21, 8  # In a heat map.
+MIN_SPAN, MIN_SPAN_ROWS = 10, 20  # Of an axis, in points of accuracy and in test rows, so that chance looks small.
 DOWN_TO_CERTIFIED: Style = {"linestyle": ":", "linewidth": 1.1, "marker": "_", "markersize": 7}
 
 Family = list[ModelCurves]  # One model, trained in several ways, by falling α.
@@ -60,12 +61,11 @@ def draw_tradeoff(models: Sequence[ModelCurves]) -> Plot | None:
         ]
         notes += left_out(MAX_PATHS, len(paths), f"{norm} paths")
         paths = paths[:MAX_PATHS]
-        legend = [
-            (", ".join(path[-1].family + path[-1].training[1:]), series_style(at)) for at, path in enumerate(paths)
-        ]
+        shared, labels = short_labels([replace(path[-1], training=path[-1].training[1:]) for path in paths])
+        legend = [(label, series_style(at)) for at, label in enumerate(labels)] if len(paths) > 1 else []
         if any(model.certified(epsilon) not in (None, model.worst(epsilon)) for path in paths for model in path):
             legend.append(("down to certified", DOWN_TO_CERTIFIED | {"color": INK, "marker": ""}))
-        title = f"{norm} ε = {number(epsilon)}: robust against clean"
+        title = ", ".join([*shared, f"attacked at {norm} ε = {number(epsilon)}"])
         panels.append(
             Panel(title, "clean accuracy (%)", "accuracy under attack (%)", legend, partial(_draw, paths, epsilon))
         )
@@ -82,10 +82,10 @@ def _draw(paths: list[Family], epsilon: float, axes: Axes) -> None:
             labels.append((x, y, f"α = {number(model.cell.alpha)}"))
             if (certified := model.certified(epsilon)) is not None and 100 * certified < y:
                 axes.plot([x, x], [y, 100 * certified], color=style["color"], markevery=[1], **DOWN_TO_CERTIFIED)
+    data, least = axes.dataLim, min(max(MIN_SPAN, 100 * MIN_SPAN_ROWS / min(path[0].rows for path in paths)), 100)
+    (left, width), (bottom, height) = _span(data.x0, data.x1, least), _span(data.y0, data.y1, least)
     # The labels stand above and to the right of their points, so those sides get more room.
-    data = axes.dataLim
-    width, height = max(data.width, 1), max(data.height, 5)
-    axes.set(xlim=(data.x0 - width / 10, data.x1 + width / 4), ylim=(data.y0 - height / 12, data.y1 + height / 7))
+    axes.set(xlim=(left - width / 20, left + width * 1.2), ylim=(bottom - height / 12, bottom + height * 8 / 7))
     for axis, (low, high) in ((axes.xaxis, axes.get_xlim()), (axes.yaxis, axes.get_ylim())):
         ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
         axis.set_ticks([tick for tick in ticks if max(low, 0) <= tick <= min(high, 100)])
@@ -95,6 +95,12 @@ def _draw(paths: list[Family], epsilon: float, axes: Axes) -> None:
         if all(abs(x - near_x) > width / 5 or abs(y - near_y) > height / 14 for near_x, near_y in placed):
             placed.append((x, y))
             axes.text(x + width / 50, y + height / 40, label, size=8)
+
+
+def _span(low: float, high: float, least: float) -> tuple[float, float]:
+    """The start and the length of a range round `low` and `high`, within 0 to 100."""
+    length = max(high - low, least)
+    return min(max((low + high - length) / 2, 0), 100 - length), length
 
 
 def heat_maps(models: Sequence[ModelCurves]) -> tuple[list[HeatMap], list[str]]:

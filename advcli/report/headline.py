@@ -63,9 +63,8 @@ def _paragraphs(results: Results, group: list[ModelCurves]) -> list[list[str]]:
         clean = f"The highest clean accuracy is {percent(max(model.clean for model in group))}%."
         return [[f"No {NORM_NAMES[norm]} ε above 0 was tried on every model.", clean]]
     at = f"At {NORM_NAMES[norm]} ε = {number(epsilon)} (in {plain(results.unit_of(norm))})"
-    ranking, told = list(_ranking(group, epsilon, at)), successes.sentences(group)
-    allowed = [allowance(results.l0_columns if norm == "l0" else results.columns, norm, epsilon)]
-    return [*told, ranking, allowed] if len(group) == 1 else [ranking, *told, allowed]
+    allowed = allowance(results.l0_columns if norm == "l0" else results.columns, norm, epsilon)
+    return [list(_ranking(group, epsilon, at)), *successes.sentences(group), [allowed]]
 
 
 def _across_norms(models: Sequence[ModelCurves]) -> str:
@@ -118,12 +117,14 @@ def _ranking(group: list[ModelCurves], epsilon: float, at: str) -> Iterator[str]
 
 
 def _on_weakest_class(model: ModelCurves, epsilon: float) -> str:
-    """In brackets. Empty unless the classes are so unequal that the overall accuracy can hide one."""
-    if not model.unequal_classes:
+    """In brackets. Empty unless the overall accuracy can hide a class: a small one, or one that alone attacks."""
+    if not (model.unequal_classes or (model.attackers and model.classes)):
         return ""
     weakest = model.weakest_class
     share = f"{'' if model.exact else 'at most '}{percent(model.classes[weakest].worst(epsilon))}%"
-    which = "the attacking" if len(model.attackers) == 1 else "its weakest"
+    which = (
+        "the attacking" if len(model.attackers) == 1 else "its weakest attacking" if model.attackers else "its weakest"
+    )
     return f" ({share} on {which} class, {plain(weakest)})"
 
 

@@ -4,7 +4,7 @@ import textwrap
 from functools import cache
 
 from matplotlib import font_manager
-from matplotlib.font_manager import FontProperties
+from matplotlib.font_manager import FontEntry, FontProperties
 from matplotlib.ft2font import FT2Font
 from matplotlib.textpath import text_to_path
 
@@ -27,7 +27,9 @@ def _covering(missing: frozenset[int]) -> list[str]:
         try:
             font = FT2Font(path)
             if font.scalable and (has := set(filter(font.get_char_index, missing))):
-                font_manager.fontManager.addfont(path)
+                for weight in (400, 700):  # It stands in for bold too, or matplotlib would complain of each title.
+                    entry = FontEntry(fname=path, name=font.family_name, weight=weight, size="scalable")
+                    font_manager.fontManager.ttflist.append(entry)
                 found.append(font.family_name)
                 missing -= has
         except (OSError, RuntimeError):  # A damaged font, or one of bitmaps.

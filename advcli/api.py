@@ -39,9 +39,10 @@ class Run(Results):
         """The rows of rows.csv: one for each test row under each model and norm."""
         records = []
         for each in load_value(self._rows):
-            columns = zip(each.labels.tolist(), _or_none(each.broken_at), _or_none(each.certified_to), strict=True)
-            for row, (label, broken_at, certified_to) in enumerate(columns):
-                radii = {"broken_at": broken_at, "certified_to": certified_to}
+            columns = {"broken_at": each.broken_at, "certified_to": each.certified_to, **each.distances}
+            lines = zip(each.labels.tolist(), *map(_or_none, columns.values()), strict=True)
+            for row, (label, *values) in enumerate(lines):
+                radii = dict(zip(columns, values, strict=True))
                 records.append(vars(each.cell) | {"row": row, "label": each.classes[label]} | radii)
         return tuple(records)
 
@@ -121,8 +122,8 @@ def evaluate(
 ) -> Run:
     """Attack and certify a fitted scikit-learn estimator, or a model file, on test rows in an array or a data frame.
 
-    `keys` are the spec's: `norm`, `attack`, `certify`, `threat`, `seed`, `expect` and `name`. The threat's own keys,
-    such as `units`, `only` and `from_`, may also be given directly. Nothing is written unless `out` names a folder.
+    `keys` are the spec's: `norm`, `attack`, `certify`, `distances`, `threat`, `seed`, `expect` and `name`. The
+    threat's own keys, such as `only` and `from_`, may be given directly. Nothing is written unless `out` is given.
     """
     from advcli.data.sources.in_memory import from_memory
     from advcli.runner import pipeline
@@ -132,6 +133,8 @@ def evaluate(
     options = Options(jobs, cache=False, save_examples=save_examples, trust_pickle=trust_pickle)
     if unused := keys.keys() & {"dataset", "alpha", "train"}:
         raise TypeError(f"evaluate() trains nothing, so it takes no `{min(unused)}`; use advcli.run")
+    if keys.get("transfer") is not None:
+        raise TypeError("evaluate() takes one model, and `transfer` needs several; use advcli.run")
     if threat := {key.rstrip("_"): keys.pop(key) for key in (*ThreatSpec.model_fields, "from") if key in keys}:
         keys["threat"] = {**(keys.get("threat") or {}), **threat}
     is_file = isinstance(model, str | PathLike)

@@ -5,7 +5,8 @@ import numpy as np
 from advcli.arrays import Floats, Ints
 from advcli.attacks.ascent import ascend
 from advcli.attacks.every_epsilon import count, judge_every_point
-from advcli.attacks.settings import Attack, AttackResult, aim
+from advcli.attacks.objectives import Objective
+from advcli.attacks.settings import Attack, AttackResult, Mover, aim
 from advcli.robustness.problem import RobustnessProblem
 from advcli.robustness.referee import Referee
 from advcli.threat.region import Region
@@ -14,8 +15,12 @@ from advcli.threat.region import Region
 def run(attack: Attack, problem: RobustnessProblem, rng: np.random.Generator) -> AttackResult:
     referee = Referee(problem)
     objective, rows = aim(attack, referee, rng)
+    judged = judge_every_point(referee, rows, mover(attack, problem, objective, rng))
+    return count(referee, rows, objective.towards, judged)
 
+
+def mover(attack: Attack, problem: RobustnessProblem, objective: Objective, rng: np.random.Generator) -> Mover:
     def iterate(rows: Ints, region: Region) -> Floats:
         return ascend(problem.perturbed.take(rows), objective.take(rows), region, None, attack.schedule)
 
-    return count(referee, rows, objective.towards, judge_every_point(referee, rows, iterate))
+    return iterate

@@ -1,16 +1,15 @@
 """Running an attack afresh at every ε, and counting what it leaves."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from advcli.arrays import Floats, Ints, slices
-from advcli.attacks.settings import AttackResult
+from advcli.attacks.settings import AttackResult, Mover
 from advcli.robustness.problem import block_rows
 from advcli.robustness.referee import Candidates, Referee
 from advcli.robustness.scores import predict
-from advcli.threat.region import Region
 
 
 class Judged(NamedTuple):
@@ -22,7 +21,7 @@ class Judged(NamedTuple):
     predictions: Ints
 
 
-def judge_every_point(referee: Referee, rows: Ints, attack: Callable[[Ints, Region], Floats]) -> Iterator[Judged]:
+def judge_every_point(referee: Referee, rows: Ints, attack: Mover) -> Iterator[Judged]:
     """In ascending ε. Where the rows are few, several ε share a block."""
     problem, epsilons = referee.problem, referee.problem.grid[1:]
     for part in slices(len(rows) * len(epsilons), block_rows(problem.network)):

@@ -6,7 +6,8 @@ import numpy as np
 
 from advcli.arrays import Floats, Ints
 from advcli.attacks.every_epsilon import Judged, count, judge_every_point
-from advcli.attacks.settings import Attack, AttackResult, aim
+from advcli.attacks.objectives import Objective
+from advcli.attacks.settings import Attack, AttackResult, Mover, aim
 from advcli.robustness.problem import RobustnessProblem
 from advcli.robustness.referee import Referee
 
@@ -17,18 +18,36 @@ RAY_PRODUCTS = 20_000_000
 def fgsm(attack: Attack, problem: RobustnessProblem, rng: np.random.Generator) -> AttackResult:
     referee = Referee(problem)
     objective, rows = aim(attack, referee, rng)
-    gradient = objective.gradient(problem.perturbed.network, problem.perturbed.trace(None))
-    direction = problem.threat.steepest_allowed(gradient)
-    return count(referee, rows, objective.towards, _judge_along(direction, referee, rows))
+    return count(referee, rows, objective.towards, _judge_along(_steepest(problem, objective), referee, rows))
 
 
 def noise(attack: Attack, problem: RobustnessProblem, rng: np.random.Generator) -> AttackResult:
     referee = Referee(problem)
     _, rows = aim(attack, referee, rng)
-    shape = referee.moves.shape
+    return count(referee, rows, None, _judge_along(_random(problem, rng), referee, rows))
+
+
+def fgsm_mover(attack: Attack, problem: RobustnessProblem, objective: Objective, rng: np.random.Generator) -> Mover:
+    return _along(_steepest(problem, objective))
+
+
+def noise_mover(attack: Attack, problem: RobustnessProblem, objective: Objective, rng: np.random.Generator) -> Mover:
+    return _along(_random(problem, rng))
+
+
+def _steepest(problem: RobustnessProblem, objective: Objective) -> Floats:
+    gradient = objective.gradient(problem.perturbed.network, problem.perturbed.trace(None))
+    return problem.threat.steepest_allowed(gradient)
+
+
+def _random(problem: RobustnessProblem, rng: np.random.Generator) -> Floats:
+    shape = len(problem.x), problem.threat.features
     direction = rng.standard_normal(shape) if problem.threat.discrete else problem.threat.norm.surface(rng, shape)
-    direction = direction.astype(problem.dtype)
-    return count(referee, rows, None, _judge_along(direction, referee, rows))
+    return direction.astype(problem.dtype)
+
+
+def _along(direction: Floats) -> Mover:
+    return lambda rows, region: region.along(direction[rows])
 
 
 def _judge_along(direction: Floats, referee: Referee, rows: Ints) -> Iterator[Judged]:
@@ -39,4 +58,4 @@ def _judge_along(direction: Floats, referee: Referee, rows: Ints) -> Iterator[Ju
             from advcli.attacks.rays import judge_rays
 
             return judge_rays(referee, rows, direction[rows], widest.box)
-    return judge_every_point(referee, rows, lambda rows, region: region.along(direction[rows]))
+    return judge_every_point(referee, rows, _along(direction))

@@ -1,5 +1,6 @@
 """What an attack is given, and what it gives back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,6 +12,10 @@ from advcli.attacks.objectives import Objective
 from advcli.robustness.problem import RobustnessProblem
 from advcli.robustness.referee import Referee
 from advcli.robustness.scores import without
+from advcli.threat.region import Region
+
+Mover = Callable[[Ints, Region], Floats]
+"""Given some rows and their region, the move that an attack makes with all of that budget."""
 
 
 @dataclass(frozen=True)

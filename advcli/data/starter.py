@@ -57,17 +57,17 @@ def _sweep_keys(dataset: Dataset, shape: TableShape | None) -> Iterable[str]:
     units, stop, meaning = _scale(dataset)
     dummies = sum(map(len, shape.dummies.values())) if shape else 0
     has_numbers = len(dataset.categories) + dummies < len(dataset.columns)
-    sweep = f"{{stop: {stop:g}, num: 11}}"
+    sweep = f"or a range, such as {{stop: {stop:g}, num: 11}}"
     alpha = "alpha: [1.0, 0.5]  # the weight of the clean loss: 1 is ordinary training, less is adversarial"
     defends = "# the budget that adversarial training defends against"
     if not (shape and (dataset.categories or dummies)):
         yield "norm: linf  # linf, l2, l1, or l0 to count the changed columns; a list runs each"
-        yield f"epsilon: {sweep}  # the attacker's budgets, in {meaning}"
+        yield f"epsilon: auto  # the attacker's budgets, in {meaning}; {sweep}"
         yield from (alpha, f"train: {{epsilon: {stop / 2:g}}}  {defends}")
     elif has_numbers:
         yield "norm: [linf, l0]  # linf moves every number a little; l0 changes a few columns, categories included"
         yield "epsilon:  # the attacker's budgets"
-        yield f"  linf: {sweep}  # in {meaning}"
+        yield f"  linf: auto  # in {meaning}; {sweep}"
         yield "  l0: [1, 2, 3]  # how many columns change"
         # While any column can take any value, training against L0 tends to end on a model that ignores them all.
         yield from (alpha, f"train: {{norm: linf, epsilon: {stop / 2:g}}}  {defends}; or {{norm: l0, epsilon: 1}}")
@@ -128,7 +128,7 @@ def _guess_label(dataset: Dataset) -> str:
 
 
 def _scale(dataset: Dataset) -> tuple[str, float, str]:
-    """The units, the end of the sweep, and what ε then means."""
+    """The units, a likely end of the sweep, and what ε then means."""
     if scale := _pixel_bounds(dataset):
         low, high = scale
         return "raw", float(f"{(high - low) / 5:.1g}"), f"the data's own values, from {low:g} to {high:g}"

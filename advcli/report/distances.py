@@ -18,13 +18,21 @@ def distance_tables(results: Results, models: Sequence[ModelCurves]) -> list[Tex
     for norm, group in by_norm(model for model in models if found.keys() >= set(model.cells)).items():
         rows: list[Row] = []
         for model in group[:MAX_ROWS]:
-            rows += [(model.label,), *_lines([found[cell] for cell in model.cells])]
+            lines = _lines([found[cell] for cell in model.cells])
+            rows += [("" if at else model.label, *line) for at, line in enumerate(lines)]
         notes = ["Among the rows that attack and are right when clean. A dash: too few of them were broken."]
+        if any(row[-1] for row in rows):
+            notes.append("A row is settled when its proof and its closest example are within 1% of each other.")
         if len(group[0].cells) > 1:
             notes.append("The mean over the seeds.")
         title = f"{norm} smallest ε that breaks a row, in {plain(results.unit_of(group[0].cell.norm))}"
-        header = "method", "lower quartile", "median", "upper quartile", "% within 1%"
-        tables.append(TextTable(title, header, rows, notes + left_out(MAX_ROWS, len(group), "models")))
+        header = "model", "method", "25%", "median", "75%", "settled %"
+        width = len(header) - (not any(row[-1] for row in rows))
+        tables.append(
+            TextTable(
+                title, header[:width], [row[:width] for row in rows], notes + left_out(MAX_ROWS, len(group), "models")
+            )
+        )
     return tables
 
 

@@ -19,6 +19,24 @@ def next_below(grid: Floats, radii: Floats) -> Floats:
     return np.asarray(np.r_[-np.inf, grid][np.searchsorted(grid, radii)])
 
 
+def next_above(grid: Floats, radii: Floats) -> Floats:
+    """The smallest ε of the grid that reaches each radius, or +∞."""
+    return np.asarray(np.r_[grid, np.inf][np.searchsorted(grid, radii)])
+
+
+def significant(radii: Floats, digits: int) -> Floats:
+    """Radii above 0, rounded so that they print with this many digits."""
+    shift = digits - 1 - np.floor(np.log10(radii))
+    up, down = 10 ** np.maximum(shift, 0), 10 ** np.maximum(-shift, 0)  # Only whole powers of ten are exact.
+    return np.asarray(np.rint(radii * up / down) / up * down)
+
+
+def geometric_grid(first: float, last: float, ratio: float) -> Floats:
+    """The powers of the ratio that cover this range, to four digits."""
+    low, high = np.log([first, last]) / np.log(ratio)
+    return significant(ratio ** np.arange(np.floor(low), high + 1), 4)
+
+
 def undecided(grid: Floats, certified_to: Floats | float, broken_at: Floats) -> Ints:
     """The rows that are neither proved nor broken at some ε of the grid."""
     return np.flatnonzero(next_below(grid, broken_at) > certified_to)

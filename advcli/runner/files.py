@@ -60,6 +60,7 @@ def result_files(
         "attacks": {name: {key: value for key, value in each if key != "name"} for name, each in plan.attacks.items()},
         "linear": sorted({each.cell.model for each in measurements if each.linear}),
     }
+    run |= {key: value for key, value in (("distances", plan.spec.distances), ("transfer", plan.transfer)) if value}
     return files | {"run.json": json.dumps(run_summary(results) | run).encode()}
 
 

@@ -9,6 +9,7 @@ from advcli.classes import clean_counts, one_class_only
 from advcli.errors import InputError, Problem
 from advcli.results import Cell, Gate, Record, cell_of, describe
 from advcli.spec.schema import GateSpec, Spec
+from advcli.spec.sweep import AUTO
 
 NARROWING = ("model", "norm", "alpha", "train_epsilon", "train_attack", "seed", "method")
 
@@ -59,7 +60,12 @@ def _problems(gate: GateSpec, spec: Spec, curves: Sequence[Record], where: str |
         yield Problem(f"the gate `{_name(gate)}` matches nothing", where, tip)
     for norm in spec.norm:
         grid = spec.epsilon[norm]
-        if gate.epsilon not in grid and any(curve["norm"] == norm for curve in matched):
+        if gate.epsilon in (0, *grid) or not any(curve["norm"] == norm for curve in matched):
+            continue
+        if grid == AUTO:
+            message = f"a gate at ε = {gate.epsilon:.12g} cannot go with `epsilon: auto`, whose values can drift"
+            yield Problem(message, where, "list the values; the spec.yaml of a run without the gate has those it chose")
+        else:
             nearest = min(grid, key=lambda epsilon: abs(epsilon - gate.epsilon))
             tip = f"add it to `epsilon`, or gate at {nearest:.12g}"
             if len(spec.norm) > 1:

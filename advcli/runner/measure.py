@@ -26,7 +26,7 @@ from advcli.runner.tasks import Task, TaskRunner
 from advcli.spec.schema import CertifySpec
 from advcli.threat.threat import Threat
 
-EXACT_LINEAR = Attack(STRONGEST_ATTACK, steps=1)
+STRONGEST = Attack(STRONGEST_ATTACK, steps=1)
 
 SEARCH_TASKS = 4
 """More tasks would use more cores, but each has its own budget, which then does less for the hardest rows."""
@@ -52,6 +52,7 @@ class Measurement:
     correct: dict[str, Ints] = field(default_factory=dict)  # These three are by the attack's name.
     hits: dict[str, Ints] = field(default_factory=dict)
     aimed: dict[str, int] = field(default_factory=dict)
+    broken_by: dict[str | None, Floats] = field(default_factory=dict)  # Each named attack's own `broken_at`.
 
     @staticmethod
     def start(plan: Plan, cell: Cell, model: Model, inputs: EncodedInputs) -> "Measurement":
@@ -77,6 +78,18 @@ class Measurement:
     @property
     def held(self) -> Ints | None:
         return self.inputs.held[self.cell.norm]
+
+    @property
+    def attacks(self) -> dict[str | None, Attack]:
+        """A linear model always gets the exact attack. With no name, it has no curve of its own."""
+        named: dict[str | None, Attack] = dict(self.inputs.attacks.items())
+        return named | {None: STRONGEST} if self.linear and STRONGEST not in named.values() else named
+
+    def seed_of(self, attack: Attack) -> int:
+        return self.cell.seed if attacks.uses_seed(attack) else 0
+
+    def attack_blocks(self, attack: Attack) -> Iterator[Block]:
+        return _blocks_by_label(self) if self.linear and attack == STRONGEST else self.blocks()
 
     def blocks(self, rows: Ints | None = None, most: int | None = None) -> Iterator[Block]:
         """Fixed by the sizes alone, so that results do not depend on the cores."""
@@ -122,6 +135,9 @@ class Measurement:
             self.certified_to[rows] = np.maximum(self.certified_to[rows], found.certified_to)
         if len(clashes := rows[self.certified_to[rows] >= self.broken_at[rows]]):
             raise Fault(f"test row {clashes[0]} is both broken and certified for {describe(self.cell)}")
+        if attack_name:
+            own = self.broken_by[attack_name]
+            own[rows] = np.minimum(own[rows], found.broken_at)
         if attack_name and found.correct is not None:
             self.correct[attack_name] = self.correct[attack_name] + found.correct
         if attack_name and found.hits is not None:
@@ -132,11 +148,9 @@ class Measurement:
 def attack(measurements: Sequence[Measurement], runner: TaskRunner, save_examples: bool) -> None:
     tasks = {}
     for each in measurements:
-        named: dict[str | None, Attack] = dict(each.inputs.attacks.items())
-        if each.linear and EXACT_LINEAR not in named.values():
-            named[None] = EXACT_LINEAR  # It counts in `worst` and `certified`, and has no curve of its own.
-        for name, settings in named.items():
+        for name, settings in each.attacks.items():
             if name:
+                each.broken_by[name] = each.broken_at.copy()
                 each.correct[name] = np.full(len(each.grid), (each.certified_to >= 0).sum())  # Rows that do not attack.
             for position, task in enumerate(_attack_tasks(each, settings, save_examples or each.explained)):
                 tasks[each, name, position] = task
@@ -145,11 +159,9 @@ def attack(measurements: Sequence[Measurement], runner: TaskRunner, save_example
 
 
 def _attack_tasks(measurement: Measurement, attack: Attack, save_examples: bool) -> Iterator[Task[BlockResult]]:
-    exact = measurement.linear and attack == EXACT_LINEAR
-    seed = measurement.cell.seed if attacks.uses_seed(attack) else 0
-    passes = 5 if exact else attacks.cost(attack, len(measurement.grid))
-    for block in _blocks_by_label(measurement) if exact else measurement.blocks():
-        yield Task(run_attack, (block, attack, seed, save_examples), *block.task_size(passes))
+    passes = 5 if measurement.linear and attack == STRONGEST else attacks.cost(attack, len(measurement.grid))
+    for block in measurement.attack_blocks(attack):
+        yield Task(run_attack, (block, attack, measurement.seed_of(attack), save_examples), *block.task_size(passes))
 
 
 def _blocks_by_label(measurement: Measurement) -> Iterator[Block]:

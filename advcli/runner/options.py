@@ -39,7 +39,7 @@ class Stopwatch:
     def timing(self, stage: str) -> Iterator[None]:
         start = time.perf_counter()
         yield
-        self._seconds[stage] += time.perf_counter() - start
+        self._seconds[stage] = self._seconds.get(stage, 0.0) + time.perf_counter() - start
 
     def as_json(self) -> bytes:
         seconds = self._seconds | {"total": time.perf_counter() - self._start}

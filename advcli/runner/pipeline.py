@@ -6,7 +6,9 @@ from pathlib import Path
 
 from advcli.results import Results, RunOutput
 from advcli.runner import files, measure, summary
+from advcli.runner.auto_sweep import with_sweeps
 from advcli.runner.blas import one_blas_thread
+from advcli.runner.distances import distance_columns, distributions, measure_distances
 from advcli.runner.example_files import examples_npz
 from advcli.runner.gates import judge
 from advcli.runner.inputs import Inputs
@@ -17,6 +19,7 @@ from advcli.runner.self_checks import self_checks
 from advcli.runner.successes import all_successes, attacking_classes
 from advcli.runner.tasks import task_runner
 from advcli.runner.train import train_models
+from advcli.runner.transfer import transfer
 
 
 @one_blas_thread()
@@ -25,11 +28,19 @@ def run(plan: Plan, inputs: Inputs, options: Options, stopwatch: Stopwatch, fold
     with task_runner(options) as runner:
         with stopwatch.timing("train"):
             models, chosen, notices = train_models(plan, inputs, runner)
-        measurements = [Measurement.start(plan, cell, models[cell], inputs.encoded[cell.model]) for cell in plan.cells]
         with stopwatch.timing("attack"):
+            plan = with_sweeps(plan, inputs, models, runner)
+            measurements = [
+                Measurement.start(plan, cell, models[cell], inputs.encoded[cell.model]) for cell in plan.cells
+            ]
             measure.attack(measurements, runner, options.save_examples)
+            transfers, transfer_checks = transfer(measurements, runner, plan.transfer, options.save_examples)
         with stopwatch.timing("certify"):
             measure.certify(measurements, runner, plan.spec.certify)
+        fine: list[Measurement] = []
+        if plan.spec.distances:
+            with stopwatch.timing("distances"):
+                fine = measure_distances(measurements, runner, plan.spec.certify, options.save_examples)
 
     dataset = inputs.dataset
     records = tuple(record for each in measurements for record in summary.records(each, dataset))
@@ -42,7 +53,7 @@ def run(plan: Plan, inputs: Inputs, options: Options, stopwatch: Stopwatch, fold
         records=records,
         overviews=tuple(summary.overview(each, dataset) for each in measurements),
         gates=judge(plan.spec.expect, records, class_records, inputs.gate_classes),
-        self_checks=self_checks(measurements, class_records, inputs.misfits),
+        self_checks=self_checks(measurements, class_records, inputs.misfits) + transfer_checks,
         notices=tuple(dict.fromkeys([*inputs.notices, *notices])),
         spec=files.saved_spec(plan.spec, dataset, folder) if folder else "",
         class_records=class_records,
@@ -51,9 +62,13 @@ def run(plan: Plan, inputs: Inputs, options: Options, stopwatch: Stopwatch, fold
         attackers=attacking_classes(measurements[0], dataset),
         l0_unit=l0.unit_name if l0 else "",
         l0_columns=tuple(summary.column_units(dataset, l0, bounds_from_data=True)) if l0 else (),
+        distances=tuple(distributions(fine)),
+        transfers=transfers,
     )
     results = replace(results, successes=tuple(all_successes(results, measurements, dataset)))
     rows = [summary.row_results(each, dataset) for each in measurements]
+    if fine:
+        rows = [replace(own, distances=distance_columns(each)) for own, each in zip(rows, fine, strict=True)]
     examples = {each.cell: examples_npz(each) for each in measurements if options.save_examples}
     with stopwatch.timing("report"):
         contents = files.result_files(plan, inputs, chosen, measurements, results, rows, examples) if folder else {}

@@ -10,8 +10,8 @@ from advcli.results import Cell
 from advcli.runner.gates import check_gates
 from advcli.spec.loader import load_draft
 from advcli.spec.model import FileSpec, ModelSpec
-from advcli.spec.names import attack_names, model_names
-from advcli.spec.schema import AttackSpec, GateSpec, Spec
+from advcli.spec.names import attack_names, model_names, transfer_name
+from advcli.spec.schema import ATTACK_SETTINGS, AttackSpec, GateSpec, Spec
 
 STRONGEST_ATTACK = "auto"
 """The attack without which `worst` cannot be trusted. On a linear model it is exact."""
@@ -22,6 +22,7 @@ class Plan:
     spec: Spec
     cells: dict[Cell, ModelSpec]
     attacks: dict[str, AttackSpec]
+    transfer: str | None = None  # The name of one of the attacks.
 
     @property
     def certifies(self) -> bool:
@@ -48,7 +49,9 @@ def make_plan(spec: Spec, place_of: Callable[[GateSpec], str | None] = lambda ga
     # A gate on `worst` must not pass only because the attacks were weak.
     if any(gate.method == "worst" for gate in spec.expect) and all(a.kind != STRONGEST_ATTACK for a in spec.attack):
         attacks[STRONGEST_ATTACK] = AttackSpec.model_construct(kind=STRONGEST_ATTACK)
-    plan = Plan(spec, {cell: cells[cell] for cell in sorted(cells, key=_order)}, attacks)
+    if transfer := transfer_name(spec):
+        attacks.setdefault(transfer, AttackSpec.model_construct(kind=transfer, **ATTACK_SETTINGS.get(transfer, {})))
+    plan = Plan(spec, {cell: cells[cell] for cell in sorted(cells, key=_order)}, attacks, transfer)
     curves = [vars(cell) | {"method": method} for cell in plan.cells for method in plan.methods]
     check_gates(spec, curves, place_of)
     return plan

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from advcli.arrays import Flags, Floats, Ints
-from advcli.attacks import ATTACKS
+from advcli.arrays import Floats, Ints
+from advcli.attacks import ATTACKS, distances
 from advcli.attacks.settings import Attack
 from advcli.attacks.trimming import trim
 from advcli.certify import STAGES
@@ -49,6 +49,18 @@ class Block:
         dtype = search_dtype(self.grid)
         return RobustnessProblem(network, self.threat, x, labels, self.grid, dtype, context.progress, held)
 
+    def attack_problem(self, context: TaskContext) -> RobustnessProblem:
+        return self.problem(self.among_rivals.without_saturating_end(), context)
+
+    def aimed(self, attack: Attack) -> Attack:
+        """With its target as a position among the `outputs`."""
+        if self.outputs is not None and isinstance(attack.target, int):
+            return replace(attack, target=self.outputs.tolist().index(attack.target))
+        return attack
+
+    def rng(self, seed: int) -> np.random.Generator:
+        return np.random.default_rng([seed, self.rows[0]])
+
     def task_size(self, passes: float) -> tuple[float, bool]:
         """The `cost` of a task that makes this many passes through the network, and whether it is `small`."""
         small = len(self.x) * max(self.network.inputs, 64) <= 100_000 and self.network.size <= 100_000
@@ -67,20 +79,44 @@ class BlockResult:
     aimed: int = 0  # The rows that had a target.
 
 
+def found_by(
+    referee: Referee, block: Block, before: Floats | float, save_examples: bool, trimmed: bool = True
+) -> BlockResult:
+    """The referee's breaks, with examples of those that are new since `before`."""
+    new = referee.broken_at < before
+    if trimmed:
+        trim(referee, np.flatnonzero(new & (referee.broken_at > 0)))
+    kept = np.flatnonzero(new & (save_examples | (block.rows < SHOWN_ROWS)))
+    return BlockResult(block.rows, referee.broken_at, None, kept, referee.examples(kept))
+
+
 def run_attack(block: Block, attack: Attack, seed: int, save_examples: bool, context: TaskContext) -> BlockResult:
-    problem = block.problem(block.among_rivals.without_saturating_end(), context)
-    if block.outputs is not None and isinstance(attack.target, int):
-        attack = replace(attack, target=block.outputs.tolist().index(attack.target))
-    found = ATTACKS[attack.kind].run(attack, problem, np.random.default_rng([seed, block.rows[0]]))
-    broken_at = found.referee.broken_at
-    if attack.target is None:  # A trimmed example could fall short of its target.
-        trim(found.referee, np.flatnonzero(np.isfinite(broken_at) & (broken_at > 0)))
-    wanted: Flags = save_examples | (block.rows < SHOWN_ROWS)
-    kept = np.flatnonzero(np.isfinite(broken_at) & wanted)
-    examples = found.referee.examples(kept)
-    return BlockResult(
-        block.rows, broken_at, found.certified_to, kept, examples, found.correct, found.hits, found.aimed
-    )
+    found = ATTACKS[attack.kind].run(block.aimed(attack), block.attack_problem(context), block.rng(seed))
+    # A trimmed example could fall short of its target.
+    breaks = found_by(found.referee, block, np.inf, save_examples, trimmed=attack.target is None)
+    return replace(breaks, certified_to=found.certified_to, correct=found.correct, hits=found.hits, aimed=found.aimed)
+
+
+def run_distance(
+    block: Block,
+    attack: Attack,
+    seed: int,
+    save_examples: bool,
+    near: float,
+    sweep: Floats,
+    broken_at: Floats,
+    context: TaskContext,
+) -> BlockResult:
+    """The block has the fine grid, and `broken_at` is what the attack found on the `sweep`."""
+    problem, certified_to = block.attack_problem(context), None
+    if ATTACKS[attack.kind].at_every_epsilon:
+        referee = distances.bisect_attack(block.aimed(attack), problem, block.rng(seed), sweep, broken_at)
+    elif attack.kind == "auto" and len(problem.network.layers) == 1:
+        network = problem.network.without_last_activation()
+        referee, certified_to = distances.solve_linear(replace(problem, network=network))
+    else:
+        referee = distances.search_attack(block.aimed(attack), problem, block.rng(seed), near)
+    return replace(found_by(referee, block, broken_at, save_examples, attack.target is None), certified_to=certified_to)
 
 
 def run_proof(
@@ -91,6 +127,4 @@ def run_proof(
     referee = Referee(problem.in_float64() if proof.float64 else problem)
     referee.broken_at = broken_at.copy()
     certified_to = proof.run(referee, certified_to, work)
-    newly_broken = np.flatnonzero(referee.broken_at < broken_at)
-    trim(referee, newly_broken)
-    return BlockResult(block.rows, referee.broken_at, certified_to, newly_broken, referee.examples(newly_broken))
+    return replace(found_by(referee, block, broken_at, save_examples=True), certified_to=certified_to)

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from advcli.errors import Problem
 from advcli.spec import limits
 from advcli.spec.draft import Draft
-from advcli.spec.forms import Section
+from advcli.spec.forms import Section, either
 from advcli.spec.model import FileSpec
-from advcli.spec.names import attack_names, model_names
-from advcli.spec.schema import ATTACKS, CURVES
+from advcli.spec.names import attack_names, model_names, transfer_name
+from advcli.spec.schema import ATTACKS, CURVES, Spec
+from advcli.spec.sweep import AUTO, AUTO_STEPS, NormName
 from advcli.spec.train_checks import training_conflicts
 
 
@@ -42,11 +43,14 @@ def _gates(draft: Draft) -> Iterator[Problem]:
 
 def _reach(draft: Draft) -> Iterator[Problem]:
     """Steps that cannot reach the edge of the ball would pass a weak attack off as robustness."""
-    largest = max((grid[-1] for grid in draft.spec.epsilon.values()), default=0.0)
+    largest = max((grid[-1] for grid in draft.spec.epsilon.values() if grid), default=0.0)
     for attack in draft.spec.attack:
         if attack.steps and isinstance(attack.step_size, float):
             reach = attack.steps * attack.step_size
-            if reach < largest * (1 - 1e-9):
+            if AUTO in draft.spec.epsilon.values():
+                message = "a fixed `step_size` may not reach the values that `epsilon: auto` chooses"
+                yield Problem(message, draft.where("attack", attack, "step_size"), "remove it, or list the values of ε")
+            elif reach < largest * (1 - 1e-9):
                 yield Problem(
                     f"{attack.steps} steps of {attack.step_size:g} reach {reach:g}, but ε goes up to {largest:g}",
                     draft.where("attack", attack, "step_size"),
@@ -74,16 +78,39 @@ def _attack_names(draft: Draft) -> Iterator[Problem]:
     yield from _clashes(draft, "attack", draft.spec.attack, attack_names(draft.spec))
 
 
+def _models_under(norm: NormName, spec: Spec) -> tuple[int, int]:
+    """How many are loaded, and how many are trained with all seeds."""
+    loaded = sum(isinstance(model, FileSpec) for model in spec.model)
+    budgets = spec.train.epsilon.get(spec.train.norm or norm, ())
+    trainings = sum(1 if alpha == 1 else len(budgets) * len(spec.train.attack) for alpha in spec.alpha)
+    return loaded, (len(spec.model) - loaded) * trainings * len(spec.seed)
+
+
+def _transfer(draft: Draft) -> Iterator[Problem]:
+    spec, where = draft.spec, draft.where("transfer")
+    if spec.transfer is None:
+        return
+    if transfer_name(spec) is None:
+        kinds = [kind for kind in ATTACKS if all(attack.kind != kind for attack in spec.attack)]
+        tip = f"choose {either([*attack_names(spec), *kinds])}"
+        yield Problem(f"`transfer` must name one attack, not `{spec.transfer}`", where, tip)
+    counts = [sum(_models_under(norm, spec)) for norm in spec.norm]
+    if min(counts) < 2:
+        yield Problem("`transfer` needs two models or more", where, "list several under `model`, `alpha` or `seed`")
+    elif max(counts) > limits.TRANSFER_MODELS:
+        message = f"`transfer` would pair {max(counts):,} models, and the limit is {limits.TRANSFER_MODELS}"
+        yield Problem(message, where, "list fewer under `model`, `alpha` or `seed`")
+
+
 def _size(draft: Draft) -> Iterator[Problem]:
     spec = draft.spec
-    loaded = sum(isinstance(model, FileSpec) for model in spec.model)
     cells = rows = 0
     for norm in spec.norm:
-        budgets = spec.train.epsilon.get(spec.train.norm or norm, ())
-        trainings = sum(1 if alpha == 1 else len(budgets) * len(spec.train.attack) for alpha in spec.alpha)
-        count = (loaded + (len(spec.model) - loaded) * trainings) * len(spec.seed)
+        loaded, trained = _models_under(norm, spec)
+        count = loaded * len(spec.seed) + trained
         cells += count
-        rows += count * len(spec.epsilon.get(norm, ())) * (len(spec.attack) + len(CURVES))
+        curves = len(spec.attack) + len(CURVES) + (count if spec.transfer else 0)
+        rows += count * curves * (len(spec.epsilon.get(norm, ())) or AUTO_STEPS + 1)
     tip = "split the sweep into several runs; `advcli report` merges their results"
     if cells > limits.CELLS:
         message = f"models × norms × α × training ε and attacks × seeds is {cells:,}, and the limit is {limits.CELLS:,}"
@@ -101,6 +128,7 @@ _CHECKS: dict[Callable[[Draft], Iterator[Problem]], set[str]] = {
     _reach: {"norm", "epsilon", "attack"},
     _model_names: {"model"},
     _attack_names: {"attack"},
+    _transfer: {"model", "norm", "alpha", "train", "attack", "seed", "transfer"},
     _size: {"model", "norm", "epsilon", "alpha", "train", "attack", "seed"},
 }
 

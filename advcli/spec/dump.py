@@ -20,6 +20,9 @@ class _Dumper(yaml.SafeDumper):
 def dump_spec(spec: Spec, folder: Path) -> str:
     """The spec with its defaults filled in, for a file in `folder`. Loaded from there, it gives an equal Spec."""
     plain = _plain(spec, folder.resolve())
+    plain["epsilon"] = {norm: grid or "auto" for norm, grid in plain["epsilon"].items()}
+    if not spec.distances:
+        del plain["distances"]
     return yaml.dump(plain, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120)
 
 

@@ -12,6 +12,7 @@ EPSILONS = 20_000  # For each norm, 0 included.
 CELLS = 10_000  # Models × norms × α × training ε × seeds.
 RESULT_ROWS = 5_000_000
 ATTACKS = 100
+TRANSFER_MODELS = 64  # Under one norm.
 STEPS = 100_000
 RESTARTS = 1_000
 EPOCHS = 100_000

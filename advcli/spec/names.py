@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from advcli.spec.model import FileSpec, LogisticSpec, MlpSpec, ModelSpec
-from advcli.spec.schema import AttackSpec, Spec
+from advcli.spec.schema import ATTACKS, AttackSpec, Spec
 
 Entry = TypeVar("Entry", ModelSpec, AttackSpec)
 
@@ -24,6 +24,16 @@ def model_names(spec: Spec) -> tuple[str, ...]:
 def attack_names(spec: Spec) -> tuple[str, ...]:
     """In the order of `spec.attack`: `fgsm`, `bim:least_likely`, `pgd-steps10`."""
     return tuple(_told_apart(spec.attack, _attack_name, {key: key for key in ("steps", "step_size", "restarts")}))
+
+
+def transfer_name(spec: Spec) -> str | None:
+    """The attack that `transfer` names: one of the spec's by its name, or the only one of that kind, or else a kind."""
+    names, wanted = attack_names(spec), (spec.transfer or "").casefold()
+    named = [name for name in names if name.casefold() == wanted]
+    of_kind = [name for name, each in zip(names, spec.attack, strict=True) if _attack_name(each) == wanted]
+    if named or len(of_kind) == 1:
+        return (named or of_kind)[0]
+    return wanted if wanted in ATTACKS and not of_kind else None
 
 
 def _model_name(model: ModelSpec) -> str:

@@ -168,13 +168,15 @@ class Spec(Section):
         ..., "The models to train or load, as in `model: [logistic, mlp]`."
     )
     norm: Many[Norm] = key(("linf",), "The norms of the attacker's budget.")
-    epsilon: ByNorm[Sweep] = key(..., "The attacker's budgets, as in `epsilon: [0.1, 0.2]` or `epsilon: {stop: 0.2}`.")
+    epsilon: ByNorm[Sweep] = key(..., "The attacker's budgets, as in `epsilon: [0.1, 0.2]`, `{stop: 0.2}` or `auto`.")
     alpha: Many[Share] = key((1.0,), "The weight of the clean loss in training. 1 is ordinary training.")
     train: TrainSpec = key(TrainSpec(), "How models are trained.")
     attack: Annotated[tuple[Attack, ...], many(most=limits.ATTACKS, repeats=True)] = key(
         (AttackSpec(kind="fgsm"), AttackSpec(kind="auto")), "The attacks to report."
     )
     certify: Certify = key(CertifySpec(), "How rows are proved robust.")
+    distances: Flag = key(False, "Find each row's smallest breaking ε, off the sweep.")
+    transfer: Text | None = key(None, "The attack whose examples on each model are tried on every other.")
     threat: ThreatSpec = key(ThreatSpec(), "What the attacker may change.")
     seed: Many[Seed] = key((0,), "Drives training and attacks, but not the split.")
     expect: AnyNumberOf[GateSpec] = key((), "Gates: the run fails unless every matching result reaches `min`.")

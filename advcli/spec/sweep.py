@@ -15,6 +15,12 @@ NormName = Literal["linf", "l2", "l1", "l0"]
 NORMS = get_args(NormName)
 _SPELLINGS = {"inf": "linf", ".inf": "linf", "l_inf": "linf", "l∞": "linf", "2": "l2", "1": "l1", "0": "l0"}
 
+AUTO: tuple[float, ...] = ()
+"""`epsilon: auto`, until a run has chosen its values. Any other sweep has 0 in it."""
+
+AUTO_STEPS = 16
+"""At most. Round steps leave at least eight."""
+
 
 class RangeSpec(Section):
     stop: Positive = key(..., "The largest ε, which is included, as in `{stop: 0.2, num: 11}`.")
@@ -51,6 +57,8 @@ def _check_count(count: float, node: Node) -> None:
 
 
 def _sweep(node: Node) -> list[float] | Node:
+    if node.word == "auto":
+        return [0]  # It stands in until the values are checked.
     if isinstance(node.value, dict):
         return RangeSpec.model_validate(node).values()
     # YAML reads `[0,05, 0,1]` as four numbers. A leading zero or a second 0 gives the decimal commas away.
@@ -65,6 +73,10 @@ def _grid(values: Iterable[float], node: Node) -> tuple[float, ...]:
     grid = tuple(sorted(set(map(rounded, values))))
     _check_count(len(grid), node)
     return grid
+
+
+def _swept(values: Iterable[float], node: Node) -> tuple[float, ...]:
+    return AUTO if node.word == "auto" else _grid([0, *values], node)
 
 
 def _norm(node: Node) -> str:
@@ -94,11 +106,11 @@ def _by_norm_schema(schema: Json) -> Any:
 
 
 def _sweep_schema(schema: Json) -> Json:
-    return any_of(schema, RangeSpec.model_json_schema(schema_generator=SchemaWriter))
+    return any_of(schema, any_case(["auto"]), RangeSpec.model_json_schema(schema_generator=SchemaWriter))
 
 
 Norm = Annotated[NormName, Form(_norm, _norm_schema)]
 ByNorm = Annotated[dict[NormName, T], Form(_by_norm, _by_norm_schema, _for_every_norm, read_key=_norm)]
-Sweep = Annotated[Many[NotNegative], Form(_sweep, _sweep_schema, lambda values, node: _grid([0, *values], node))]
+Sweep = Annotated[Many[NotNegative], Form(_sweep, _sweep_schema, _swept)]
 Budgets = Annotated[Many[Positive], Form(finish=_grid)]
 Epsilon = Annotated[NotNegative, Form(finish=lambda value, node: rounded(value))]

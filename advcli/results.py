@@ -109,6 +109,7 @@ class CellSummary:
     open_rows: int | None  # The most rows that are neither broken nor certified at any one ε; None if not certified.
     dual_norm: float | None = None  # Linear models: the largest fall in a margin for each unit of ε.
     carriers: tuple[tuple[str, float], ...] = ()  # The features with the largest shares in the vulnerability.
+    searchable: bool = True  # Branch and bound applies to the model, so a longer search may narrow its band.
 
 
 @dataclass(frozen=True)

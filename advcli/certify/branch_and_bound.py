@@ -14,9 +14,11 @@ from advcli.arrays import Flags, Floats, Ints, slices
 from advcli.certify import column_splitting, input_splitting, relu_splitting
 from advcli.certify.budget import Budget
 from advcli.certify.layer_bounds import ProofLayer, proof_layers
+from advcli.models.network import Network
 from advcli.robustness.problem import RobustnessProblem, block_rows
 from advcli.robustness.referee import Referee
 from advcli.robustness.search import bisect_radius, undecided
+from advcli.threat.threat import Threat
 
 Splitting = Callable[[Referee, list[ProofLayer], Ints, Floats, int, Budget], Floats]
 
@@ -34,6 +36,11 @@ FEW_FEATURES_WITH_RELU = 6
 
 FEW_CHOICES = 256
 """Under L0, columns are split before ReLUs up to this many numbers and categories. On MNIST, ReLUs are quicker."""
+
+
+def can_split(network: Network, threat: Threat) -> bool:
+    """Whether any kind of splitting applies. If none does, no budget proves more than the bounds."""
+    return threat.discrete or network.piecewise_linear or len(threat.movable) <= FEW_FEATURES
 
 
 def certify(referee: Referee, certified_to: Floats, work: float) -> Floats:

@@ -1,16 +1,19 @@
 """From a cell's measurement to its records, its summary and its rows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from advcli.arrays import Ints
+from advcli.certify.branch_and_bound import can_split
 from advcli.data.dataset import Dataset
 from advcli.data.rules import ResolvedThreat
 from advcli.results import CellSummary, ColumnUnit, Record, RowResults, accuracy_columns
 from advcli.robustness.linear import sensitivity
 from advcli.robustness.search import count_certified, count_unbroken
 from advcli.runner.measure import Measurement
+from advcli.store.summaries import curve_summary
 
 MOST_SENSITIVE = 10  # Features that a linear model's summary names.
 
@@ -48,18 +51,15 @@ def _curve(measurement: Measurement, dataset: Dataset, method: str, correct: Int
 
 def overview(measurement: Measurement, dataset: Dataset) -> CellSummary:
     grid, test, threat = measurement.grid, measurement.inputs.test, measurement.threat
-    counts = _bracket(measurement)
-    worst = counts["worst"] / len(test.y)
-    halved = grid[2 * counts["worst"] <= len(test.y)]
-    median = float(halved[0]) if len(halved) else None
-    area = float(np.trapezoid(worst, grid) / grid[-1] if grid[-1] else worst[0])
-    open_rows = int((counts["worst"] - counts["certified"]).max()) if "certified" in counts else None
+    counts = {method: correct.tolist() for method, correct in _bracket(measurement).items()}
+    summary = curve_summary(measurement.cell, len(test.y), grid.tolist(), counts["worst"], counts.get("certified"))
+    summary = replace(summary, searchable=not measurement.linear and can_split(measurement.model.network, threat))
     if threat.discrete or not measurement.linear:
-        return CellSummary(measurement.cell, float(worst[0]), median, area, open_rows)
+        return summary
     dual_norm, shares = sensitivity(measurement.model.network, threat, test.x, test.y, grid[-1] or 1)
     largest = [at for at in np.argsort(-shares, kind="stable")[:MOST_SENSITIVE] if shares[at] > 0]
     features = tuple((dataset.columns[test.source[threat.movable[at]]], float(shares[at])) for at in largest)
-    return CellSummary(measurement.cell, float(worst[0]), median, area, open_rows, dual_norm, features)
+    return replace(summary, dual_norm=dual_norm, carriers=features)
 
 
 def row_results(measurement: Measurement, dataset: Dataset) -> RowResults:

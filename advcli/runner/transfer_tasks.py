@@ -21,20 +21,16 @@ class ColumnMap:
     numbers: Ints
     categories: tuple[tuple[int, Ints], ...]  # For each column: its cell, and the target's code for each category.
 
-    def moves(self, cells: Floats, clean: Floats, target: RobustnessProblem) -> Floats:
-        """The target's moves that give the changed cells the same values. `clean` has the source's cells before."""
-        threat, changed = target.threat, cells != clean
-        before = _clean_cells(target)[:, : len(self.numbers)]
-        numbers = (cells[:, self.numbers] - before) / threat.rules.unit
-        numbers = np.where(changed[:, self.numbers] & (self.numbers >= 0), numbers, 0).astype(target.dtype)
-        if target.held is None:
-            return numbers
-        taken = target.held.copy()
-        for at, (cell, codes) in enumerate(self.categories):
+    def cells(self, cells: Floats, clean: Floats, own: Floats) -> Floats:
+        """The target's `own` cells, with the changes that took the source's from `clean` to `cells`."""
+        changed, numbers = cells != clean, len(self.numbers)
+        result = own.copy()
+        np.copyto(result[:, :numbers], cells[:, self.numbers], where=changed[:, self.numbers] & (self.numbers >= 0))
+        for at, (cell, codes) in enumerate(self.categories, numbers):
             if cell >= 0:
-                own = codes[cells[:, cell].astype(np.intp)]
-                taken[:, at] = np.where(changed[:, cell] & (own >= 0), own, taken[:, at])
-        return category_moves(numbers, spans(threat.categories, len(self.numbers)), target.held, taken)
+                taken = codes[cells[:, cell].astype(np.intp)]
+                np.copyto(result[:, at], taken, where=changed[:, cell] & (taken >= 0))
+        return result
 
 
 @dataclass(frozen=True)
@@ -69,14 +65,25 @@ def run_transfer(
         cells = source.threat.cells(source.x, u.astype(np.float64), source.held) if translated else clean
         for counts, target, referee in zip(fooled, targets, referees, strict=True):
             own = np.searchsorted(block.rows, target.block.rows)
-            moves = target.columns.moves(cells[own], clean[own], referee.problem) if target.columns else u[own]
-            rows = np.arange(len(own))
+            rows, moves = np.arange(len(own)), u[own]
+            if target.columns:
+                wanted = target.columns.cells(cells[own], clean[own], _clean_cells(referee.problem))
+                moves = _moves_to(wanted, referee.problem)
             region = referee.problem.region(rows, radii[own])
             counts[at] = referee.submit(rows, radii[own], region, moves, np.ones(len(own), bool)).sum()
     return [
         (counts, found_by(referee, target.block, target.broken_at, target.save_examples))
         for counts, target, referee in zip(fooled, targets, referees, strict=True)
     ]
+
+
+def _moves_to(cells: Floats, problem: RobustnessProblem) -> Floats:
+    """The inverse of `Threat.cells`."""
+    threat, count = problem.threat, len(problem.threat.movable)
+    numbers = ((cells - _clean_cells(problem))[:, :count] / threat.rules.unit).astype(problem.dtype)
+    if problem.held is None:
+        return numbers
+    return category_moves(numbers, spans(threat.categories, count), problem.held, cells[:, count:].astype(np.intp))
 
 
 def _clean_cells(problem: RobustnessProblem) -> Floats:

@@ -12,6 +12,7 @@ from advcli.data.rules import resolve_threat
 from advcli.data.starter import starter_spec
 from advcli.models.usage import column_use
 from advcli.spec.loader import load_spec
+from advcli.spec.sweep import AUTO
 
 ROWS = np.arange(60)
 
@@ -69,7 +70,8 @@ def test_a_table_of_pixels_is_given_their_scale(start, top, stop):
     pixels = np.random.default_rng(0).integers(17, size=(60, 64)) / 16 * top
     pd.DataFrame(pixels).add_prefix("p").assign(label=ROWS % 2).to_csv("pixels.csv", index=False)
     spec, _, rules = start("pixels.csv")
-    assert (set(rules.unit), set(rules.low), set(rules.high), spec.epsilon["linf"][-1]) == ({1}, {0}, {top}, stop)
+    assert (set(rules.unit), set(rules.low), set(rules.high), spec.epsilon["linf"]) == ({1}, {0}, {top}, AUTO)
+    assert spec.train.epsilon["linf"] == (stop / 2,)
 
 
 def test_a_score_after_the_label_is_not_taken_for_it(start):

@@ -131,6 +131,14 @@ def compare(
 def report(
     folders: Annotated[list[Path], typer.Argument(metavar="DIR", help="Result folders.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write.")] = Path("report"),
+    methods: Annotated[
+        list[str] | None,
+        typer.Option(metavar="METHOD", help="Draw only this curve, such as worst or fgsm. Repeatable."),
+    ] = None,
+    formats: Annotated[
+        list[str] | None,
+        typer.Option("--format", metavar="pdf|tex", help="Also write PDF figures, or a LaTeX table. Repeatable."),
+    ] = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
@@ -138,7 +146,7 @@ def report(
     from advcli.cli.folders import merge_folders
     from advcli.cli.output import Output
 
-    merge_folders(folders, out, Output(as_json, quiet))
+    merge_folders(folders, out, methods or [], formats or [], Output(as_json, quiet))
 
 
 @app.command()

@@ -79,7 +79,8 @@ def check_specs(sources: Sequence[Path], overrides: Sequence[str], trust_pickle:
 def _plan_table(source: Path, plan: Plan) -> TextTable:
     spec = plan.spec
     rows = [("dataset", str(spec.dataset.name or spec.dataset.path))]
-    rows += [("ε", f"{NORM_NAMES[norm]}: {len(grid)} values, 0 to {grid[-1]:g}") for norm, grid in spec.epsilon.items()]
+    for norm, grid in spec.epsilon.items():
+        rows.append(("ε", f"{NORM_NAMES[norm]}: " + (f"{len(grid)} values, 0 to {grid[-1]:g}" if grid else "auto")))
     rows.append(("methods", ", ".join(plan.methods) + (" (exact)" if spec.certify.kind == "exact" else "")))
     rows += [("model", describe(cell, seed=False)) for cell in plan.cells if cell.seed == spec.seed[0]]
     rows += [("seeds", ", ".join(map(str, spec.seed))), ("gates", str(len(spec.expect)))]

@@ -12,6 +12,7 @@ from advcli.results import (
     NORM_NAMES,
     Cell,
     CellSummary,
+    Distances,
     Record,
     Results,
     Successes,
@@ -72,6 +73,7 @@ class ModelCurves(Bracket):
     classes: Mapping[str, Bracket]  # Empty where a merged folder has no counts by class.
     given_up: str | None  # A class that the model has given up under some seed.
     summaries: tuple[CellSummary, ...]  # One for each seed.
+    distances: tuple[Distances, ...]  # One for each seed that has them.
     successes: Successes | None  # Under the first seed.
     run: Results = field(repr=False)  # That of the first seed, which in a merged report is one of several.
 
@@ -147,6 +149,7 @@ class _Sweep:
     records: list[Record]
     class_records: list[Record]
     summary: CellSummary | None
+    distances: Distances | None
     successes: Successes | None
 
 
@@ -171,9 +174,11 @@ def _sweeps(run: Results) -> Iterator[_Sweep]:
     columns = itemgetter(*CELL, *run.varying)
     class_records = grouped(run.class_records, columns)
     summaries, successes = {each.cell: each for each in run.overviews}, {each.cell: each for each in run.successes}
+    distances = {each.cell: each for each in run.distances}
     for key, records in grouped(run.records, columns).items():
         cell = cell_of(records[0])
-        yield _Sweep(run, records, class_records.get(key, []), summaries.get(cell), successes.get(cell))
+        own = summaries.get(cell), distances.get(cell), successes.get(cell)
+        yield _Sweep(run, records, class_records.get(key, []), *own)
 
 
 def _model(seeds: list[_Sweep], label_keys: Sequence[str], hardened: Container[str]) -> ModelCurves:
@@ -194,6 +199,7 @@ def _model(seeds: list[_Sweep], label_keys: Sequence[str], hardened: Container[s
         classes={name: Bracket(own[0]["rows"], _curves(own, "accuracy")) for name, own in classes.items()},
         given_up=lost[0] if lost else None,
         summaries=tuple(seed.summary for seed in seeds if seed.summary),
+        distances=tuple(seed.distances for seed in seeds if seed.distances),
         successes=seeds[0].successes,
         run=run,
     )

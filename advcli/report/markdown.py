@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from advcli.report import headline, successes, tables
 from advcli.report.curves import model_curves
+from advcli.report.distances import distance_tables
 from advcli.report.tables import TextTable
 from advcli.report.text import plain, shareable_notices, split_code
 from advcli.results import Results
@@ -35,7 +36,8 @@ def result_blocks(results: Results, plot: str = "") -> Iterator[str]:
     yield from table_blocks(tables.sweep_tables(results, models))
     yield from map(_sentence, headline.how_to_read(models))
     yield from table_blocks(successes.rate_tables(results, models) + successes.change_tables(models))
-    yield from table_blocks(tables.summary_tables(models) + tables.feature_tables(models))
+    yield from table_blocks(tables.summary_tables(models) + distance_tables(results, models))
+    yield from table_blocks(tables.feature_tables(models))
     yield from list_blocks("Notices", shareable_notices(results))
 
 

@@ -2,16 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from advcli.report import examples, headline, successes, tables
 from advcli.report.curves import ModelCurves, by_norm, comparison_epsilon
+from advcli.report.distances import distance_tables
+from advcli.report.glossary import glossary
 from advcli.report.plots.boundary import draw_boundaries
 from advcli.report.plots.figure import Plot
-from advcli.report.plots.tradeoff import draw_tradeoff, heat_maps
+from advcli.report.plots.tradeoff import heat_maps
 from advcli.report.text import evenly_spaced, feature, left_out, number, percent, plain, shareable_notices, split_code
 from advcli.results import Results, RowResults
 
@@ -21,7 +23,9 @@ MAX_FEATURES = 8
 MAX_CLASSES = 12
 
 
-def page(results: Results, models: Sequence[ModelCurves], row_results: Sequence[RowResults], accuracy: Plot) -> str:
+def page(
+    results: Results, models: Sequence[ModelCurves], row_results: Sequence[RowResults], plots: Mapping[str, Plot | None]
+) -> str:
     environment = Environment(
         loader=PackageLoader("advcli.report", "."),
         autoescape=True,
@@ -41,15 +45,16 @@ def page(results: Results, models: Sequence[ModelCurves], row_results: Sequence[
         gates=tables.gate_tables(results.gates),
         rates=successes.rate_tables(results, models),
         changes=successes.change_tables(models),
-        accuracy=accuracy,
+        glossary=glossary(models),
         how_to_read=headline.how_to_read(models),
         all_exact=all(model.exact for model in models),
         summaries=tables.summary_tables(models),
-        tradeoff=draw_tradeoff(models),
+        medians=distance_tables(results, models),
         maps=maps,
         maps_left_out=maps_left_out,
         sweeps=tables.sweep_tables(results, models, fits=lambda table: len(table.header) <= 1 + MAX_EPSILONS),
         notices=shareable_notices(results),
+        **plots,
         **_close_ups(models, row_results),
     )
 

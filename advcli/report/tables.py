@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from advcli.report.curves import Curve, ModelCurves, by_grid, by_norm
 from advcli.report.text import count, evenly_spaced, feature, joined, left_out, number, numbers, percent, plain, shorten
-from advcli.results import Gate, Results
+from advcli.results import NORM_NAMES, Gate, Results
 
 # What a reader can still take in. The CSV files hold everything.
 MAX_TABLES = 24
@@ -54,15 +54,14 @@ def sweep_tables(
     tables = []
     for quantity, own, build in (("accuracy", models, _accuracy_rows), ("targets hit", targeted, _target_rows)):
         groups = by_grid(own)
-        for position, (norm, group) in enumerate(groups[:MAX_TABLES], 1):
-            title = f"{norm} {quantity} (%) against ε, in {plain(results.unit_of(group[0].cell.norm))}"
+        for position, (_, group) in enumerate(groups[:MAX_TABLES], 1):
+            title = _sweep_title(results, group, quantity)
             more = left_out(position, len(groups), "tables") if position == MAX_TABLES else []
             grid = group[0].grid
             for most in range(max(min(len(grid), MAX_EPSILONS), 2), 1, -1):
                 shown = evenly_spaced(grid, most)
                 rows, notes = build(group[:MAX_ROWS], shown)
-                notes += left_out(MAX_ROWS, len(group), "models") + more
-                notes += _seeds_note(group, ", with the standard deviation below it where they differ")
+                notes += _models_notes(group) + more
                 if len(shown) < len(grid):
                     notes.append(f"Showing {len(shown)} of {len(grid):,} ε; results.csv has them all.")
                 table = TextTable(title, ("ε", *numbers(shown)), rows, notes)
@@ -70,6 +69,29 @@ def sweep_tables(
                     break
             tables.append(table)
     return tables
+
+
+def method_table(
+    results: Results, group: list[ModelCurves], epsilons: list[float], methods: Sequence[str]
+) -> TextTable:
+    """Models of one grid, with a line for each of `methods`, or else the lines of their sweep table."""
+    if methods:
+        blocks = ([(model.label,), *_lines(model.named_curves(methods), epsilons)] for model in group[:MAX_ROWS])
+        rows, notes = [row for block in blocks for row in block], list[str]()
+    else:
+        rows, notes = _accuracy_rows(group[:MAX_ROWS], epsilons)
+    notes += _models_notes(group)
+    return TextTable(_sweep_title(results, group, "accuracy"), ("ε", *numbers(epsilons)), rows, notes)
+
+
+def _sweep_title(results: Results, group: list[ModelCurves], quantity: str) -> str:
+    norm = group[0].cell.norm
+    return f"{NORM_NAMES[norm]} {quantity} (%) against ε, in {plain(results.unit_of(norm))}"
+
+
+def _models_notes(group: list[ModelCurves]) -> list[str]:
+    seeds = _seeds_note(group, ", with the standard deviation below it where they differ")
+    return left_out(MAX_ROWS, len(group), "models") + seeds
 
 
 def _accuracy_rows(group: list[ModelCurves], epsilons: list[float]) -> tuple[list[Row], list[str]]:

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from advcli.report import headline, successes, tables
 from advcli.report.curves import model_curves
+from advcli.report.distances import distance_tables
 from advcli.report.tables import TextTable
 from advcli.report.text import plain
 from advcli.results import Results
@@ -31,7 +32,7 @@ def show(results: Results, console: Console) -> None:
     for note in headline.how_to_read(models):
         _print(Text(note, "dim"), console)
     summaries = successes.rate_tables(results, models) + successes.change_tables(models)
-    summaries += tables.summary_tables(models) + tables.feature_tables(models)
+    summaries += tables.summary_tables(models) + distance_tables(results, models) + tables.feature_tables(models)
     show_tables(summaries + tables.gate_tables(results.gates), console)
     if checks := headline.other_checks(results):
         console.line()

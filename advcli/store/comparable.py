@@ -76,6 +76,9 @@ def _weaker_methods(old: ResultFolder, new: ResultFolder) -> Iterator[Objection]
     if searched_less:
         setting = f"certify: {{kind: {old.run['certify']}, effort: {old.run.get('effort', 1):g}}}"
         yield "the baseline's proofs searched longer for examples than the new run's", f"set `{setting}`; {REBASE}"
+    for key in ("transfer", "distances"):
+        if key in old.run and old.run[key] != new.run.get(key):
+            yield f"the baseline's `{key}` also found examples, and the new run's differs", f"restore the key; {REBASE}"
     attacks = new.run["attacks"].values()
     for name, attack in old.run["attacks"].items():
         alike = [each for each in attacks if all(each.get(key) == attack.get(key) for key in ("kind", "target"))]

@@ -10,10 +10,10 @@ from typing import Any
 
 from advcli.classes import class_checks
 from advcli.errors import InputError
-from advcli.results import FORMAT, Cell, CellSummary, Record, SelfCheck, Successes, accuracy_columns, cell_of, grouped
+from advcli.results import FORMAT, Cell, CellSummary, Record, SelfCheck, accuracy_columns, cell_of, grouped
 from advcli.store.manifest import Manifest
 from advcli.store.read_csv import RESTORE, StoredRow, counts_digest, read_records, read_rows
-from advcli.store.summaries import curve_summary, read_successes, read_summary
+from advcli.store.summaries import curve_summary, read_summary
 from advcli.store.swap import RUN_JSON, locked
 
 Curves = dict[Cell, dict[float, Record]]
@@ -67,10 +67,6 @@ class ResultFolder(Manifest):
         if "summaries" in self.run:
             return tuple(map(read_summary, self.run["summaries"]))
         return tuple(map(self._summary_from_curves, self.worst))
-
-    @property
-    def successes(self) -> tuple[Successes, ...]:
-        return tuple(map(read_successes, self.run.get("successes", ())))
 
     def _summary_from_curves(self, cell: Cell) -> CellSummary:
         curves = self.worst[cell], self.certified.get(cell, {})

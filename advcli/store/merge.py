@@ -9,6 +9,7 @@ from typing import Any
 
 from advcli.results import ColumnUnit, Results, SelfCheck, cell_of
 from advcli.store.folder import ResultFolder, read_folder
+from advcli.store.summaries import read_distances, read_successes, read_transfer
 
 Settings = dict[str, Any]
 
@@ -72,6 +73,7 @@ def merge(folders: Sequence[Path]) -> MergedResults:
         l0_unit=" or ".join(sorted({run.run["l0_unit"] for run in counted})),
         l0_columns=_shared_columns(counted, "l0_threat", "l0_columns"),
         attackers=attackers.pop() if len(attackers) == 1 else (),
+        transfers=parts[0].transfers if len(parts) == 1 else (),  # No examples were tried across runs.
         runs=tuple(parts),
     )
 
@@ -86,7 +88,9 @@ def _results(run: ResultFolder, name: str, columns: Settings) -> Results:
         class_records=tuple(record | columns for record in run.class_records),
         l0_unit=run.run.get("l0_unit", ""),
         attackers=tuple(run.run.get("attackers", ())),
-        successes=run.successes,
+        successes=tuple(map(read_successes, run.run.get("successes", ()))),
+        distances=tuple(map(read_distances, run.run.get("distance_percentiles", ()))),
+        transfers=tuple(map(read_transfer, run.run.get("transfer_counts", ()))),
     )
 
 

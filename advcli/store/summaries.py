@@ -1,11 +1,12 @@
-"""Each cell's summary and what its attackers win, as run.json keeps them for a merged report."""
+"""What `advcli report` needs of each cell beyond its curves, as run.json keeps it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from itertools import pairwise
 from typing import Any
 
-from advcli.results import Cell, CellSummary, ColumnChange, Results, Successes, cell_of
+from advcli.results import Cell, CellSummary, ColumnChange, Distances, Results, Successes, Transfer, cell_of
 
 
 def curve_summary(
@@ -25,8 +26,20 @@ def curve_summary(
 
 def stored_summaries(results: Results) -> dict[str, list[dict[str, Any]]]:
     successes = results.successes if results.private else map(_without_categories, results.successes)
-    summaries = map(_rounded, results.overviews)
-    return {"summaries": list(map(_flat, summaries)), "successes": list(map(_flat, successes))}
+    return {
+        "summaries": [_flat(_rounded(each)) for each in results.overviews],
+        "successes": list(map(_flat, successes)),
+        "distance_percentiles": [_flat(each) | {"percentiles": _finite(each)} for each in results.distances],
+        "transfer_counts": list(map(asdict, results.transfers)),
+    }
+
+
+def _finite(distances: Distances) -> dict[str, list[float | None]]:
+    """JSON has no infinity."""
+    return {
+        method: [float(f"{radius:.6g}") if radius < math.inf else None for radius in radii]
+        for method, radii in distances.percentiles.items()
+    }
 
 
 def _without_categories(won: Successes) -> Successes:
@@ -35,7 +48,7 @@ def _without_categories(won: Successes) -> Successes:
     return replace(won, changes=tuple(changes))
 
 
-def _flat(value: CellSummary | Successes) -> dict[str, Any]:
+def _flat(value: CellSummary | Successes | Distances) -> dict[str, Any]:
     entry = asdict(value)
     return dict(entry.pop("cell") | entry)
 
@@ -51,12 +64,29 @@ def read_summary(entry: Mapping[str, Any]) -> CellSummary:
 
 
 def read_successes(entry: Mapping[str, Any]) -> Successes:
-    counts = {key: {float(at): rows for at, rows in entry[key].items()} for key in ("broken", "unproved")}
+    counts = {key: _by_epsilon(entry[key]) for key in ("broken", "unproved")}
     changes = tuple(ColumnChange(**change) for change in entry["changes"])
     return Successes(**_fields(Successes, entry, rivals=tuple(entry["rivals"]), changes=changes, **counts))
 
 
-def _fields(kind: type[CellSummary | Successes], entry: Mapping[str, Any], **converted: Any) -> dict[str, Any]:
+def read_distances(entry: Mapping[str, Any]) -> Distances:
+    stored = entry["percentiles"].items()
+    radii = {method: tuple(math.inf if radius is None else radius for radius in own) for method, own in stored}
+    return Distances(**_fields(Distances, entry, percentiles=radii))
+
+
+def read_transfer(entry: Mapping[str, Any]) -> Transfer:
+    source, target = cell_of(entry["source"]), cell_of(entry["target"])
+    return Transfer(source, target, entry["attack"], entry["rows"], _by_epsilon(entry["correct"]))
+
+
+def _by_epsilon(counts: Mapping[str, int]) -> dict[float, int]:
+    return {float(epsilon): rows for epsilon, rows in counts.items()}
+
+
+def _fields(
+    kind: type[CellSummary | Successes | Distances], entry: Mapping[str, Any], **converted: Any
+) -> dict[str, Any]:
     """Without any key that a later advcli has added."""
     known = {field.name: entry[field.name] for field in fields(kind) if field.name in entry}
     return known | converted | {"cell": cell_of(dict(entry))}

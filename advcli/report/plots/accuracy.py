@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from advcli.report.curves import ModelCurves, by_norm, short_labels
-from advcli.report.plots.figure import INK, Legend, Panel, Plot, Style, draw_panels, series_style
+from advcli.report.plots.figure import INK, OUTLINED, Legend, Panel, Plot, Style, draw_panels, series_style
 from advcli.report.text import evenly_spaced, number
 from advcli.results import Results, describe, grouped
 from advcli.store.merge import runs_of
@@ -107,7 +107,7 @@ def _styles(group: list[ModelCurves], methods: list[str], position: int | None) 
     colour = series_style(position) if position is not None and len(group) > 1 else {"color": INK}
     fine = colour | {"linewidth": 1.1, "markersize": 3.5, "markerfacecolor": "white", "markeredgewidth": 0.7}
     heavy, *others = methods
-    styles = {heavy: colour | {"linewidth": 1.9 if len(group) <= MAX_WITH_ATTACKS else 1.4}}
+    styles = {heavy: colour | OUTLINED | {"linewidth": 1.9 if len(group) <= MAX_WITH_ATTACKS else 1.4}}
     hidden = _same_as_heavy(group, methods)
     for at, attack in enumerate(method for method in others if method != "certified"):
         own_colour = series_style(at) if len(group) == 1 else {}

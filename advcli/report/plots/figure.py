@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
-from advcli.report.plots.fonts import POINTS, families, text_width, wrapped
+from advcli.report.plots.fonts import POINTS, families, is_truetype, text_width, wrapped
 from advcli.report.text import plain, shorten
 
 # Okabe and Ito's palette without its yellow. A marker goes with each colour, for print and colour-blind readers.
@@ -44,12 +44,13 @@ _STYLE = {
     "ytick.major.size": 0,
     "svg.fonttype": "none",
     "svg.hashsalt": "advcli",
-    "pdf.fonttype": 42,  # TrueType. Many publishers refuse the default, Type 3.
 }
 _DRAWING = threading.Lock()  # matplotlib's settings are global.
 
 Style = dict[str, Any]
 Legend = list[tuple[str, Style]]
+
+OUTLINED: Style = {"markersize": 4.6, "markeredgecolor": INK, "markeredgewidth": 0.4}  # Keeps a marker's shape in grey.
 
 
 @dataclass(frozen=True)
@@ -118,9 +119,14 @@ def as_pdf(plot: Plot) -> bytes:
     from matplotlib.backends.backend_pdf import PdfPages
 
     file = io.BytesIO()
-    with _own_settings(COLUMN), PdfPages(file, metadata=dict.fromkeys(["CreationDate", "Creator", "Producer"])) as pdf:
-        for panel in plot.panels:
-            pdf.savefig(_figure([panel], plot.notes, 1, COLUMN)[0])
+    with _own_settings(COLUMN):
+        pages = [_figure([panel], plot.notes, 1, COLUMN)[0] for panel in plot.panels]
+        # Many publishers refuse Type 3 fonts, but matplotlib can embed PostScript's outlines in no other valid way.
+        truetype = all(is_truetype(text.get_text()) for page in pages for text in page.findobj(Text))
+        matplotlib.rcParams["pdf.fonttype"] = 42 if truetype else 3
+        with PdfPages(file, metadata=dict.fromkeys(["CreationDate", "Creator", "Producer"])) as pdf:
+            for page in pages:
+                pdf.savefig(page)
     return file.getvalue()
 
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from advcli.report.curves import ModelCurves, by_norm, comparison_epsilon, short_labels
-from advcli.report.plots.figure import INK, Panel, Plot, Style, draw_panels, series_style
+from advcli.report.plots.figure import INK, OUTLINED, Panel, Plot, Style, draw_panels, series_style
 from advcli.report.text import evenly_spaced, left_out, number
 from advcli.results import NORM_NAMES, grouped
 
@@ -61,25 +61,37 @@ def draw_tradeoff(models: Sequence[ModelCurves]) -> Plot | None:
         ]
         notes += left_out(MAX_PATHS, len(paths), f"{norm} paths")
         paths = paths[:MAX_PATHS]
-        shared, labels = short_labels([replace(path[-1], training=path[-1].training[1:]) for path in paths])
-        legend = [(label, series_style(at)) for at, label in enumerate(labels)] if len(paths) > 1 else []
+        one_alpha = len(paths) > 1 and len({model.cell.alpha for path in paths for model in path} - {1}) == 1
+        ends = [path[-1] if one_alpha else replace(path[-1], training=path[-1].training[1:]) for path in paths]
+        shared, labels = short_labels(ends)
+        # One family's paths get the colours that they have in the plot of accuracy, where ordinary training is first.
+        styles = [series_style(at + (len(families) == 1)) | OUTLINED for at in range(len(paths))]
+        legend = list(zip(labels, styles, strict=True)) if len(paths) > 1 else []
         if any(model.certified(epsilon) not in (None, model.worst(epsilon)) for path in paths for model in path):
             legend.append(("down to certified", DOWN_TO_CERTIFIED | {"color": INK, "marker": ""}))
         title = ", ".join([*shared, f"attacked at {norm} ε = {number(epsilon)}"])
         panels.append(
-            Panel(title, "clean accuracy (%)", "accuracy under attack (%)", legend, partial(_draw, paths, epsilon))
+            Panel(
+                title,
+                "clean accuracy (%)",
+                "accuracy under attack (%)",
+                legend,
+                partial(_draw, paths, styles, epsilon, one_alpha),
+            )
         )
     return draw_panels(panels, notes) if panels else None
 
 
-def _draw(paths: list[Family], epsilon: float, axes: Axes) -> None:
+def _draw(paths: list[Family], styles: list[Style], epsilon: float, one_alpha: bool, axes: Axes) -> None:
+    """With `one_alpha` below 1, the title names it, and its points need no label."""
     labels = []
-    for at, path in enumerate(paths):
-        style = series_style(at)
-        axes.plot([100 * model.clean for model in path], [100 * model.worst(epsilon) for model in path], **style)
+    for path, style in zip(paths, styles, strict=True):
+        xs, ys = [100 * model.clean for model in path], [100 * model.worst(epsilon) for model in path]
+        axes.plot(xs, ys, linewidth=1, **style)
         for model in evenly_spaced(path, MAX_ALPHAS):
             x, y = 100 * model.clean, 100 * model.worst(epsilon)
-            labels.append((x, y, f"α = {number(model.cell.alpha)}"))
+            if not (one_alpha and model.cell.training):
+                labels.append((x, y, f"α = {number(model.cell.alpha)}"))
             if (certified := model.certified(epsilon)) is not None and 100 * certified < y:
                 axes.plot([x, x], [y, 100 * certified], color=style["color"], markevery=[1], **DOWN_TO_CERTIFIED)
     data, least = axes.dataLim, min(max(MIN_SPAN, 100 * MIN_SPAN_ROWS / min(path[0].rows for path in paths)), 100)
@@ -94,7 +106,7 @@ def _draw(paths: list[Family], epsilon: float, axes: Axes) -> None:
     for x, y, label in labels:  # A label that would overprint another is left to the heat map.
         if all(abs(x - near_x) > width / 5 or abs(y - near_y) > height / 14 for near_x, near_y in placed):
             placed.append((x, y))
-            axes.text(x + width / 50, y + height / 40, label, size=8)
+            axes.text(x + width / 50, y + height / 40, label, size="small")
 
 
 def _span(low: float, high: float, least: float) -> tuple[float, float]:

@@ -31,9 +31,15 @@ def other_checks(results: Results) -> list[str]:
 def how_to_read(models: Sequence[ModelCurves]) -> list[str]:
     """What to make of the curves that are not exact."""
     notes = []
-    if any("certified" in model.accuracy and not model.exact for model in models):
+    if banded := [model for model in models if "certified" in model.accuracy and not model.exact]:
         notes.append("The truth lies between worst (what no attack broke) and certified (proved).")
-        notes.append("To narrow that band, use `certify: exact`, or raise its `effort`.")
+        stuck = [model for model in banded if not all(seed.searchable for seed in model.summaries)]
+        if len(stuck) < len(banded):
+            notes.append("To narrow that band, use `certify: exact`, or raise its `effort`.")
+        if names := list(dict.fromkeys(model.family[0] for model in stuck)):
+            notes.append(
+                f"For {joined(names, 'and')}, advcli has no stronger proof, so a longer search would not help."
+            )
     if any("certified" not in model.accuracy for model in models):
         notes.append("Where nothing was certified, the truth may lie below worst (what no attack broke).")
     return notes

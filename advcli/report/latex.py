@@ -39,7 +39,9 @@ def latex(results: Results, models: Sequence[ModelCurves], methods: Sequence[str
 
 def _tabular(table: TextTable) -> Iterator[str]:
     def across(text: str) -> str:
-        return rf"\multicolumn{{{len(table.header)}}}{{@{{}}p{{\linewidth}}@{{}}}}{{\raggedright {text}}} \\"
+        """Its box has no width, or the last column would take all the room that is left."""
+        box = rf"\makebox[0pt][l]{{\parbox[t]{{\linewidth}}{{\raggedright {text}\strut}}}}"
+        return rf"\multicolumn{{{len(table.header)}}}{{@{{}}l}}{{{box}}} \\"
 
     def cells(row: Sequence[str]) -> str:
         return " & ".join(map(escaped, row)) + r" \\"

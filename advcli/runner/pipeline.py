@@ -69,7 +69,7 @@ def run(plan: Plan, inputs: Inputs, options: Options, stopwatch: Stopwatch, fold
     rows = [summary.row_results(each, dataset) for each in measurements]
     if fine:
         rows = [replace(own, distances=distance_columns(each)) for own, each in zip(rows, fine, strict=True)]
-    examples = {each.cell: examples_npz(each) for each in measurements if options.save_examples}
+    examples = {each.cell: examples_npz(each, dataset) for each in measurements if options.save_examples}
     with stopwatch.timing("report"):
         contents = files.result_files(plan, inputs, chosen, measurements, results, rows, examples) if folder else {}
     return RunOutput(results, contents, pickle.dumps(rows, protocol=4), examples)

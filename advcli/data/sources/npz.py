@@ -10,6 +10,7 @@ from numpy.lib import format as npy
 from advcli.data.dataset import Dataset, listed
 from advcli.data.files import check_fits, check_members, reading
 from advcli.data.join import join
+from advcli.data.sources import examples
 from advcli.data.sources.in_memory import from_memory
 from advcli.errors import InputError
 
@@ -21,6 +22,8 @@ def read_npz(path: Path) -> tuple[Dataset, bool]:
     with reading(path, ValueError, TokenError, SyntaxError, MemoryError), zipfile.ZipFile(path) as archive:
         check_members(archive, path)
         members = {name.lower().removesuffix(".npy"): name for name in archive.namelist()}
+        if members.keys() >= examples.MARKS and (rows := members.get("cells", members.get("x"))):
+            return _read_examples(archive, rows, members, path), True
         known = {key for keys in LAYOUTS for key in keys} & members.keys()
         keys = next((keys for keys in LAYOUTS if known == set(keys)), None)
         if keys is None:
@@ -30,6 +33,13 @@ def read_npz(path: Path) -> tuple[Dataset, bool]:
         arrays = [npy.read_array(archive.open(members[key]), allow_pickle=False) for key in keys]
     pairs = [from_memory(x, y, path.stem, where=str(path)) for x, y in zip(arrays[::2], arrays[1::2], strict=True)]
     return (join(pairs[0], pairs[1], str(path)) if len(pairs) == 2 else pairs[0]), "x_test" in keys
+
+
+def _read_examples(archive: zipfile.ZipFile, rows: str, members: dict[str, str], path: Path) -> Dataset:
+    wanted = {key: members[key] for key in examples.MARKS} | {"rows": rows}
+    check_fits(sum(_loaded_size(archive, member, path) for member in wanted.values()), path)
+    arrays = {key: npy.read_array(archive.open(member), allow_pickle=False) for key, member in wanted.items()}
+    return examples.described(arrays["rows"], arrays, path.stem, str(path))
 
 
 def _loaded_size(archive: zipfile.ZipFile, member: str, path: Path) -> float:

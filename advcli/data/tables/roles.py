@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from advcli.data.dataset import Dataset, find_column
+from advcli.data.sources.examples import NOTES, has_notes
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
@@ -53,6 +54,8 @@ def assign_roles(header: Sequence[str], path: Path, spec: DatasetSpec, training:
     if training:
         return _as_in_training(names, named, path, spec, training)
     dropped = {find_column(names, column, "dataset.drop") for column in spec.drop}
+    if has_notes(header):
+        dropped |= set(range(len(names))[-len(NOTES) :])
     kept = [i for i in range(len(names)) if i not in dropped]
     if len(kept) < 2:
         raise InputError("no column is left beside the label", str(path))

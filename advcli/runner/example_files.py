@@ -109,7 +109,7 @@ def _changed_values(
     values = dataset.x_test[rows].astype(np.float64)
     changed: list[list[str]] = [[] for _ in rows]
     own_categories = []
-    for at, row in np.argwhere((cells[:, : len(movable)] != test.x[rows][:, movable]).T).tolist():
+    for at, row in np.argwhere((cells[:, : len(movable)] != test.x[np.ix_(rows, movable)]).T).tolist():
         values[row, test.source[movable[at]]] = cells[row, at]
         changed[row].append(dataset.columns[test.source[movable[at]]])
     for at, lookup in enumerate(measurement.lookups):

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from support import (
     ORDER,
-    Rules,
     distance_by_patterns,
     lr,
     measure,
+    observe,
     random_network,
     random_table,
     run_without_files,
@@ -55,7 +55,7 @@ def test_the_two_values_enclose_the_solvers(norm, widths, kind):
 def test_under_l0_it_is_the_count_of_the_largest_gains():
     w, x = np.array([3.0, 2.0, 1.5, 1.0, 0.5]), np.random.default_rng(1).random((30, 5))
     x = x[x @ w > 2]
-    run = measure(lr(*w, b=-2), x, [1] * len(x), [1], "l0", Rules.of(5, bounds=(0, 1)), distances=True).run
+    run = observe(lr(*w, b=-2), x, [1] * len(x), [1], norm="l0", bounds=[0, 1], distances=True).run
     true = 1 + (np.cumsum(-np.sort(-x * w), axis=1) < (x @ w - 2)[:, None]).sum(axis=1)
     assert column(run, "distance_low").tolist() == column(run, "distance_high").tolist() == true.tolist()
     assert true.max() > 1

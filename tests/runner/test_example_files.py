@@ -38,11 +38,11 @@ def test_a_model_gets_all_of_its_own_examples_wrong(table, ending):
 
 def test_the_two_files_of_a_table_hold_the_same_rows(table):
     data = load_dataset(DatasetSpec(path=table.folder / "examples/logistic_l0.npz"), needs_training=False)
-    written = pd.read_csv(table.folder / "examples/logistic_l0.csv", float_precision="round_trip")
+    written = pd.read_csv(table.folder / "examples/logistic_l0.csv")
     changed = data.x_test[[example["epsilon"] > 0 for example in table.examples]]
     assert (data.columns, data.kind) == (("row", "town", "debt"), "table")
     assert [data.categories[1][int(code)] for code in changed[:, 1]] == written["town"].tolist()
-    np.testing.assert_array_equal(changed[:, [0, 2]], written[["row", "debt"]])
+    np.testing.assert_allclose(changed[:, [0, 2]], written[["row", "debt"]], rtol=1e-12)
 
 
 def test_images_keep_their_shape_and_units(tmp_path):

@@ -40,8 +40,8 @@ def test_between_linear_models_the_example_is_the_sign_of_the_sources_weights(tm
 def test_a_break_that_auto_missed_counts_and_is_a_self_check(tmp_path):
     """The network fails in one corner of 40 dimensions. Only the linear model's gradient points there."""
     signs = np.random.default_rng(0).choice([-1.0, 1.0], 40)
-    corner = np.column_stack([signs, -signs])
-    flat = net((corner, [-39, 1], "relu"), ([[0, 2], [0, 0.02]], [1, 0]))
+    corner = np.column_stack([signs, -signs, np.zeros((40, 200))])  # Idle units narrow `auto`'s blur.
+    flat = net((corner, [-39, 41] + [0] * 200, "relu"), ([[0, 2], [0, 0.01]] + [[0, 0]] * 200, [1, 0]))
     keys = {"epsilon": 1, "certify": "none", "attack": "auto"}
     x, y, networks = np.zeros((5, 40)), np.zeros(5, int), {"flat": flat, "guide": lr(*signs, b=-1)}
     alone = on_arrays(tmp_path, x, y, networks, **keys)

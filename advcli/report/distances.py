@@ -13,12 +13,11 @@ _BRACKET = {"worst": "closest example", "certified": "proved at least"}
 
 
 def distance_tables(results: Results, models: Sequence[ModelCurves]) -> list[TextTable]:
-    found = {each.cell: each for each in results.distances}
     tables = []
-    for norm, group in by_norm(model for model in models if found.keys() >= set(model.cells)).items():
+    for norm, group in by_norm(model for model in models if len(model.distances) == len(model.cells)).items():
         rows: list[Row] = []
         for model in group[:MAX_ROWS]:
-            lines = _lines([found[cell] for cell in model.cells])
+            lines = _lines(model.distances)
             rows += [("" if at else model.label, *line) for at, line in enumerate(lines)]
         notes = ["Among the rows that attack and are right when clean. A dash: too few of them were broken."]
         if any(row[-1] for row in rows):

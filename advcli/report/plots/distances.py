@@ -24,13 +24,12 @@ _BRACKET: dict[str, tuple[str, Style]] = {
 
 def draw_distances(results: Results, models: Sequence[ModelCurves]) -> Plot | None:
     """For the first seed. The panels of one norm share their axis."""
-    found = {each.cell: each for each in results.distances}
     panels = []
-    for norm, group in by_norm(model for model in models if model.cells[0] in found).items():
-        stop = max(_last(found[model.cells[0]]) for model in group)
+    for norm, group in by_norm(model for model in models if model.distances).items():
+        stop = max(_last(model.distances[0]) for model in group)
         xlabel = f"{norm} ε, in {results.unit_of(group[0].cell.norm)}"
         for model in group:
-            own = found[model.cells[0]]
+            own = model.distances[0]
             legend = [(_label(own, method, name), style) for method, (name, style) in _styles(own).items()]
             panels.append(Panel(model.label, xlabel, "rows broken within ε (%)", legend, partial(_draw, own, stop)))
     return draw_panels(panels[:MAX_PANELS], left_out(MAX_PANELS, len(panels), "models")) if panels else None

@@ -14,14 +14,20 @@ from scipy import sparse
 from advcli.arrays import Floats, Ints
 from advcli.models.activations.protocol import Activation
 from advcli.models.limits import check_weights
+from advcli.models.monotone import Arithmetic
 
 
 @dataclass(frozen=True)
 class Origin:
-    """The one column on which an output depends, and the (old, new) values that imputers have swapped in it."""
+    """The one column on which an output depends, and the (old, new) values that imputers have swapped in it.
+
+    The output is a rescaling of the column's number, or else of a derived `input`. `arithmetic` may list how.
+    """
 
     column: int
     swaps: tuple[tuple[Any, Any], ...] = ()
+    input: int | None = None
+    arithmetic: tuple[Arithmetic, ...] | None = None
 
     @property
     def filled(self) -> bool:
@@ -46,14 +52,25 @@ class AffineMap:
         return self.mixed.union(self.weight.indices.tolist()) if sparse.issparse(self.weight) else self.mixed
 
     def times(self, scale: ArrayLike) -> "AffineMap":
+        return self._scaled(scale)._noting(np.multiply, scale)
+
+    def over(self, divisor: ArrayLike) -> "AffineMap":
+        return self._scaled(1 / np.asarray(divisor, float))._noting(np.divide, divisor)
+
+    def plus(self, shift: ArrayLike) -> "AffineMap":
+        return replace(self, bias=self.bias + np.asarray(shift, float))._noting(np.add, shift)
+
+    def _scaled(self, scale: ArrayLike) -> "AffineMap":
         factors = np.broadcast_to(np.asarray(scale, float), self.width)
         return replace(self, weight=self.weight @ sparse.diags_array(factors, format="csc"), bias=self.bias * factors)
 
-    def over(self, divisor: ArrayLike) -> "AffineMap":
-        return self.times(1 / np.asarray(divisor, float))
-
-    def plus(self, shift: ArrayLike) -> "AffineMap":
-        return replace(self, bias=self.bias + np.asarray(shift, float))
+    def _noting(self, operation: np.ufunc, constants: ArrayLike) -> "AffineMap":
+        origins = list(self.origins)
+        for output, origin in enumerate(origins):
+            if origin and origin.arithmetic is not None:
+                latest = Arithmetic(operation, float(np.broadcast_to(constants, self.width)[output]))
+                origins[output] = replace(origin, arithmetic=(*origin.arithmetic, latest))
+        return replace(self, origins=tuple(origins))
 
     def take(self, outputs: Sequence[int] | Ints) -> "AffineMap":
         kept = np.asarray(outputs, int)

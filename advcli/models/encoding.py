@@ -13,6 +13,7 @@ from advcli.data.dataset import Dataset, listed
 from advcli.data.scalers import ScalerRecord
 from advcli.data.words import kept_apart
 from advcli.errors import InputError
+from advcli.models.derived import Derived, derive
 from advcli.models.limits import MAX_ENCODED_CELLS
 from advcli.models.matching import (
     MISSING,
@@ -57,10 +58,23 @@ class Encoding:
     columns: tuple[ColumnEncoding, ...]
     classes: tuple[str, ...]  # The label of each output.
     named: bool = False
+    derived: tuple[Derived, ...] = ()  # Their inputs follow those of the columns.
+    only_derived: frozenset[int] = frozenset()  # The columns whose number reaches the network only through those.
 
     @cached_property
     def features(self) -> tuple[str, ...]:
-        return tuple(feature for column in self.columns for feature in column.features)
+        names = [feature for column in self.columns for feature in column.features]
+        for each in self.derived:
+            name = f"{', '.join(self.columns[position].name for position in sorted(each.columns))} after {each.step}"
+            names += [name] if each.width == 1 else [f"{name} [{output}]" for output in range(each.width)]
+        return tuple(names)
+
+    def derived_from(self, position: int) -> list[Derived]:
+        return [each for each in self.derived if position in each.columns]
+
+    def passes_gaps_on(self, position: int) -> bool:
+        """Whether a step that is simply run sees this column's missing cells, and so needs no value for them."""
+        return self.columns[position].flag and any(each.opaque for each in self.derived_from(position))
 
     @cached_property
     def starts(self) -> tuple[int, ...]:
@@ -151,8 +165,20 @@ def encode(encoding: Encoding, dataset: Dataset, part: Part) -> Encoded:
         notices.append(f"the model ignores {listed(ignored)}")
     if np.array_equal(source, range(rows.shape[1])) and not has_gaps(rows).any():
         return Encoded(rows, y, encoding.features, source, tuple(notices))
-    x, changes = _build(used, source, dataset, rows, part)
+    passed_on = {column.name for at, column in enumerate(encoding.columns) if encoding.passes_gaps_on(at)}
+    x, changes = _build(used, source, dataset, rows, part, passed_on)
+    if encoding.derived:
+        derive(encoding.derived, x := x.astype(np.float64))
+        _check_finite(encoding, x, part)
     return Encoded(x, y, encoding.features, source, (*notices, *changes))
+
+
+def _check_finite(encoding: Encoding, x: Floats, part: Part) -> None:
+    for each in encoding.derived:
+        if rejected := np.count_nonzero(~np.isfinite(x[:, each.inputs]).all(axis=1)):
+            names = listed([encoding.columns[position].name for position in sorted(each.columns)])
+            message = f"{each.step} gives no finite value for {names} in {rejected:,} {part} rows"
+            raise InputError(message, tip="the model cannot predict those rows: correct or remove them")
 
 
 def _starts(columns: Iterable[ColumnEncoding]) -> tuple[int, ...]:
@@ -173,7 +199,12 @@ def _labels(encoding: Encoding, dataset: Dataset, part: Part) -> Ints:
 
 
 def _build(
-    used: Sequence[tuple[ColumnEncoding, int]], source: Ints, dataset: Dataset, rows: Floats, part: Part
+    used: Sequence[tuple[ColumnEncoding, int]],
+    source: Ints,
+    dataset: Dataset,
+    rows: Floats,
+    part: Part,
+    passed_on: set[str],
 ) -> tuple[Floats, list[str]]:
     """The inputs as a new array, and notices of what had to be done to the cells."""
     if (source < 0).any() and len(rows) * len(source) > MAX_ENCODED_CELLS:
@@ -200,8 +231,9 @@ def _build(
             notices += _category_notices(
                 column, found, part, loose_matches(column.categories, dataset, place, cells, found)
             )
-    if filled := sum(int(np.isnan(rows[:, place]).sum()) for place in fills):
-        borrowed = any(column.fill is None and place in fills for column, place in used)
+    standing_in = [(column, place) for column, place in used if place in fills and column.name not in passed_on]
+    if filled := sum(int(np.isnan(rows[:, place]).sum()) for _, place in standing_in):
+        borrowed = any(column.fill is None for column, _ in standing_in)
         value = "the data's medians, where the model has no fill value," if borrowed else "the model's fill values"
         notices.append(f"{value} stood in for missing numbers in the {part} rows: {filled:,}")
     return x, notices
@@ -231,7 +263,7 @@ def _category_notices(column: ColumnEncoding, found: Ints, part: Part, loose: Se
         raise InputError(
             f"{rejected:,} test rows have a missing or unseen category in `{column.name}`, "
             f"which the model rejects; it knows {listed(column.categories)}",
-            tip='fit the model with OneHotEncoder(handle_unknown="ignore"), or remove those rows',
+            tip="set the encoder's `handle_unknown` and fit the model again, or remove those rows",
         )
     if unseen:
         yield f"{part} rows with a category in `{column.name}` that the model never saw: {unseen:,}"

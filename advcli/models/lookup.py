@@ -10,6 +10,7 @@ from advcli.data.categories import CategoryRule, DataCategories, data_categories
 from advcli.data.dataset import NUMBER, Dataset, listed, narrowed
 from advcli.data.words import tidy
 from advcli.errors import InputError
+from advcli.models.derived import derive
 from advcli.models.encoding import ColumnEncoding, Encoding, column_inputs, fill_value, place_columns
 from advcli.models.matching import MISSING, UNSEEN, as_numbers, match_categories, match_key
 from advcli.threat.categories import CategoryColumn
@@ -38,7 +39,7 @@ class Lookup:
 def lookups(rules: Sequence[CategoryRule], encoding: Encoding, dataset: Dataset, l0: bool) -> tuple[Lookup, ...]:
     """One for each rule whose column the model reads."""
     read = _read_columns(encoding, dataset)
-    return tuple(_lookup(rule, read, dataset, l0) for rule in rules if read.keys() & rule.places)
+    return tuple(_lookup(rule, encoding, read, dataset, l0) for rule in rules if read.keys() & rule.places)
 
 
 def held_in(tables: Sequence[Lookup], rows: Floats) -> Ints | None:
@@ -69,7 +70,9 @@ def _read_columns(encoding: Encoding, dataset: Dataset) -> dict[int, tuple[Colum
     return {place: (column, start) for column, start, place in columns if place is not None and column.features}
 
 
-def _lookup(rule: CategoryRule, read: dict[int, tuple[ColumnEncoding, int]], dataset: Dataset, l0: bool) -> Lookup:
+def _lookup(
+    rule: CategoryRule, encoding: Encoding, read: dict[int, tuple[ColumnEncoding, int]], dataset: Dataset, l0: bool
+) -> Lookup:
     data = data_categories(rule, dataset)
     names, tables = list(data.names), []
     inputs: list[int] = []
@@ -93,12 +96,29 @@ def _lookup(rule: CategoryRule, read: dict[int, tuple[ColumnEncoding, int]], dat
             numbers[np.isnan(numbers)] = fill_value(column, dataset, place)
         tables.append(column_inputs(column, numbers, np.insert(found, -1, own)))
         inputs += range(start, start + len(column.features))
+    inputs, table = _with_derived(encoding, inputs, np.hstack(tables))
     kept = np.append(accepted, np.ones(len(names) - len(accepted) + 1, bool))
+    kept[:-1] &= np.isfinite(table[:-1]).all(axis=1)
     names = [name for name, keep in zip(names, kept, strict=False) if keep]
     places = None if rule.order is None else np.array(_places(rule.order, names))
-    table = narrowed(np.hstack(tables)[kept])
+    table = narrowed(np.where(np.isfinite(table), table, 0)[kept])
     lookup = CategoryColumn(np.array(inputs), table, 1.0 if l0 else rule.cost, places, rule.steps, counts_once=l0)
-    return Lookup(rule, lookup, tuple(names), data, np.flatnonzero(accepted))
+    return Lookup(rule, lookup, tuple(names), data, np.flatnonzero(kept[: len(accepted)]))
+
+
+def _with_derived(encoding: Encoding, inputs: list[int], table: Floats) -> tuple[list[int], Floats]:
+    """A table of some columns' inputs, joined by all that the model derives from those."""
+    inputs, own = list(inputs), []
+    for each in encoding.derived:
+        if len(each.reads) and set(each.reads.tolist()) <= set(inputs):
+            own.append(each)
+            inputs += each.inputs
+    if not own:
+        return inputs, table
+    x = np.zeros((len(table), len(encoding.features)))
+    x[:, inputs[: table.shape[1]]] = table
+    derive(own, x)
+    return inputs, x[:, inputs]
 
 
 def _only_in_model(column: ColumnEncoding, data: DataCategories, dataset: Dataset, place: int) -> list[int]:

@@ -31,12 +31,16 @@ class Normalization:
     def fold_into(self, model: Model) -> Model:
         """The model that does to a row what `model` does to the normalised row."""
         encoding = model.encoding
-        changed = np.flatnonzero((self.mean != 0) | (self.std != 1))
-        discrete = [i for i in changed if encoding.columns[i].categories or i in model.integer_columns]
+        changed = np.flatnonzero((self.mean != 0) | (self.std != 1)).tolist()
+        discrete = [
+            i
+            for i in changed
+            if encoding.columns[i].categories or i in model.integer_columns or encoding.derived_from(i)
+        ]
         if discrete:
             raise InputError(
                 f"`normalize` changes {listed([encoding.columns[i].name for i in discrete])}, "
-                "which the model takes as categories or integers",
+                "which the model takes as categories or integers, or through a step that is not affine",
                 tip="give `mean` and `std` as lists, with 0 and 1 for those columns",
             )
         numbers = [i for i in changed if encoding.columns[i].number]

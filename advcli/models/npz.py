@@ -30,6 +30,8 @@ def to_npz(model: Model) -> bytes:
         "named": model.encoding.named,
         "activations": [layer.activation for layer in layers],
     }
+    if derived := model.encoding.derived:  # As with `_settings`, the file then serves only as a digest.
+        description["derived"] = [each.step for each in derived]
     text = json.dumps(description, default=_settings)
     arrays = {"format": np.array(FORMAT), "description": np.frombuffer(text.encode(), np.uint8)}
     for depth, layer in enumerate(layers):

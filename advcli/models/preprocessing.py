@@ -1,9 +1,10 @@
-"""Scalers, imputers and one-hot encoders, whichever library they come from."""
+"""Scalers, imputers, encoders and functions of a column, whichever library they come from."""
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -14,11 +15,13 @@ from scipy import sparse
 from advcli.arrays import Floats
 from advcli.data.scalers import ScalerKind, ScalerRecord
 from advcli.errors import InputError
-from advcli.models.affine import AffineMap, Origin, TracedLayer, identity, is_missing
+from advcli.models.affine import AffineMap, Origin, TracedLayer, identity, is_missing, side_by_side
+from advcli.models.derived import Derived
 from advcli.models.encoding import ColumnEncoding, Encoding, Model
 from advcli.models.limits import MAX_INPUTS, unsupported
 from advcli.models.matching import match_key
 from advcli.models.network import Layer, chain
+from advcli.threat.curves import LARGEST, Curve, Stage
 
 NO_OUTPUT = -1
 Category = tuple[int, str | None]
@@ -28,7 +31,7 @@ Category = tuple[int, str | None]
 class Preprocessing:
     """What a model's steps have shown so far about its columns.
 
-    The inputs of its AffineMaps are every column's number, and then an indicator for each category met on the way.
+    The inputs of its AffineMaps are every column's number, and then the indicators and derived inputs, as they are met.
     """
 
     def __init__(self, count: int, names: Sequence[str] | None) -> None:
@@ -44,13 +47,14 @@ class Preprocessing:
         self.integer_columns: set[int] = set()
         self.scalers: list[ScalerRecord] = []
         self.not_affine: dict[int, str] = {}  # The reason, which matters only if the column is read as a number.
+        self.derived: dict[int, Derived] = {}  # By its first input.
+        self.inputs = count
+        self.texts: dict[int, tuple[str, ...]] = {}  # The data's categories in each column of text.
+        self.with_gaps: set[int] = set()  # The columns in which the data lack some cell.
 
-    @property
-    def inputs(self) -> int:
-        return len(self.names) + len(self.indicators)
-
-    def raw_columns(self) -> AffineMap:
-        return replace(identity(len(self.names)), origins=tuple(map(Origin, range(len(self.names)))))
+    def raw_columns(self, keep_arithmetic: bool = False) -> AffineMap:
+        origins = (Origin(column, arithmetic=() if keep_arithmetic else None) for column in range(len(self.names)))
+        return replace(identity(len(self.names)), origins=tuple(origins))
 
     def record_scaler(self, x: AffineMap, kind: ScalerKind, centre: ArrayLike, scale: ArrayLike) -> None:
         """Keep what a scaler saw in the outputs of `x`, for those that are still one column each."""
@@ -59,7 +63,11 @@ class Preprocessing:
         factors = x.weight.sum(axis=0)
         # scikit-learn scales by 1 where it saw no spread.
         informative = (scales > 0) & ((scales != 1) | (kind == "range")) & (factors != 0)
-        origins = {output: origin for output, origin in enumerate(x.origins) if origin and informative[output]}
+        origins = {
+            output: origin
+            for output, origin in enumerate(x.origins)
+            if origin and origin.input is None and informative[output]
+        }
         kept = list(origins)
         columns = np.array([each.column for each in origins.values()], int)
         fills = np.array([self.fills.get(each.column, np.nan) if each.filled else np.nan for each in origins.values()])
@@ -68,11 +76,13 @@ class Preprocessing:
 
     def impute(self, x: AffineMap, marker: Any, values: Sequence[Any], step: str) -> AffineMap:
         """Each output takes its one of `values` where it equals `marker`."""
+        if is_missing(marker) and any(origin and origin.input is not None for origin in x.origins):
+            x = side_by_side([self._fill_derived(x.take([at]), value, step) for at, value in enumerate(values)])
         origins = list(x.origins)
         factors = x.weight.sum(axis=0)
         jump = f"{step} replaces the value {marker} in a numeric column, so the model jumps there"
         for output, (origin, value) in enumerate(zip(x.origins, values, strict=True)):
-            if origin is None and not is_missing(marker):
+            if (origin is None or origin.input is not None) and not is_missing(marker):
                 raise unsupported(jump)
             if origin is None or (origin.filled and is_missing(marker)):
                 continue
@@ -80,10 +90,104 @@ class Preprocessing:
             if not is_missing(marker):
                 self.not_affine[origin.column] = jump
             elif isinstance(value, Real | np.bool_):
-                fill = float((float(value) - x.bias[output]) / factors[output])
-                if not math.isclose(self.fills.setdefault(origin.column, fill), fill, rel_tol=1e-12):
-                    self.not_affine[origin.column] = f"`{self.names[origin.column]}` is imputed in two different ways"
+                self._note_fill(origin.column, float((float(value) - x.bias[output]) / factors[output]))
         return replace(x, origins=tuple(origins))
+
+    def _note_fill(self, column: int, fill: float) -> None:
+        if not math.isclose(self.fills.setdefault(column, fill), fill, rel_tol=1e-12):
+            self.not_affine[column] = f"`{self.names[column]}` is imputed in two different ways"
+
+    def _fill_derived(self, x: AffineMap, value: Any, step: str) -> AffineMap:
+        """Behind a curve, a gap takes the number that the curve turns into `value`."""
+        (origin,) = x.origins
+        if origin is None or origin.input is None or origin.filled:
+            return x
+        source = self._source(origin)
+        if source.monotone:
+            assert isinstance(source.function, Curve)
+            fill = source.function.first_reaching(np.array([float(value)]))
+            if fill[0] > -LARGEST / 2 and math.isclose(source.function(fill)[0], value, rel_tol=1e-9, abs_tol=1e-12):
+                self._note_fill(origin.column, float(fill[0]))
+            elif origin.column in self.with_gaps:
+                name = self.names[origin.column]
+                message = f"{step} fills `{name}` with a value that {source.step} gives for no one number"
+                raise InputError(message, tip="put the imputer first")
+        else:
+            x = self.apply(x, source.step, partial(_filled, float(value)))
+        return replace(x, origins=tuple(each and replace(each, swaps=((np.nan, value),)) for each in x.origins))
+
+    def derive(
+        self, x: AffineMap, step: str, function: Callable[[Floats], Floats], width: int = 1, opaque: bool = False
+    ) -> AffineMap:
+        """New inputs, which are a function of the outputs of `x`."""
+        weight = sparse.csr_array(x.weight)
+        reads = np.unique(weight.nonzero()[0])
+        owners = {indicator: {column} for (column, _), indicator in self.indicators.items()}
+        owners |= {place: set(each.columns) for each in self.derived.values() for place in each.inputs}
+        columns = frozenset(column for place in reads.tolist() for column in owners.get(place, {place}))
+        return self._add(Derived(step, columns, reads, weight[reads], x.bias, function, width, opaque=opaque))
+
+    def apply(
+        self,
+        x: AffineMap,
+        step: str,
+        stage: Stage,
+        *,
+        width: int = 1,
+        jumps: bool = False,
+        rises: bool = True,
+        bins: int = 0,
+    ) -> AffineMap:
+        """Take the one output of `x` through a function. One that cuts it into `bins` gives 0, 1 and so on."""
+        (origin,) = x.origins
+        if origin is None or origin.arithmetic is None:
+            # The argument is rounded otherwise than in the original, so it may fall on the other side of a jump.
+            return self.derive(x, step, stage, width, opaque=jumps)
+        source = self._source(origin)
+        assert isinstance(source.function, Curve)
+        curve, edges = source.function.then(stage), source.edges
+        monotone = source.monotone and rises and width == 1
+        if bins and monotone and edges is None:
+            edges = curve.first_reaching(np.arange(1.0, bins))
+        step = f"{source.step} and {step}" if source.step and step not in source.step else source.step or step
+        outputs = self._add(replace(source, step=step, function=curve, width=width, monotone=monotone, edges=edges))
+        return replace(outputs, origins=tuple(each and replace(each, swaps=origin.swaps) for each in outputs.origins))
+
+    def _source(self, origin: Origin) -> Derived:
+        """The function that gives an output of this origin, from its column's own inputs."""
+        number = Derived(
+            "", frozenset([origin.column]), np.array([origin.column]), np.ones((1, 1)), np.zeros(1), Curve()
+        )
+        source = replace(number, monotone=True) if origin.input is None else self.derived[origin.input]
+        assert isinstance(source.function, Curve)
+        assert origin.arithmetic is not None
+        monotone = source.monotone and all(each.rises for each in origin.arithmetic)
+        return replace(source, function=source.function.then(*origin.arithmetic), monotone=monotone)
+
+    def _add(self, derived: Derived) -> AffineMap:
+        """The members of an ensemble may each take the same function of a number. They then share its input."""
+        alike = (
+            at
+            for at, each in self.derived.items()
+            if each.monotone and each.columns == derived.columns and each.function == derived.function
+        )
+        start, width = next(alike, self.inputs) if derived.monotone else self.inputs, derived.width
+        if start == self.inputs:
+            self.derived[start] = replace(derived, start=start)
+            self.inputs += width
+        is_curve = isinstance(derived.function, Curve) and width == len(derived.columns) == 1
+        origin = Origin(min(derived.columns), input=start, arithmetic=()) if is_curve else None
+        return AffineMap(
+            sparse.eye_array(self.inputs, width, k=-start, format="csc"), np.zeros(width), (origin,) * width
+        )
+
+    def codes(self, x: AffineMap, categories: Sequence[Any], strict: bool, step: str) -> AffineMap:
+        """The position of the one output of `x` among these categories. Any other value comes after them."""
+        count = len(categories)
+        indicators = self.one_hot(
+            x, list(zip(categories, range(count), strict=True)), None if strict else count, count + 1, step
+        )
+        return indicators.then(replace(identity(1), weight=sparse.csc_array(np.arange(count + 1.0)[:, None])))
 
     def one_hot(
         self, x: AffineMap, outputs: Sequence[tuple[Any, int]], unseen: int | None, width: int, step: str
@@ -93,7 +197,9 @@ class Preprocessing:
         `unseen` is the output for any other value, or None if that is an error.
         """
         (origin,) = x.origins
-        if origin is None or x.weight.sum() != 1 or x.bias[0] != 0:
+        if origin and origin.input is not None and self.derived[origin.input].edges is not None:
+            return self.apply(x, step, partial(_one_hot, outputs, unseen, width), width=width, rises=False)
+        if origin is None or origin.input is not None or x.weight.sum() != 1 or x.bias[0] != 0:
             raise unsupported(f"{step} is applied to computed values, not to a column as it stands")
         if unseen is None:
             self.strict.add(origin.column)
@@ -122,17 +228,19 @@ class Preprocessing:
         raw, flags = self.raw_columns(), []
         for output, origin in enumerate(x.origins):
             column = x.take([output])
-            if origin and is_missing(marker):  # A cell is missing whether or not it was rescaled.
-                column = replace(raw.take([origin.column]), origins=(origin,))
+            # A cell is missing whether or not it was rescaled, or went through a curve.
+            if origin and is_missing(marker) and (origin.input is None or self.derived[origin.input].monotone):
+                column = replace(raw.take([origin.column]), origins=(replace(origin, input=None),))
             flags.append(self.one_hot(column, [(marker, 0)], NO_OUTPUT, 1, step))
         return flags
 
     def model(self, traced: Sequence[TracedLayer], classes: Sequence[str]) -> Model:
         """The model whose first layer takes the inputs in the order of its encoding, column by column."""
         first, *later = traced
-        numbers = first.affine.reads
+        numbers = first.affine.reads.union(*(each.reads.tolist() for each in self.derived.values()))
         weight = first.affine.dense(self.inputs)
-        case_sensitive = self._case_sensitive(weight)
+        derived = self._used(weight)
+        case_sensitive = self._case_sensitive(weight, derived)
         categories: dict[int, list[str]] = defaultdict(list)
         for place, category in self.indicators:
             if category is not None:
@@ -156,20 +264,35 @@ class Preprocessing:
             order += [self.indicators[place, category] for category in column.categories]
             if column.flag:
                 order.append(self.indicators[place, None])
+        order += [place for each in derived for place in each.inputs]
+        moved_to = np.zeros(self.inputs, int)
+        moved_to[order] = range(len(order))
+        derived = [replace(each, reads=moved_to[each.reads], start=int(moved_to[each.start])) for each in derived]
+        only_derived = frozenset(column for each in derived for column in each.columns if not weight[column].any())
         layers = [Layer(weight[order], first.affine.bias, first.activation)]
         for each in later:
             layers.append(Layer(each.affine.dense(each.affine.weight.shape[0]), each.affine.bias, each.activation))
-        encoding = Encoding(tuple(columns), tuple(classes), self.named)
+        encoding = Encoding(tuple(columns), tuple(classes), self.named, tuple(derived), only_derived)
         return Model(encoding, chain(layers), tuple(self.scalers), frozenset(self.integer_columns))
 
-    def _case_sensitive(self, weight: Floats) -> set[int]:
-        """The columns in which two spellings of one category have different weights."""
+    def _used(self, weight: Floats) -> list[Derived]:
+        """The derived inputs that have a weight, and those that they need."""
+        needed, used = np.asarray(weight.any(axis=1)), []
+        for each in reversed(self.derived.values()):
+            if needed[each.inputs].any():
+                needed[each.reads] = True
+                used.append(each)
+        return used[::-1]
+
+    def _case_sensitive(self, weight: Floats, derived: Sequence[Derived]) -> set[int]:
+        """The columns in which two spellings of one category have different weights, or go into derived inputs."""
+        encoded = {column for each in derived for column in each.columns}
         first_spelling: dict[Category, int] = {}
         columns = set()
         for (place, category), indicator in self.indicators.items():
             if category is not None:
                 first = first_spelling.setdefault((place, match_key(category)), indicator)
-                if (weight[first] != weight[indicator]).any():
+                if (weight[first] != weight[indicator]).any() or (first != indicator and place in encoded):
                     columns.add(place)
         return columns
 
@@ -188,7 +311,22 @@ class Preprocessing:
     def _indicator(self, column: int, value: Any) -> int:
         category = _category(column, value)
         self.native_values[category] = value
-        return self.indicators.setdefault(category, self.inputs)
+        if category not in self.indicators:
+            self.indicators[category] = self.inputs
+            self.inputs += 1
+        return self.indicators[category]
+
+
+def _filled(value: float, x: Floats) -> Floats:
+    return np.where(np.isnan(x), value, x)
+
+
+def _one_hot(outputs: Sequence[tuple[Any, int]], unseen: int | None, width: int, x: Floats) -> Floats:
+    """`Preprocessing.one_hot` for computed numbers. A value that would be an error gives NaN."""
+    chosen = np.full(x.shape, np.nan if unseen is None else unseen)
+    for value, output in outputs:
+        chosen[x == value] = output
+    return np.where(np.isnan(chosen), np.nan, chosen == np.arange(width))
 
 
 def _marker(gap: Any) -> str:

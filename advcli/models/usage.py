@@ -25,7 +25,9 @@ def column_use(dataset: Dataset, loaded: Collection[Model], *, trains: bool) -> 
             if column.number:
                 integer[place] |= position in model.integer_columns
                 real[place] |= position not in model.integer_columns
-                weighted[place] |= has_weight[model.encoding.starts[position]]
+                weighted[place] |= (
+                    has_weight[model.encoding.starts[position]] or position in model.encoding.only_derived
+                )
     scalers = tuple(record for model in loaded for record in _scalers(model, dataset))
     return ColumnUse(np.full(count, trains), real, integer, one_hot, weighted, scalers)
 

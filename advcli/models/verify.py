@@ -144,7 +144,12 @@ def _translator(imported: ImportedModel, dataset: Dataset) -> Callable[[Floats],
     fills, worded, values = {}, [], {}
     for position, place in found.items():
         column = encoding.columns[position]
-        if gaps[place] and column.fill is None and (column.number or not column.flag):
+        if (
+            gaps[place]
+            and column.fill is None
+            and (column.number or not column.flag)
+            and not encoding.passes_gaps_on(position)
+        ):
             fills[position] = fill_value(column, dataset, place) if column.number else 0
         if column.number and place in dataset.categories:
             worded.append(position)

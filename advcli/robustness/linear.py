@@ -55,7 +55,8 @@ def _solve_class(referee: Referee, certified_to: Floats, members: Ints, label: i
 
     def unproved(rows: Ints, radii: Floats) -> Flags:
         region = problem.region(rows, radii)
-        reached, points = _reach(region, gains, margins[rows] - radii[:, None] * drift)
+        lengths = region.radius if problem.threat.curves else radii[:, None]
+        reached, points = _reach(region, gains, margins[rows] - lengths * drift)
         proved = rows[~reached]
         certified_to[proved] = np.maximum(certified_to[proved], radii[~reached])
         referee.submit(rows, radii, region, points, reached)
@@ -64,7 +65,7 @@ def _solve_class(referee: Referee, certified_to: Floats, members: Ints, label: i
     def broken(rows: Ints, radii: Floats) -> Flags:
         return unproved(rows, radii) & (referee.broken_at[rows] <= radii)
 
-    if not problem.threat.categories:
+    if not (problem.threat.categories or problem.threat.curves):
         # Without the lattice, the largest gain is concave in ε, so its growth up to the first ε caps its growth beyond.
         continuous = Room(problem.room.box.take(members), None, problem.dtype)
         growth = problem.threat.region(continuous, np.full(len(members), grid[1])).upper_bound(gains) / grid[1]
@@ -120,11 +121,16 @@ def _reach_with_categories(region: CategoryRegion, gains: Floats, targets: Float
     return reached, region.move(numbers[best], choices.categories[best])
 
 
-def sensitivity(network: Network, threat: Threat, x: Floats, labels: Ints, epsilon: float) -> tuple[float, Floats]:
+def sensitivity(
+    network: Network, threat: Threat, x: Floats, labels: Ints, epsilon: float
+) -> tuple[float | None, Floats]:
     """The most that a margin falls for each unit of ε, and each movable feature's share in all such falls.
 
     Only the rows' classes and their rivals count, and only the directions in which some row can move at `epsilon`.
+    Behind a curve there is no one such rate.
     """
+    if threat.curves:
+        return None, np.zeros(len(threat.movable))
     moving = reading_moves(network, threat.movable, threat.rules.unit)
     largest, shares = 0.0, np.zeros(len(threat.movable))
     for label in np.unique(labels).tolist():

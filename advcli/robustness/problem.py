@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from advcli.arrays import Flags, Floats, Ints
 from advcli.models.network import Network
 from advcli.robustness.perturbed import PerturbedNetwork, reading_moves
-from advcli.robustness.rounding import FirstLayerSums, first_layer_sums
+from advcli.robustness.rounding import FirstLayerSums, first_layer_sums, worst_error, worst_move_error
 from advcli.threat.region import Region
 from advcli.threat.room import Room
 from advcli.threat.threat import Threat
@@ -53,7 +53,7 @@ class RobustnessProblem:
 
     @cached_property
     def perturbed(self) -> PerturbedNetwork:
-        network = reading_moves(self.network, self.threat.movable, self.threat.rules.unit, self.threat.categories)
+        network = reading_moves(self.network, *self.threat.number_inputs, self.threat.categories)
         return PerturbedNetwork(network.astype(self.dtype), self.offset.astype(self.dtype, copy=False))
 
     @cached_property
@@ -65,8 +65,14 @@ class RobustnessProblem:
     def first_layer_sums(self) -> FirstLayerSums:
         first, moving = self.network.layers[0], self.perturbed.network.layers[0].weight
         sums = first_layer_sums(first, self.x, self.offset, moving, self.threat.norm)
+        if not self.threat.categories:
+            return sums
         # Rounding is allowed for one term an input, and a change of category adds two.
-        return sums._replace(moved=2 * self.threat.largest_sums(first.weight)) if self.threat.categories else sums
+        moved = 2 * self.threat.largest_sums(first.weight)
+        # A bin can change at any ε, so its terms count among the row's own, with the larger error of a move.
+        share = 2 * worst_move_error(self.network.inputs, self.dtype) / worst_error(0, self.dtype)
+        jumps = sum(column.largest_sums(first.weight) for column in self.threat.binned)
+        return FirstLayerSums(sums.clean + share * jumps, moved)
 
     def region(self, rows: Ints, radii: Floats) -> Region:
         self.progress(0)  # Every search comes through here often, so it is the place to notice a cancellation.

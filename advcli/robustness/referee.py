@@ -64,6 +64,7 @@ class Referee:
         All other points are rebuilt and scored in float64.
         """
         predictions, margins = predict(trace.scores)
+        inside = inside & (not self.problem.threat.binned)  # A bin may begin just beyond ε, within rounding of it.
         certain = inside & (margins > self.error.at(rows, radii, trace)) & np.isfinite(margins)
         if len(close := np.flatnonzero(~certain)):
             own = self.problem.take(rows[close])
@@ -112,4 +113,4 @@ class Referee:
         region = problem.threat.region(problem.in_float64().room, radii)
         pushed = u.astype(np.float64) * (1 + 8 * roundoff(u.dtype))
         pushed[~np.isfinite(pushed)] = 0
-        return problem.threat.cells(problem.x, region.round(region.textbook_project(pushed)), problem.held)
+        return problem.threat.cells(problem.x, region.round(region.textbook_project(pushed)), problem.held, radii)

@@ -28,7 +28,10 @@ def illustrate(cells: Sequence[RowResults], measurements: Sequence[Measurement],
             if private:
                 rows = replace(rows, changes=() if measurement.explained else tuple(_changes(measurement)))
             else:
-                plane = _boundary(measurement) if len(rows.features) == 2 and not measurement.threat.discrete else None
+                flat = len(rows.features) == 2 and not (
+                    measurement.threat.discrete or measurement.model.encoding.derived
+                )
+                plane = _boundary(measurement) if flat else None
                 rows = replace(rows, samples=tuple(_examples(measurement)), plane=plane)
         illustrated.append(rows)
     return illustrated
@@ -71,8 +74,8 @@ def _examples(measurement: Measurement) -> Iterator[Example]:
         predicted = measurement.taken_for(rows_of_one, scores[1:])[0]
         confidences = softmax(scores)[[0, 1], [label, predicted]].tolist()
         epsilon = float(measurement.broken_at[row])
-        for column in measurement.threat.categories:
-            pair[1, column.inputs] = pair[0, column.inputs]
+        others = ~np.isin(np.arange(pair.shape[1]), measurement.threat.movable)
+        pair[1, others] = pair[0, others]
         example = Example(row, epsilon, pair[0], pair[1], classes[label], classes[predicted], *confidences)
         yield replace(example, categories=tuple(_changed_categories(measurement, row)))
 

@@ -16,6 +16,8 @@ from advcli.models.encoding import Encoded, Encoding, Model, encode, fit_encodin
 from advcli.models.limits import check_weights, located
 from advcli.models.load import LoadedModel, load_estimator, load_model
 from advcli.models.lookup import Lookup, check_order, held_in, lookups
+from advcli.models.moving import obstacles_to
+from advcli.models.obstacles import cannot_handle
 from advcli.models.usage import column_use, misfits
 from advcli.runner.blas import one_blas_thread
 from advcli.runner.gates import check_provable
@@ -84,7 +86,11 @@ def load_inputs(plan: Plan, options: Options, dataset: Dataset | None = None, es
     encoded = {}
     for name, model in loaded.items():
         with located(name):
-            encoded[name] = _encode_inputs(plan, model.encoding, opened[name].test, dataset, threats)
+            measured: dict[str, ResolvedThreat] = {norm: threats[norm] for norm in spec.norm}
+            found = [each for norm in measured for each in obstacles_to(threats[norm], norm, model.encoding, dataset)]
+            if found:
+                raise cannot_handle(found)
+            encoded[name] = _encode_inputs(plan, model.encoding, opened[name].test, dataset, measured)
     if to_train:
         encoding = fit_encoding(dataset)
         shared = _encode_inputs(plan, encoding, encode(encoding, dataset, "test"), dataset, threats)
@@ -117,10 +123,11 @@ def _resolve_threats(spec: Spec, dataset: Dataset, use: ColumnUse) -> dict[str, 
 def _encode_inputs(
     plan: Plan, encoding: Encoding, test: Encoded, data: Dataset, resolved: Mapping[str, ResolvedThreat]
 ) -> EncodedInputs:
+    largest: dict[str, float] = {norm: max(grid) for norm, grid in plan.spec.epsilon.items()}
     rivals = resolve_rivals(plan.spec.threat, encoding, test, data)
     tables = {norm: lookups(each.categories, encoding, data, l0=norm == "l0") for norm, each in resolved.items()}
     threats = {
-        norm: encode_threat(norm, each.rules, tables[norm], rivals, encoding, test, data)
+        norm: encode_threat(norm, each.rules, tables[norm], rivals, encoding, test, data, largest.get(norm, 0))
         for norm, each in resolved.items()
     }
     held = {norm: held_in(each, data.x_test) for norm, each in tables.items()}

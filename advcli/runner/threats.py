@@ -8,9 +8,11 @@ import numpy as np
 from advcli.arrays import Flags, Floats, Ints
 from advcli.data.dataset import Dataset
 from advcli.data.measure import all_rows, span
-from advcli.errors import InputError
+from advcli.errors import InputError, Problem
 from advcli.models.encoding import Encoded, Encoding
 from advcli.models.lookup import Lookup
+from advcli.models.moving import curves_and_bins
+from advcli.threat.curves import CurvedNumber
 from advcli.threat.norms import NORMS
 from advcli.threat.norms.l0 import L0
 from advcli.threat.rules import ColumnRules
@@ -27,7 +29,9 @@ def encode_threat(
     encoding: Encoding,
     test: Encoded,
     dataset: Dataset,
+    largest: float,
 ) -> Threat:
+    """`largest` is the largest ε."""
     movable = np.flatnonzero((test.source >= 0) & rules.moves[test.source])
     rules, measure = rules.take(test.source[movable]), NORMS[norm]
     if not len(movable):
@@ -39,8 +43,34 @@ def encode_threat(
     elif norm == "l0":
         rules = replace(rules, unit=_longest_moves(rules, movable, test, dataset))
         measure = L0(_pixels(dataset.image_shape, test.source[movable]))
-    categories = tuple(lookup.column for lookup in tables)
-    return Threat(measure, movable, rules, encoding.missing_flags[movable], categories, rivals)
+    curves, bins = curves_and_bins(encoding, movable.tolist(), rules, norm == "l0") if rules.moves.any() else ([], [])
+    unbinned = ~np.isin(np.arange(len(movable)), [column.entry for column in bins])
+    rules = replace(rules, rises=rules.rises & unbinned, falls=rules.falls & unbinned)
+    categories = (*(lookup.column for lookup in tables), *bins)
+    attackers = slice(None) if rivals is None else rivals[test.y].any(axis=1)
+    scaled = []
+    problems: list[Problem] = []
+    for number in curves:
+        try:
+            scaled.append(_with_scale(number, test.x[attackers, movable[number.entry]], largest, norm == "l0"))
+        except InputError as error:
+            problems += error.problems
+    if problems:
+        raise InputError.of(problems)
+    return Threat(measure, movable, rules, encoding.missing_flags[movable], categories, rivals, tuple(scaled))
+
+
+def _with_scale(number: CurvedNumber, values: Floats, largest: float, l0: bool) -> CurvedNumber:
+    """Under L0 no move may be longer than 1. Under L∞ the attacks' steps suit a typical move of about ε."""
+    epsilon = 1 if l0 else largest
+    low, high = number.box(values, np.full(len(values), epsilon))
+    if not len(moves := np.maximum(-low, high)[high > low]):
+        return number
+    return replace(number, scale=float(_power_of_two_above(moves.max() if l0 else np.median(moves) / epsilon)))
+
+
+def _power_of_two_above(lengths: Floats) -> Floats:
+    return np.asarray(np.ldexp(1.0, np.frexp(1.001 * lengths)[1]))
 
 
 def _longest_moves(rules: ColumnRules, movable: Ints, test: Encoded, dataset: Dataset) -> Floats:
@@ -51,7 +81,7 @@ def _longest_moves(rules: ColumnRules, movable: Ints, test: Encoded, dataset: Da
         np.where(rules.rises, rules.high - ends[0], 0), np.where(rules.falls, ends[1] - rules.low, 0)
     )
     longest = np.minimum(to_bounds, rules.furthest(ends).max(axis=0))
-    return np.asarray(np.ldexp(1.0, np.frexp(1.001 * longest)[1]))
+    return _power_of_two_above(longest)
 
 
 def _pixels(shape: tuple[int, ...] | None, columns: Ints) -> Ints | None:

@@ -34,6 +34,10 @@ class CategoryColumn:
         lengths[np.arange(len(held)), held] = 0
         return lengths
 
+    def largest_sums(self, weight: Floats) -> Floats:
+        """For each output of a first layer, a bound on the sizes of the terms that a change adds."""
+        return np.asarray(2 * (np.abs(self.table) @ np.abs(weight[self.inputs])).max(axis=0))
+
 
 def spans(columns: tuple[CategoryColumn, ...], numbers: int) -> list[slice]:
     """Where a move keeps each column's entries, which come after those of the numbers."""

@@ -15,6 +15,7 @@ import numpy as np
 from advcli.arrays import Flags, Floats, Ints, safe_divide
 from advcli.threat.box import Box
 from advcli.threat.categories import CategoryColumn, category_moves, spans
+from advcli.threat.curves import BinnedNumber
 from advcli.threat.lattice import EPSILON_ROUNDING
 from advcli.threat.norms.linf import Linf
 from advcli.threat.norms.protocol import Norm
@@ -56,6 +57,9 @@ class CategoryRegion(Region):
         for at, (column, part) in enumerate(zip(columns, parts, strict=True)):
             lengths = column.lengths(room.held[:, at])
             allowed = (lengths > 0) & affordable(lengths, epsilons[:, None]) & (free is None or free[:, [at]])
+            if isinstance(column, BinnedNumber):
+                assert room.values is not None
+                allowed &= column.reachable(room.values[:, column.entry], epsilons)
             high[:, part] = allowed
             low[rows, part.start + room.held[:, at]] -= allowed.any(axis=1)
         whole: dict[str, Any] = vars(numbers) | {"box": Box(low, high), "features": parts[-1].stop}
@@ -164,8 +168,8 @@ class CategoryRegion(Region):
         if functions.ndim == 3:
             best = values.max(axis=2, where=allowed[:, None], initial=-np.inf)
             return np.asarray(np.maximum(best - values[np.arange(len(held)), :, held], 0))
-        # Shared functions need one look for each set of allowed categories, which these two numbers tell apart.
-        kinds = allowed.sum(axis=1) * allowed.shape[1] + held
+        # Shared functions need one look for each set of allowed categories, which these three numbers tell apart.
+        kinds = (allowed.sum(axis=1) * allowed.shape[1] + held) * allowed.shape[1] + allowed.argmax(axis=1)
         if self.columns[at].places is None:
             allowed[:, :-1] = kinds = allowed.any(axis=1, keepdims=True)
         _, first, kind = np.unique(kinds.ravel(), return_index=True, return_inverse=True)

@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike
 
 from advcli.arrays import Flags, Floats, Ints
 from advcli.threat.box import Box
+from advcli.threat.curves import CurvedNumber
 from advcli.threat.lattice import EPSILON_ROUNDING, Lattice
 
 
@@ -17,10 +18,14 @@ class Room(NamedTuple):
     lattice: Lattice | None
     dtype: DTypeLike
     held: Ints | None = None  # Each row's own category in each category column.
+    values: Floats | None = None  # The numbers, if some have a curve or bins. NaN is a cell that stays missing.
+    curves: tuple[CurvedNumber, ...] = ()
 
     def take(self, rows: Ints | slice) -> "Room":
         lattice = None if self.lattice is None else self.lattice.take(rows)
-        return Room(self.box.take(rows), lattice, self.dtype, None if self.held is None else self.held[rows])
+        held = None if self.held is None else self.held[rows]
+        values = None if self.values is None else self.values[rows]
+        return Room(self.box.take(rows), lattice, self.dtype, held, values, self.curves)
 
     def only(self, free: Flags) -> "Room":
         """The room if just these numbers of each row can move."""
@@ -29,9 +34,27 @@ class Room(NamedTuple):
     def within(self, epsilons: Floats) -> tuple[Floats, Box, Lattice | None]:
         """Each row's radius, its box cut to that, and the lattice if anything can still move on it."""
         radius = epsilons.astype(self.dtype)[:, None]
+        if self.curves:
+            return self._with_curves(epsilons)
         if self.lattice is None:
             return radius, Box(np.maximum(self.box.low, -radius), np.minimum(self.box.high, radius)), None
         return radius, *_whole_steps(self.box, self.lattice, epsilons[:, None], self.dtype)
+
+    def _with_curves(self, epsilons: Floats) -> tuple[Floats, Box, Lattice]:
+        """A curve may move further than ε, and the radius then grows to hold the box.
+
+        Not every point of the box need be a real row, so there is always a lattice: the referee then rebuilds each.
+        """
+        assert self.values is not None
+        radius, box, lattice = self._replace(curves=()).within(epsilons)
+        low, high = (np.array(np.broadcast_to(side, self.values.shape)) for side in box)
+        free = np.broadcast_to((self.box.low < 0) | (self.box.high > 0), self.values.shape)
+        for number in self.curves:
+            values = np.where(free[:, number.entry], self.values[:, number.entry], np.nan)
+            low[:, number.entry], high[:, number.entry] = number.box(values, epsilons)
+        radius = np.maximum(radius, np.maximum(-low, high).max(axis=1, keepdims=True))
+        anywhere = Lattice(Box(np.zeros_like(low), np.zeros_like(low)), np.zeros(low.shape[1], self.dtype))
+        return radius, Box(low, high), lattice or anywhere
 
 
 def _whole_steps(box: Box, lattice: Lattice, epsilons: Floats, dtype: DTypeLike) -> tuple[Box, Lattice | None]:

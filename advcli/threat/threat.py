@@ -9,15 +9,13 @@ from advcli.arrays import Flags, Floats, Ints, positive_part, safe_divide
 from advcli.threat.box import Box
 from advcli.threat.categories import CategoryColumn, spans
 from advcli.threat.category_region import CategoryRegion
+from advcli.threat.curves import BinnedNumber, CurvedNumber
 from advcli.threat.lattice import Lattice
 from advcli.threat.norms.l0 import L0
 from advcli.threat.norms.protocol import Norm
 from advcli.threat.region import Region
 from advcli.threat.room import Room
-from advcli.threat.rules import ColumnRules
-
-ON_STEP = 1e-9
-"""A value within this share of a step from the lattice is on it."""
+from advcli.threat.rules import ON_STEP, ColumnRules
 
 
 @dataclass(frozen=True)
@@ -29,6 +27,8 @@ class Threat:
 
     `rivals[label]` marks the classes that a row of that label tries to be taken for. With none, it does not attack.
     The numerics do not read it: they are given only the rows that attack, and a network with only their rivals.
+
+    Binned numbers come last in `categories`. Their bins follow from their values, so no `held` or `cells` lists them.
     """
 
     norm: Norm
@@ -37,6 +37,19 @@ class Threat:
     missing_flags: Ints
     categories: tuple[CategoryColumn, ...] = ()
     rivals: Flags | None = None
+    curves: tuple[CurvedNumber, ...] = ()
+
+    @property
+    def binned(self) -> list[BinnedNumber]:
+        return [column for column in self.categories if isinstance(column, BinnedNumber)]
+
+    @property
+    def number_inputs(self) -> tuple[Ints, Floats]:
+        """The input that each number's entry in a move changes, and by how much for each 1 of it."""
+        inputs, unit = self.movable.copy(), self.rules.unit.copy()
+        for number in self.curves:
+            inputs[number.entry], unit[number.entry] = number.input, number.scale
+        return inputs, unit
 
     @property
     def features(self) -> int:
@@ -57,6 +70,19 @@ class Threat:
 
     def room(self, x: Floats, dtype: DTypeLike, held: Ints | None = None) -> Room:
         """`held` has each row's category in each of `categories`. Two categories can give the same inputs."""
+        room = self._room_in_own_values(x, dtype, held)
+        if not (self.curves or self.binned):
+            return room
+        values = self._movable_values(x).astype(np.float64)
+        if bins := [column.bins(values[:, column.entry]) for column in self.binned]:
+            held = np.column_stack(bins if held is None else [held, *bins])
+        values[self._stays_missing(x)] = np.nan
+        if lattice := room.lattice:  # A curve's steps are uneven. `cells` finds them.
+            plain = self.number_inputs[0] == self.movable
+            lattice = Lattice(Box(lattice.start.low * plain, lattice.start.high * plain), lattice.step * plain)
+        return Room(room.box, lattice, dtype, held, values, self.curves)
+
+    def _room_in_own_values(self, x: Floats, dtype: DTypeLike, held: Ints | None) -> Room:
         values = self._movable_values(x)
         if not self.rules.step.any() and self._inside_bounds(values):
             return Room(self._keep_missing(self._to_bounds(values, dtype), x), None, dtype, held)
@@ -85,16 +111,18 @@ class Threat:
 
     def largest_sums(self, weight: Floats) -> Floats:
         """For each output of a first layer, a bound on the sizes of the terms that a move adds, for each unit of ε."""
-        sizes = np.abs(weight)
-        sums = self.norm.dual_length(sizes[self.movable].T * self.rules.unit)[:, 0]
+        inputs, unit = self.number_inputs
+        sums = self.norm.dual_length(np.abs(weight[inputs]).T * unit)[:, 0]
         for column in self.categories:
-            sums += 2 * (np.abs(column.table) @ sizes[column.inputs]).max(axis=0) / column.cost
+            if not isinstance(column, BinnedNumber):  # No ε is too small to change a bin.
+                sums += column.largest_sums(weight) / column.cost
         return sums
 
-    def cells(self, x: Floats, u: Floats, held: Ints | None = None) -> Floats:
+    def cells(self, x: Floats, u: Floats, held: Ints | None = None, epsilons: Floats | None = None) -> Floats:
         """What the columns that can change hold after a real move: the numbers, and then each column's category.
 
         The numbers are in float64, free of the rounding that would leave them just off a step or past a bound.
+        Those with a curve or bins are kept within each row's ε.
         """
         rules, before, moves = self.rules, self._movable_values(x), u[:, : len(self.movable)]
         values = moves * rules.unit
@@ -104,11 +132,21 @@ class Threat:
             on_steps = np.where(np.abs(on_steps - rules.high) < ON_STEP * rules.step, rules.high, on_steps)
             values = np.where(rules.step > 0, on_steps, values)
         np.copyto(Box(rules.low, rules.high).clip(values), before, where=moves == 0)
-        if held is None:
-            return values
-        parts = zip(spans(self.categories, len(self.movable)), held.T, strict=True)
-        taken = [np.where(u[:, part].any(axis=1), u[:, part].argmax(axis=1), own) for part, own in parts]
-        return np.column_stack([values, *taken])
+        epsilons = np.full(len(x), np.inf) if epsilons is None else epsilons
+        for number in self.curves:
+            own = before[:, number.entry].astype(np.float64)
+            values[:, number.entry] = number.after(own, moves[:, number.entry], epsilons)
+        taken = []
+        for at, (column, part) in enumerate(
+            zip(self.categories, spans(self.categories, len(self.movable)), strict=True)
+        ):
+            changed, chosen = u[:, part].any(axis=1), u[:, part].argmax(axis=1)
+            if isinstance(column, BinnedNumber):
+                own = before[:, column.entry].astype(np.float64)
+                values[:, column.entry] = column.after(own, np.where(changed, chosen, column.bins(own)), epsilons)
+            elif held is not None:
+                taken.append(np.where(changed, chosen, held[:, at]))
+        return np.column_stack([values, *taken]) if taken else values
 
     def inputs(self, x: Floats, cells: Floats) -> Floats:
         """The network's inputs, once the rows hold these `cells`."""
@@ -116,7 +154,10 @@ class Threat:
             return cells
         point = x.astype(np.float64)
         point[:, self.movable] = cells[:, : len(self.movable)]
-        for column, taken in zip(self.categories, cells[:, len(self.movable) :].T, strict=True):
+        for number in self.curves:
+            point[:, number.input] = number.curve(cells[:, number.entry])
+        bins = [column.bins(cells[:, column.entry]) for column in self.binned]
+        for column, taken in zip(self.categories, [*cells[:, len(self.movable) :].T, *bins], strict=True):
             point[:, column.inputs] = column.table[taken.astype(np.intp)]
         return point
 
@@ -154,8 +195,11 @@ class Threat:
     def _keep_missing(self, box: Box, x: Floats) -> Box:
         if (self.missing_flags < 0).all():
             return box
-        stays = (self.missing_flags >= 0) & (x[:, self.missing_flags] == 1)
+        stays = self._stays_missing(x)
         return Box(np.where(stays, 0, box.low), np.where(stays, 0, box.high))
+
+    def _stays_missing(self, x: Floats) -> Flags:
+        return np.asarray((self.missing_flags >= 0) & (x[:, self.missing_flags] == 1))
 
     def _first_move(self, values: Floats, direction: int) -> Floats:
         """The least move in one direction that ends on a step inside the bounds: 0 from a value that is on one."""

@@ -9,26 +9,28 @@ import numpy as np
 from advcli.arrays import Flags, Floats
 from advcli.data.dataset import Dataset
 from advcli.errors import require
+from advcli.models.encoding import has_gaps
 from advcli.models.graph import to_layers
 from advcli.models.limits import explained
 from advcli.models.matching import match_columns
 from advcli.models.obstacles import cannot_handle
 from advcli.models.preprocessing import Preprocessing
 from advcli.models.sklearn.classifiers import read_classifier
-from advcli.models.sklearn.steps import all_steps, kind_of, obstacle_in
+from advcli.models.sklearn.steps import all_steps, is_affine, kind_of, obstacles_in
 from advcli.models.verify import DOUBLE_PRECISION, SINGLE_PRECISION, ImportedModel, NativeRows
 
 
 def read_estimator(estimator: Any, dataset: Dataset) -> ImportedModel:
     with explained("advcli cannot read this estimator", "is it fitted, and by this version of scikit-learn?"):
         roles = list(all_steps(estimator))
-        if obstacles := [found for step, classifies in roles if (found := obstacle_in(step, classifies))]:
+        if obstacles := obstacles_in(estimator):
             raise cannot_handle(obstacles)
         steps = [step for step, _ in roles]
         first = next(step for step in steps if hasattr(step, "n_features_in_"))
         preprocessing = Preprocessing(first.n_features_in_, getattr(first, "feature_names_in_", None))
-        _note_gap_markers(preprocessing, dataset)
-        classifier = read_classifier(estimator, preprocessing.raw_columns(), preprocessing)
+        _note_cells(preprocessing, dataset)
+        affine = all(classifies or is_affine(step) for step, classifies in roles)
+        classifier = read_classifier(estimator, preprocessing.raw_columns(keep_arithmetic=not affine), preprocessing)
         model = preprocessing.model(to_layers(classifier.scores), [str(label) for label in classifier.classes])
     by_name = preprocessing.named and any(kind_of(step) == "ColumnTransformer" for step in steps)
     pandas = require("pandas", "skops") if by_name else None
@@ -58,11 +60,18 @@ def read_estimator(estimator: Any, dataset: Dataset) -> ImportedModel:
     )
 
 
-def _note_gap_markers(preprocessing: Preprocessing, dataset: Dataset) -> None:
+def _note_cells(preprocessing: Preprocessing, dataset: Dataset) -> None:
     names = preprocessing.names
     places = match_columns(names, [False] * len(names), preprocessing.named, dataset)
+    gaps = has_gaps(dataset.x_train) | has_gaps(dataset.x_test)
     for column, place in enumerate(places):
-        if place is not None and (markers := dataset.gap_markers.get(place)):
+        if place is None:
+            continue
+        if gaps[place]:
+            preprocessing.with_gaps.add(column)
+        if place in dataset.categories:
+            preprocessing.texts[column] = dataset.categories[place]
+        if markers := dataset.gap_markers.get(place):
             preprocessing.gap_markers[column] = markers
             preprocessing.native_values[column, None] = None if "None" in markers else np.nan
 
@@ -76,6 +85,6 @@ def _columns(native: NativeRows) -> Iterator[Any]:
 
 def _precision(steps: list[Any]) -> float:
     """A step fitted on float32 works out some of its terms in float32, whatever it is given."""
-    values = (value for step in steps for value in vars(step).values())
+    values = (value for step in steps for value in getattr(step, "__dict__", {}).values())
     single = any(getattr(value, "dtype", None) == np.dtype(np.float32) for value in values)
     return SINGLE_PRECISION if single else DOUBLE_PRECISION

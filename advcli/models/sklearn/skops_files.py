@@ -6,20 +6,33 @@ import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
+import numpy as np
 from scipy import sparse
 
 from advcli.errors import InputError, require
 from advcli.models.limits import check_archive, check_bytes, explained
 from advcli.models.obstacles import cannot_handle
-from advcli.models.sklearn.steps import KINDS, KNOWN, SELECTORS, class_name, obstacle_named
+from advcli.models.sklearn.steps import (
+    KINDS,
+    KNOWN,
+    ONLY_FROZEN,
+    SELECTORS,
+    all_steps,
+    class_name,
+    is_affine,
+    obstacle_named,
+    obstacles_in,
+)
 
 SAMPLERS = r"""imblearn\.(over_sampling|under_sampling|combine)(\._[a-z_]+)+(\.(base|filter|cluster))?\.(
     Random(Over|Under)Sampler | (Borderline|SVM|KMeans)?SMOTE(N|NC|ENN|Tomek)? | ADASYN | NearMiss | TomekLinks | AllKNN
     | (Repeated)?EditedNearestNeighbours | CondensedNearestNeighbour | OneSidedSelection | NeighbourhoodCleaningRule
     | ClusterCentroids | InstanceHardnessThreshold
 )"""
+AS_ARRAY = r"scipy\._(lib|external)\.array_api_compat\.numpy\._aliases\.asarray"  # A spline holds this function.
 # What ordinary estimators hold, beyond the types that skops trusts. None runs code of the file's choosing.
 HARMLESS = re.compile(
     rf"""sklearn\.(
@@ -33,6 +46,7 @@ HARMLESS = re.compile(
         | utils\._bunch\.Bunch
         | _loss\.(_loss\.CyHalf[A-Za-z]+Loss)
     ) | numpy\.(dtype|number) | scipy\.sparse\._cs[rc]\.cs[rc]_(matrix|array)
+    | scipy\.interpolate\._bsplines\.BSpline | {AS_ARRAY}
     | imblearn\.pipeline\.Pipeline | {SAMPLERS}""",
     re.VERBOSE,
 )
@@ -41,6 +55,9 @@ FOR_FITTING = {
     *("scoring", "scorer_", "score_func", "_metadata_request", "dtype_include", "dtype_exclude"),
 }
 """Attributes that no prediction reads. They are never built: a scipy distribution, for one, runs text from the file."""
+
+NUMBER_TYPES = (float, int, bool, np.float64, np.float32, np.int64, np.int32)
+"""What a step may hold as its `dtype`."""
 
 NONE = {"__class__": "str", "__module__": "builtins", "__loader__": "JsonNode", "content": "null", "is_json": True}
 
@@ -62,7 +79,45 @@ def open_skops(path: Path, trust_pickle: bool, saved_by: set[str]) -> Any:
         types = skops.get_untrusted_types(data=pruned)
         if not trust_pickle and (unknown := [name for name in types if not HARMLESS.fullmatch(name)]):
             raise _untrusted(schema, unknown)
-        return skops.loads(pruned, trusted=types)
+        estimator = skops.loads(pruned, trusted=types)
+    if not trust_pickle:
+        with explained("advcli cannot read this estimator", "is it fitted, and by this version of scikit-learn?"):
+            _check_calls(estimator)
+    return estimator
+
+
+def _check_calls(estimator: Any) -> None:
+    """Steps that are not affine get run, and some call what they hold. An array's method, for one, can write a file."""
+    if obstacles_in(estimator):
+        return  # It is refused before anything runs.
+    steps = [step for step, classifies in all_steps(estimator) if not (classifies or is_affine(step))]
+    for part in _parts(steps, {}):
+        own = part if isinstance(part, type | FunctionType) else type(part)
+        name = f"{own.__module__}.{own.__qualname__}"
+        if name == "scipy.interpolate._bsplines.BSpline" and own is not part:
+            own(part.t, part.c, part.k)  # Its compiled code takes their sizes on trust. This checks them.
+        elif getattr(part, "input", "content") != "content":
+            raise _could_run_code([f"a {own.__name__} that opens files"])
+        elif callable(part) and not (
+            isinstance(part, np.ufunc) or re.fullmatch(AS_ARRAY, name) or part in NUMBER_TYPES
+        ):
+            raise _could_run_code([name])
+
+
+def _parts(value: Any, seen: dict[int, Any]) -> Iterator[Any]:
+    """A value and all that it holds, each once."""
+    if id(value) in seen:
+        return
+    yield seen.setdefault(id(value), value)
+    held = [] if isinstance(value, type | FunctionType | np.ufunc) else list(getattr(value, "__dict__", {}).values())
+    if isinstance(value, dict):
+        held += [*value, *value.values()]
+    elif isinstance(value, list | tuple | set):
+        held += value
+    elif isinstance(value, np.ndarray) and value.dtype.hasobject:
+        held += value.ravel().tolist()
+    for part in held:
+        yield from _parts(part, seen)
 
 
 def _with_schema(archive: zipfile.ZipFile, schema: Any) -> bytes:
@@ -97,8 +152,10 @@ def _untrusted(schema: Any, unknown: list[str]) -> InputError:
         for kind, attributes in _objects(schema, closed=re.compile("|".join([*SELECTORS, *KINDS])))
         if kind not in KNOWN and ("_sklearn_version" in attributes or re.fullmatch("|".join(KINDS), kind))
     ]
-    if obstacles:
-        return cannot_handle(obstacles)
+    return cannot_handle(obstacles) if any(each.tip != ONLY_FROZEN for each in obstacles) else _could_run_code(unknown)
+
+
+def _could_run_code(unknown: list[str]) -> InputError:
     return InputError(
         f"the file holds {', '.join(unknown[:5])}, which could run code",
         tip="save the model without that, or hand the estimator itself to `advcli.evaluate`",

@@ -5,7 +5,10 @@ Steps are known by their exact class. A subclass may do anything away from the t
 
 import re
 from collections.abc import Iterator
+from numbers import Real
 from typing import Any
+
+import numpy as np
 
 from advcli.errors import InputError
 from advcli.models.limits import unsupported
@@ -23,8 +26,13 @@ SELECTORS = {
     *("SelectKBest", "SelectPercentile", "SelectFpr", "SelectFdr", "SelectFwe", "GenericUnivariateSelect"),
     *("VarianceThreshold", "SelectFromModel", "RFE", "RFECV", "SequentialFeatureSelector"),
 }
+MONOTONE = {"PowerTransformer", "QuantileTransformer", "KBinsDiscretizer", "Binarizer"}
+MONOTONE_FUNCTIONS = (np.log1p, np.log, np.log2, np.log10, np.sqrt, np.cbrt, np.arcsinh)
+ENCODERS = {"OrdinalEncoder", "TargetEncoder"}
 TRANSFORMERS = {
     *SELECTORS,
+    *MONOTONE,
+    *ENCODERS,
     *("MinMaxScaler", "MaxAbsScaler", "StandardScaler", "RobustScaler", "PCA", "IncrementalPCA", "TruncatedSVD"),
     *("FunctionTransformer", "SimpleImputer", "OneHotEncoder", "ColumnTransformer", "FeatureUnion"),
 }
@@ -32,7 +40,10 @@ RESAMPLING_PIPELINE = "imblearn.pipeline.Pipeline"
 CONTAINERS = {*SEARCHES, "Pipeline", RESAMPLING_PIPELINE, "FrozenEstimator"}
 KNOWN = {*CLASSIFIERS, *CALIBRATORS, *TRANSFORMERS, *CONTAINERS, "LabelBinarizer", "MissingIndicator"}
 
-NOT_LINEAR = "advcli takes steps that scale, project, select, fill or one-hot encode; docs/models.md lists them"
+ONLY_FROZEN = (
+    "give such a step its own columns in a ColumnTransformer, and list them under `threat.frozen`; "
+    "docs/models.md lists the steps through which a column can move"
+)
 KINDS = {
     r"(Decision|Extra)TreeClassifier": ("a decision tree", FOR_TREES),
     r"(xgboost|lightgbm|catboost)\..*|.*(Forest|Trees|Boost).*Classifier": ("a tree ensemble", FOR_TREES),
@@ -40,8 +51,8 @@ KINDS = {
     r".*Neighbors.*": ("nearest neighbours", DENSE_ONLY),
     r".*NB": ("naive Bayes", DENSE_ONLY),
     r"(?!.*Logistic).*(Regress(or|ion)|SVR)|Ridge|Lasso|ElasticNet": ("a regressor", "advcli tests classifiers"),
-    r"SplineTransformer": ("a spline", NOT_LINEAR),
-    r"PolynomialFeatures": ("products of columns", NOT_LINEAR),
+    r"SplineTransformer": ("a spline", ONLY_FROZEN),
+    r"PolynomialFeatures": ("products of columns", ONLY_FROZEN),
 }
 
 
@@ -95,8 +106,11 @@ def members_of(wrapper: Any) -> list[Any]:
     return []
 
 
-def all_steps(estimator: Any, *, classifies: bool = True) -> Iterator[tuple[Any, bool]]:
-    """Every step that a prediction goes through, and whether it is there to classify."""
+def all_steps(estimator: Any, *, classifies: bool = True, in_branches: bool = True) -> Iterator[tuple[Any, bool]]:
+    """Every step that a prediction goes through, and whether it is there to classify.
+
+    Those in the branches of a ColumnTransformer are left out unless `in_branches`.
+    """
     steps = steps_to_a_class(estimator) if classifies else steps_of(estimator)
     for place, step in enumerate(steps, start=1):
         kind, last = kind_of(step), classifies and place == len(steps)
@@ -104,11 +118,48 @@ def all_steps(estimator: Any, *, classifies: bool = True) -> Iterator[tuple[Any,
             raise InputError(f"this {kind} is not fitted", tip="call its `fit` first")
         yield step, last
         if kind == "ColumnTransformer":
-            branches = [each for name, each, _ in step.transformers_ if len(step._transformer_to_input_indices[name])]
+            places = step._transformer_to_input_indices
+            branches = [each for name, each, _ in step.transformers_ if in_branches and len(places[name])]
         else:
             branches = [each for _, each in step.transformer_list] if kind == "FeatureUnion" else members_of(step)
         for branch in branches:
-            yield from all_steps(branch, classifies=kind in CLASSIFIERS)
+            yield from all_steps(branch, classifies=kind in CLASSIFIERS, in_branches=in_branches)
+
+
+def obstacles_in(estimator: Any) -> list[Obstacle]:
+    """A branch of a ColumnTransformer is no obstacle until its columns move. It is named beside any other."""
+
+    def found(in_branches: bool) -> list[Obstacle]:
+        return [each for role in all_steps(estimator, in_branches=in_branches) if (each := obstacle_in(*role))]
+
+    return found(in_branches=False) and found(in_branches=True)
+
+
+def unread_in(branch: Any) -> list[str]:
+    """The steps of a ColumnTransformer's branch that advcli can only run, by their names."""
+    steps = [step for step, _ in all_steps(branch, classifies=False, in_branches=False)]
+    unread = [name_of(step) for step in steps if obstacle_in(step, classifies=False)]
+    if not any(hasattr(step, "categories_") for step in steps):
+        markers = [step.missing_values for step in steps if kind_of(step) == "SimpleImputer"]
+        unread += [f"an imputer of the value {each}" for each in markers if isinstance(each, Real) and each == each]
+    return list(dict.fromkeys(unread))
+
+
+def is_affine(step: Any) -> bool:
+    """Whether a transformer is among those that fold into a network's first layer."""
+    kind = kind_of(step)
+    plain = not getattr(step, "clip", False) and getattr(step, "func", None) is None
+    return plain and kind in TRANSFORMERS and kind not in MONOTONE and kind not in ENCODERS
+
+
+def name_of(step: Any) -> str:
+    """A transformer, in the user's terms."""
+    kind = kind_of(step)
+    if kind == "FunctionTransformer":
+        return f"the function {getattr(step.func, '__name__', 'in a FunctionTransformer')}"
+    if kind in TRANSFORMERS:
+        return f"{kind}(clip=True)" if getattr(step, "clip", False) else kind
+    return _described(kind, f"the step {kind}", ONLY_FROZEN).name
 
 
 def obstacle_in(step: Any, classifies: bool) -> Obstacle | None:
@@ -120,15 +171,24 @@ def obstacle_in(step: Any, classifies: bool) -> Obstacle | None:
     binarizer = getattr(step, "_label_binarizer", getattr(step, "label_binarizer_", None))
     if getattr(binarizer, "y_type_", "").startswith("multilabel"):
         return Obstacle(f"several labels for each row ({kind})", "test one label's classifier at a time")
-    if getattr(step, "clip", False):
-        return Obstacle(f"a scaler that clips ({kind}(clip=True))", NOT_LINEAR)
-    if kind == "FunctionTransformer" and step.func is not None:
-        return Obstacle(f"the function {getattr(step.func, '__name__', 'of its own')} in a {kind}", NOT_LINEAR)
+    if (
+        kind == "FunctionTransformer"
+        and step.func is not None
+        and (step.func not in MONOTONE_FUNCTIONS or step.kw_args)
+    ):
+        return Obstacle(f"{name_of(step)} ({kind}) on a column that moves", ONLY_FROZEN)
     return None
 
 
 def obstacle_named(kind: str, classifies: bool) -> Obstacle:
+    if classifies:
+        return _described(kind, f"{kind} as a classifier", DENSE_ONLY)
+    name, tip = _described(kind, f"the step {kind}", ONLY_FROZEN)
+    return Obstacle(f"{name} on a column that moves" if tip == ONLY_FROZEN else name, tip)
+
+
+def _described(kind: str, *otherwise: str) -> Obstacle:
     for pattern, (name, tip) in KINDS.items():
         if re.fullmatch(pattern, kind):
             return Obstacle(f"{name} ({kind.rpartition('.')[2]})", tip)
-    return Obstacle(f"{kind} as a classifier") if classifies else Obstacle(f"the step {kind}", NOT_LINEAR)
+    return Obstacle(*otherwise)

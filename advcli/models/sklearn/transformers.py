@@ -1,4 +1,4 @@
-"""The steps before a classifier, as affine maps of its columns."""
+"""The steps before a classifier, as affine maps of its columns and of what is derived from them."""
 
 import math
 from typing import Any
@@ -8,7 +8,8 @@ import numpy as np
 from advcli.arrays import Floats
 from advcli.models.affine import AffineMap, is_missing, side_by_side
 from advcli.models.preprocessing import NO_OUTPUT, Preprocessing
-from advcli.models.sklearn.steps import SELECTORS, kind_of, steps_of
+from advcli.models.sklearn.nonlinear import read_encoder, read_monotone, read_opaque
+from advcli.models.sklearn.steps import ENCODERS, MONOTONE, SELECTORS, kind_of, steps_of, unread_in
 
 
 def transform(step: Any, x: AffineMap, preprocessing: Preprocessing) -> AffineMap:
@@ -16,9 +17,11 @@ def transform(step: Any, x: AffineMap, preprocessing: Preprocessing) -> AffineMa
     match kind := kind_of(step):
         case "MinMaxScaler":
             preprocessing.record_scaler(x, "range", step.data_min_ + step.data_range_ / 2, step.data_range_)
-            return x.times(step.scale_).plus(step.min_)
+            x = x.times(step.scale_).plus(step.min_)
+            return read_monotone(step, x, preprocessing) if step.clip else x
         case "MaxAbsScaler":
-            return x.over(step.scale_)
+            x = x.over(step.scale_)
+            return read_monotone(step, x, preprocessing) if getattr(step, "clip", False) else x
         case "StandardScaler":
             if step.with_std:
                 preprocessing.record_scaler(x, "standard", step.mean_, step.scale_)
@@ -37,7 +40,13 @@ def transform(step: Any, x: AffineMap, preprocessing: Preprocessing) -> AffineMa
         case "TruncatedSVD":
             return x.dot(step.components_.T)
         case "FunctionTransformer":
-            return x
+            return x if step.func is None else read_monotone(step, x, preprocessing)
+        case "PowerTransformer" if step.standardize:
+            return read_monotone(step, x, preprocessing).plus(-step._scaler.mean_).over(step._scaler.scale_)
+        case _ if kind in MONOTONE:
+            return read_monotone(step, x, preprocessing)
+        case _ if kind in ENCODERS:
+            return read_encoder(step, x, preprocessing)
         case "SimpleImputer":
             return _impute(step, x, preprocessing)
         case "OneHotEncoder":
@@ -53,8 +62,11 @@ def transform(step: Any, x: AffineMap, preprocessing: Preprocessing) -> AffineMa
     outputs = []
     for name, branch, part in branches:
         if part.width and branch != "drop":
-            for inner in steps_of(branch):
-                part = transform(inner, part, preprocessing)
+            if kind == "ColumnTransformer" and (unread := unread_in(branch)):
+                part = read_opaque(step, name, " and ".join(unread), part, preprocessing)
+            else:
+                for inner in steps_of(branch):
+                    part = transform(inner, part, preprocessing)
             outputs.append(part.times((step.transformer_weights or {}).get(name, 1)))
     return side_by_side(outputs)
 
@@ -90,7 +102,7 @@ def _known_fills(x: AffineMap, values: Floats, preprocessing: Preprocessing) -> 
     """For each output, what another branch has already filled its column with, or else its one of `values`."""
     fills, factors = values.astype(float), x.weight.sum(axis=0)
     for output, origin in enumerate(x.origins):
-        if origin and not origin.filled and origin.column in preprocessing.fills:
+        if origin and origin.input is None and not origin.filled and origin.column in preprocessing.fills:
             known = preprocessing.fills[origin.column] * factors[output] + x.bias[output]
             fills[output] = fills[output] if math.isclose(known, fills[output], rel_tol=1e-12) else known
     return fills

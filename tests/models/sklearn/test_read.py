@@ -221,13 +221,12 @@ class Cautious(LogisticRegression):
 @pytest.mark.parametrize(
     ("estimator", "name"),
     [
-        (logistic(pre.MinMaxScaler(clip=True)), r"MinMaxScaler\(clip=True\)"),
         (logistic(StandardScaler()), r"test_read\.StandardScaler"),
         (Cautious(), "Cautious"),
         (logistic(SimpleImputer(missing_values=-999)), "replaces the value -999"),
         (logistic(pre.FunctionTransformer(np.abs)), "FunctionTransformer"),
         (logistic(pre.StandardScaler(), pre.OneHotEncoder()), "OneHotEncoder is applied to computed"),
-        (logistic(make_column_transformer((pre.Normalizer(), [0, 1]))), "Normalizer"),
+        (logistic(pre.Normalizer()), "Normalizer"),
         (DecisionTreeClassifier(), "DecisionTreeClassifier"),
         (SVC(kernel="linear"), "an SVC with a kernel, or with three classes"),
     ],
@@ -346,7 +345,8 @@ def test_a_refusal_names_every_obstacle(saved, tmp_path):
     with pytest.raises(InputError) as error:
         through_skops(estimator, x, y, tmp_path) if saved else load_estimator(estimator, dataset_of(x, y))
     assert [problem.message for problem in error.value.problems] == [
-        "advcli cannot handle a spline (SplineTransformer) or the step Normalizer",
+        "advcli cannot handle a spline (SplineTransformer) on a column that moves "
+        "or the step Normalizer on a column that moves",
         "advcli cannot handle a tree ensemble (RandomForestClassifier)",
     ]
 

@@ -1,0 +1,93 @@
+"""How a threat's columns move through a model's steps that are not affine, or why they cannot."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from advcli.arrays import Floats
+from advcli.data.dataset import Dataset, listed
+from advcli.data.rules import ResolvedThreat
+from advcli.models.derived import Derived, derive
+from advcli.models.encoding import Encoding, place_columns
+from advcli.models.obstacles import Obstacle
+from advcli.threat.curves import BinnedNumber, Curve, CurvedNumber
+from advcli.threat.rules import ColumnRules
+
+BOX_NORMS = ("linf", "l0")
+"""Under these, how far one number moves does not limit how far another can."""
+
+FREEZE = "list those columns under `threat.frozen`, or leave them out of `threat.only`"
+USE_A_BOX = f"ε does not keep its shape through such a step: use `norm: linf` or `l0`; or {FREEZE}"
+FREEZE_OR_REPLACE = f"{FREEZE}; docs/models.md lists the steps through which a column can move"
+
+FREE = 1e-300
+"""The length of a change of bin under L∞: more than none, and within any ε."""
+
+
+def obstacles_to(threat: ResolvedThreat, norm: str, encoding: Encoding, dataset: Dataset) -> Iterator[Obstacle]:
+    if not encoding.derived:
+        return
+    places = place_columns(encoding, dataset)
+    changing = {place for rule in threat.categories for place in rule.places}
+    found: dict[tuple[str, str], list[str]] = {}
+    for position, place in enumerate(places):
+        if place is None or not (place in changing or threat.rules.moves[place]):
+            continue
+        own = encoding.derived_from(position)
+        if unknown := [each for each in own if each.opaque or len(each.columns) > 1]:
+            causes = [(each.step, FREEZE_OR_REPLACE) for each in unknown]
+        elif place in changing or not own:
+            continue
+        elif not (_is_binned(position, encoding) or _is_curved(position, encoding)):
+            causes = [(f"{own[0].step} beside another reading of the same number", FREEZE_OR_REPLACE)]
+        else:
+            causes = [] if norm in BOX_NORMS else [(f"{own[0].step} under {norm}", USE_A_BOX)]
+        for cause in dict.fromkeys(causes):
+            found.setdefault(cause, []).append(dataset.columns[place])
+    for (step, tip), names in found.items():
+        yield Obstacle(
+            f"{step} on {'a column that moves' if len(names) == 1 else 'columns that move'} ({listed(names)})", tip
+        )
+
+
+def _is_binned(position: int, encoding: Encoding) -> bool:
+    return position in encoding.only_derived and all(each.edges is not None for each in encoding.derived_from(position))
+
+
+def _is_curved(position: int, encoding: Encoding) -> bool:
+    first, *others = encoding.derived_from(position)
+    return position in encoding.only_derived and first.monotone and not others
+
+
+def curves_and_bins(
+    encoding: Encoding, movable: Collection[int], rules: ColumnRules, l0: bool
+) -> tuple[list[CurvedNumber], list[BinnedNumber]]:
+    """For the `movable` inputs and their rules, in which `obstacles_to` has found nothing."""
+    curves, bins = [], []
+    entries = {start: entry for entry, start in enumerate(movable)} if encoding.derived else {}
+    for position in sorted(encoding.only_derived):
+        own, column, start = encoding.derived_from(position), encoding.columns[position], encoding.starts[position]
+        if not column.number or (entry := entries.get(start)) is None:
+            continue
+        own_rules = rules.take(np.array([entry]))
+        if _is_binned(position, encoding):
+            edges = np.unique(np.concatenate([each.edges for each in own if each.edges is not None]))
+            inputs = np.concatenate([each.inputs for each in own])
+            table = _bin_inputs(own, edges, start, len(encoding.features))[:, inputs]
+            column_of_bins = BinnedNumber(inputs, table, entry=entry, edges=edges, rules=own_rules)
+            bins.append(
+                replace(column_of_bins, cost=1.0 if l0 else FREE, places=np.arange(len(edges) + 1), counts_once=True)
+            )
+        else:
+            assert isinstance(own[0].function, Curve)
+            curves.append(CurvedNumber(column.name, own[0].step, entry, own[0].start, own[0].function, own_rules))
+    return curves, bins
+
+
+def _bin_inputs(own: list[Derived], edges: Floats, number: int, inputs: int) -> Floats:
+    """A row for each bin. The last, which a table keeps for a missing cell, is never used."""
+    x = np.zeros((len(edges) + 2, inputs))
+    x[:-1, number] = np.r_[np.nextafter(edges.min(initial=1), -np.inf), edges]
+    derive(own, x[:-1])
+    return x

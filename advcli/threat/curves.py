@@ -1,0 +1,131 @@
+"""Numbers that a model reads through a step that never falls, such as a logarithm or a cut into bins.
+
+ε stays in the data's own values. Under L∞ and L0 each number moves within an interval of its own, and such a step maps
+that interval onto the one between the images of its ends. So the region is still a box, and its corners are real rows.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from advcli.arrays import Flags, Floats, Ints
+from advcli.errors import InputError
+from advcli.threat.box import Box
+from advcli.threat.categories import CategoryColumn
+from advcli.threat.lattice import EPSILON_ROUNDING
+from advcli.threat.rules import ColumnRules
+
+Stage = Callable[[Floats], Floats]
+
+LARGEST = float(np.finfo(float).max)
+
+CURVE_ERROR = 1e-10
+"""A share of a curve's value. The worst stage is the normal quantile function, which errs by 4e-11 in its tails."""
+
+CLEARANCE = 1e-9
+"""An example goes past a jump by this share of its size, if ε allows, so that a reader's rounding does not undo it."""
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Functions of one number that never fall, applied in turn. It is NaN or infinite where one is undefined."""
+
+    stages: tuple[Stage, ...] = ()
+
+    def __call__(self, values: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            for stage in self.stages:
+                values = stage(values)
+        return values
+
+    def then(self, *stages: Stage) -> "Curve":
+        return Curve((*self.stages, *stages))
+
+    def first_reaching(self, levels: Floats) -> Floats:
+        """The least float at which the curve is at each level or above, by bisection on the floats' bit patterns."""
+
+        def value(rank: Ints) -> Floats:
+            return np.asarray(np.copysign(np.abs(rank).view(np.float64), rank))
+
+        high = np.full(len(levels), LARGEST).view(np.int64)
+        low = -high
+        for _ in range(64):
+            middle = (low >> 1) + (high >> 1) + (low & high & 1)
+            reached = self(value(middle)) >= levels
+            low, high = np.where(reached, low, middle), np.where(reached, middle, high)
+        return value(high)
+
+
+@dataclass(frozen=True)
+class CurvedNumber:
+    """A number whose entry in a move is the change in its curve, over `scale`. `rules` are its own."""
+
+    name: str  # Of the column.
+    step: str  # In the user's terms.
+    entry: int
+    input: int
+    curve: Curve
+    rules: ColumnRules
+    scale: float = 1.0
+
+    def box(self, values: Floats, epsilons: Floats) -> Box:
+        """It holds every move that the rules allow, with all that rounding could add."""
+        here, sides = self.curve(values), []
+        for end in self.rules.ends(values, epsilons, slack=EPSILON_ROUNDING):
+            there = self.curve(end)
+            if (undefined := ~np.isfinite(there) & ~np.isnan(values)).any():
+                raise InputError(
+                    f"`{self.name}` can move to {end[undefined][0]:.3g}, where {self.step} has no finite value",
+                    "threat",
+                    "keep it to values that the model takes, as with `bounds: data` or a `reach`",
+                )
+            change = np.nan_to_num(there - here)
+            sides.append(change + np.sign(change) * CURVE_ERROR * np.nan_to_num(np.abs(here) + np.abs(there)))
+        return Box(np.minimum(sides[0], 0) / self.scale, np.maximum(sides[1], 0) / self.scale)
+
+    def after(self, values: Floats, moves: Floats, epsilons: Floats) -> Floats:
+        """The nearest allowed values that move the curve as far, or else the furthest that ε allows."""
+        ends, up = self.rules.ends(values, epsilons), moves > 0
+        moved = np.where(moves == 0, values, np.where(up, ends.high, ends.low))
+        levels = self.curve(values) + moves * self.scale
+        if len(short := np.flatnonzero(np.sign(moves) * (self.curve(moved) - levels) > 0)):
+            up, levels = up[short], levels[short]
+            crossing = self.curve.first_reaching(np.where(up, levels, np.nextafter(levels, np.inf)))
+            wanted = _just_past(self.rules, np.where(up, crossing, np.nextafter(crossing, -np.inf)), up)
+            moved[short] = np.clip(wanted, ends.low[short], ends.high[short])
+        return moved
+
+
+@dataclass(frozen=True, kw_only=True)
+class BinnedNumber(CategoryColumn):
+    """A number of which the model sees only the bin. The bins are its categories, and its own entry stays 0."""
+
+    entry: int
+    edges: Floats  # The least value of each bin but the first.
+    rules: ColumnRules
+
+    def bins(self, values: Floats) -> Ints:
+        return np.searchsorted(self.edges, values, side="right")
+
+    def reachable(self, values: Floats, epsilons: Floats) -> Flags:
+        """For each row, the bins that hold a value to which it can move."""
+        (first, last), ends = self._allowed(), self.rules.ends(values, epsilons, slack=EPSILON_ROUNDING)
+        within = (first <= last) & (first <= ends.high[:, None]) & (last >= ends.low[:, None])
+        return np.pad(within, ((0, 0), (0, 1)))
+
+    def after(self, values: Floats, taken: Ints, epsilons: Floats) -> Floats:
+        """The nearest allowed values in these bins, as far as ε allows."""
+        (first, last), held = self._allowed().take(taken), self.bins(values)
+        wanted = np.clip(_just_past(self.rules, np.where(taken > held, first, last), taken > held), first, last)
+        return np.where(taken == held, values, np.clip(wanted, *self.rules.ends(values, epsilons)))
+
+    def _allowed(self) -> Box:
+        """The least and the greatest value in each bin that the column can take."""
+        first = self.rules.at_least(np.r_[-np.inf, self.edges])
+        return Box(first, self.rules.at_most(np.r_[np.nextafter(self.edges, -np.inf), np.inf]))
+
+
+def _just_past(rules: ColumnRules, values: Floats, up: Flags) -> Floats:
+    clearance = CLEARANCE * np.maximum(np.abs(values), rules.unit) * (rules.step == 0)
+    return np.where(up, rules.at_least(values + clearance), rules.at_most(values - clearance))

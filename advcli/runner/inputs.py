@@ -123,7 +123,7 @@ def _resolve_threats(spec: Spec, dataset: Dataset, use: ColumnUse) -> dict[str, 
 def _encode_inputs(
     plan: Plan, encoding: Encoding, test: Encoded, data: Dataset, resolved: Mapping[str, ResolvedThreat]
 ) -> EncodedInputs:
-    largest: dict[str, float] = {norm: max(grid) for norm, grid in plan.spec.epsilon.items()}
+    largest: dict[str, float] = {norm: max(grid, default=1) for norm, grid in plan.spec.epsilon.items()}
     rivals = resolve_rivals(plan.spec.threat, encoding, test, data)
     tables = {norm: lookups(each.categories, encoding, data, l0=norm == "l0") for norm, each in resolved.items()}
     threats = {

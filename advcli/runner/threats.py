@@ -31,7 +31,7 @@ def encode_threat(
     dataset: Dataset,
     largest: float,
 ) -> Threat:
-    """`largest` is the largest ε."""
+    """`largest` is the largest ε, or a guess at it."""
     movable = np.flatnonzero((test.source >= 0) & rules.moves[test.source])
     rules, measure = rules.take(test.source[movable]), NORMS[norm]
     if not len(movable):

@@ -11,7 +11,6 @@ from advcli.robustness.problem import RobustnessProblem
 from advcli.robustness.referee import Referee
 from advcli.runner.task_functions import Block, BlockResult, found_by
 from advcli.runner.tasks import TaskContext
-from advcli.threat.categories import category_moves, spans
 
 
 @dataclass(frozen=True)
@@ -62,28 +61,20 @@ def run_transfer(
         u = move(everyone, source.region(everyone, radii))
         if objective.towards is not None:
             u[objective.towards == source.labels] = 0
-        cells = source.threat.cells(source.x, u.astype(np.float64), source.held) if translated else clean
+        cells = source.threat.cells(source.x, u.astype(np.float64), source.held, radii) if translated else clean
         for counts, target, referee in zip(fooled, targets, referees, strict=True):
             own = np.searchsorted(block.rows, target.block.rows)
             rows, moves = np.arange(len(own)), u[own]
             if target.columns:
-                wanted = target.columns.cells(cells[own], clean[own], _clean_cells(referee.problem))
-                moves = _moves_to(wanted, referee.problem)
+                problem = referee.problem
+                wanted = target.columns.cells(cells[own], clean[own], _clean_cells(problem))
+                moves = problem.threat.moves(problem.x, wanted, problem.held).astype(problem.dtype)
             region = referee.problem.region(rows, radii[own])
             counts[at] = referee.submit(rows, radii[own], region, moves, np.ones(len(own), bool)).sum()
     return [
         (counts, found_by(referee, target.block, target.broken_at, target.save_examples))
         for counts, target, referee in zip(fooled, targets, referees, strict=True)
     ]
-
-
-def _moves_to(cells: Floats, problem: RobustnessProblem) -> Floats:
-    """The inverse of `Threat.cells`."""
-    threat, count = problem.threat, len(problem.threat.movable)
-    numbers = ((cells - _clean_cells(problem))[:, :count] / threat.rules.unit).astype(problem.dtype)
-    if problem.held is None:
-        return numbers
-    return category_moves(numbers, spans(threat.categories, count), problem.held, cells[:, count:].astype(np.intp))
 
 
 def _clean_cells(problem: RobustnessProblem) -> Floats:

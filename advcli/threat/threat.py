@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from advcli.arrays import Flags, Floats, Ints, positive_part, safe_divide
 from advcli.threat.box import Box
-from advcli.threat.categories import CategoryColumn, spans
+from advcli.threat.categories import CategoryColumn, category_moves, spans
 from advcli.threat.category_region import CategoryRegion
 from advcli.threat.curves import BinnedNumber, CurvedNumber
 from advcli.threat.lattice import Lattice
@@ -74,8 +74,7 @@ class Threat:
         if not (self.curves or self.binned):
             return room
         values = self._movable_values(x).astype(np.float64)
-        if bins := [column.bins(values[:, column.entry]) for column in self.binned]:
-            held = np.column_stack(bins if held is None else [held, *bins])
+        held = self._with_bins(held, values)
         values[self._stays_missing(x)] = np.nan
         if lattice := room.lattice:  # A curve's steps are uneven. `cells` finds them.
             plain = self.number_inputs[0] == self.movable
@@ -147,6 +146,20 @@ class Threat:
             elif held is not None:
                 taken.append(np.where(changed, chosen, held[:, at]))
         return np.column_stack([values, *taken]) if taken else values
+
+    def moves(self, x: Floats, cells: Floats, held: Ints | None = None) -> Floats:
+        """The inverse of `cells`."""
+        count, (inputs, unit) = len(self.movable), self.number_inputs
+        before, after = self._movable_values(x), cells[:, :count]
+        numbers = np.nan_to_num((self.inputs(x, cells)[:, inputs] - x[:, inputs]) / unit) * self.rules.moves
+        held, taken = self._with_bins(held, before), self._with_bins(cells[:, count:].astype(np.intp), after)
+        if held is None or taken is None:
+            return numbers
+        return category_moves(numbers, spans(self.categories, count), held, taken)
+
+    def _with_bins(self, held: Ints | None, values: Floats) -> Ints | None:
+        bins = [column.bins(values[:, column.entry]) for column in self.binned]
+        return np.column_stack(bins if held is None else [held, *bins]) if bins else held
 
     def inputs(self, x: Floats, cells: Floats) -> Floats:
         """The network's inputs, once the rows hold these `cells`."""

@@ -178,6 +178,35 @@ def test_the_members_of_an_ensemble_share_a_curve():
     assert_exact(evaluate(model, units=UNITS, **THREAT), smallest_break(model, TEST, LABELS, points=2), GRID)
 
 
+@pytest.mark.parametrize("name", ["log1p", "one-hot bins"])
+def test_a_distance_lies_between_the_same_two_radii(name):
+    model = behind(STEPS[name])
+    run = evaluate(model, epsilon="auto", distances=True, units=UNITS, **THREAT)
+    distances = np.array([np.inf if row["distance_high"] is None else row["distance_high"] for row in run.rows])
+    expected = smallest_break(model, TEST, LABELS, points=41)
+    np.testing.assert_array_equal(np.r_[0, GRID, np.inf][np.searchsorted([0, *GRID], distances)], expected)
+
+
+def test_examples_transfer_between_readings_of_a_column(tmp_path):
+    models = {"plain": behind(pre.StandardScaler()), "curve": behind(STEPS["log1p"]), "bins": behind(STEPS["two cuts"])}
+    for name, model in models.items():
+        skops.io.dump(model, tmp_path / f"{name}.skops")
+    TEST.assign(outcome=LABELS).to_csv(tmp_path / "rows.csv", index=False)
+    spec = {
+        "dataset": {"path": str(tmp_path / "rows.csv"), "test": "all"},
+        "model": [str(tmp_path / f"{name}.skops") for name in models],
+        "threat": {"only": ["amount"], "units": {"amount": 2}, "bounds": {"amount": [0.25, 40]}},
+    }
+    run = advcli.run(spec | {"epsilon": [1], "transfer": "auto"}, jobs=1)
+    # Each of the smooth models sends a bad row's amount down and a good row's up, as far as it can go.
+    moved = TEST.assign(amount=(TEST.amount + np.where(LABELS == "bad", -2, 2)).clip(0.25, 40))
+    transfers = [each for each in run.transfers if "bins" not in each.source.model]
+    assert len(transfers) == 6
+    for each in transfers:
+        model = next(model for name, model in models.items() if name in each.target.model)
+        assert each.correct[1] == ((model.predict(moved) == LABELS) & (model.predict(TEST) == LABELS)).sum()
+
+
 ENCODERS = [
     pre.OrdinalEncoder(),
     pre.OrdinalEncoder(min_frequency=25, handle_unknown="use_encoded_value", unknown_value=-1),

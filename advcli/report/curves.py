@@ -188,12 +188,11 @@ def _model(seeds: list[_Sweep], label_keys: Sequence[str], hardened: Container[s
     class_records = [record for seed in seeds for record in seed.class_records] if counted else []
     classes = grouped(class_records, itemgetter("class"))
     lost = [found.name for counts in clean_counts(class_records).values() if (found := given_up(counts))]
-    settings = [_setting(key, first[key], has_spec=bool(run.spec)) for key in label_keys]
     return ModelCurves(
         rows=first["rows"],
         accuracy=_curves(records, "accuracy"),
         cells=tuple(cell_of(seed.records[0]) for seed in seeds),
-        family=tuple(map(plain, [first["model"], *filter(None, settings)])),
+        family=tuple(map(plain, [first["model"], *_settings(first, label_keys, has_spec=bool(run.spec))])),
         training=describe_training(cell_of(first), ordinary=first["model"] in hardened),
         target_hits=_curves(records, "target_hit"),
         classes={name: Bracket(own[0]["rows"], _curves(own, "accuracy")) for name, own in classes.items()},
@@ -205,11 +204,12 @@ def _model(seeds: list[_Sweep], label_keys: Sequence[str], hardened: Container[s
     )
 
 
-def _setting(key: str, value: object, has_spec: bool) -> str:
-    """Empty where the key does not apply, as `model.C` to a network, or where its value is not known."""
-    if value in (None, ""):
-        return f"no {key}" if has_spec and key.startswith(("dataset.", "threat.", "train.")) else ""
-    return f"{key} = {number(value, 12) if isinstance(value, float) else value}"
+def _settings(record: Record, keys: Sequence[str], has_spec: bool) -> list[str]:
+    """Those that the run sets, or else those that it lacks. A `model.` key may just not apply to its kind."""
+    values = {key: record[key] for key in keys if record[key] not in (None, "")}
+    if has_spec and not values:
+        return [f"no {key}" for key in keys if key.startswith(("dataset.", "threat.", "train."))]
+    return [f"{key} = {number(value, 12) if isinstance(value, float) else value}" for key, value in values.items()]
 
 
 def _curves(records: list[Record], column: str) -> dict[str, Curve]:
@@ -229,11 +229,14 @@ def by_norm(models: Iterable[ModelCurves]) -> dict[str, list[ModelCurves]]:
 
 def short_labels(models: Sequence[ModelCurves]) -> tuple[list[str], list[str]]:
     """The parts of their labels that can be said once for all the models, and what is left of each label."""
-    hardened = [model for model in models if model.cell.training]
+    trainings = [model.training for model in models if model.cell.training]
     shared = _shared([model.label_parts for model in models])
-    if len(hardened) > 1:  # Ordinary training has no ε or attack, so it need not keep those out of the title.
-        shared += [part for part in _shared([model.training for model in hardened]) if part not in shared]
-    alpha_is_shared = any(part in shared for model in hardened for part in model.training[:1])
+    alpha_is_shared = False
+    # Ordinary training has no ε or attack, so it need not keep those out of the title. A loaded model's are not known.
+    if len(trainings) > 1 and all(model.training for model in models):
+        alpha_is_shared = len({training[0] for training in trainings}) == len({model.family for model in models}) == 1
+        common = _shared([training if alpha_is_shared else training[1:] for training in trainings])
+        shared += [part for part in common if part not in shared]
     labels = []
     for model in models:
         training = ("ordinary training",) if alpha_is_shared and not model.cell.training else model.training

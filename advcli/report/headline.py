@@ -83,8 +83,10 @@ def _across_norms(models: Sequence[ModelCurves]) -> str:
             clauses.append(f"{_under_attack(best, epsilon)} at {norm} ε = {number(epsilon)}{weakest}")
     if not leaders:
         return "No model is ranked under any norm."
-    one_model = len(models) == len(by_norm(models)) and len({model.label for model in models}) == 1
-    subject = leaders[0].name_in_sentence if one_model else "the best model for each norm"
+    subject = "the best model under each norm"
+    if len({model.label for model in leaders}) == 1:
+        alone = len(models) == len(by_norm(models))
+        subject = leaders[0].name_in_sentence + ("" if alone else f", {subject},")
     clean = "–".join(dict.fromkeys(percent(end(model.clean for model in leaders)) for end in (min, max)))
     against = f"against {clean}% on clean rows{_seeds(leaders[0])}"
     return f"Under attack, the accuracy of {subject} is {joined(clauses, 'and')}, {against}."

@@ -1,7 +1,11 @@
+import re
+from dataclasses import replace
+
+import pytest
 from made_up import made_up
 
 from advcli.report.curves import model_curves
-from advcli.report.headline import answers
+from advcli.report.headline import answers, how_to_read
 
 
 def answer(results):
@@ -19,3 +23,22 @@ def test_the_answer_claims_only_what_is_known():
     lower, upper = share(bracketed, "certified"), share(bracketed, "worst")
     assert f"at least {lower} (proved) and at most {upper}" in answer(bracketed)
     assert f"at most {share(unproved, 'worst')} (nothing was proved)" in answer(unproved)
+
+
+@pytest.mark.parametrize("models", [["logistic"], ["logistic", "mlp"]])
+@pytest.mark.parametrize("norms", [["linf"], ["linf", "l2", "l1"]])
+def test_the_headline_is_one_sentence_with_every_norm(models, norms):
+    text = answer(made_up(models=models, norms=norms)[0])
+    assert text.endswith(".") and ". " not in text
+    assert re.findall(r"(L\S) ε = 0.1", text) == ["L∞", "L2", "L1"][: len(norms)]
+
+
+def test_a_longer_search_is_advised_only_where_it_can_help():
+    def advice(*smooth):
+        results, _ = made_up(models=["relu", "tanh"], alphas=[1.0])
+        overviews = [replace(each, searchable=each.cell.model not in smooth) for each in results.overviews]
+        return " ".join(how_to_read(model_curves(replace(results, overviews=tuple(overviews)))))
+
+    assert "certify: exact" in advice() and "would not help" not in advice()
+    assert "certify: exact" in advice("tanh") and "For tanh, advcli has no stronger proof" in advice("tanh")
+    assert "certify: exact" not in advice("relu", "tanh")

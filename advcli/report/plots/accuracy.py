@@ -27,14 +27,14 @@ DASHES = ((0, (1, 1.6)), (0, (6, 1.6, 1, 1.6)), (0, (3, 1.4, 1, 1.4, 1, 1.4)))
 UNDECIDED_OPACITY, SEEDS_OPACITY = 0.13, 0.32
 BAND: Style = {"color": INK, "linewidth": 7, "solid_capstyle": "butt"}  # As the legend shows one.
 BASE_RATE: Style = {"color": "#888888", "linewidth": 0.8, "zorder": 1}
-WEAKEST: Style = {"linewidth": 2.2, "linestyle": (0, (0.01, 1.8)), "dash_capstyle": "round"}
+WEAKEST: Style = {"linewidth": 1.8, "markersize": 4, "linestyle": (0, (0.01, 1.8)), "dash_capstyle": "round"}
 
 
 def draw_accuracy(results: Results, models: Sequence[ModelCurves], chosen: Sequence[str] = ()) -> Plot:
     """With `chosen` methods, only those are drawn."""
     having = [model for model in models if not chosen or model.named_curves(chosen)]
-    split = _split_runs if len(runs_of(results)) > 1 else partial(_split, chosen=chosen)
-    norms = [list(split(group)) for group in by_norm(having).values()]
+    merged = len(runs_of(results)) > 1
+    norms = [list(_split(group, chosen, merged)) for group in by_norm(having).values()]
     groups = [group for own in norms for group in own[: MAX_PANELS // len(norms)]]
     panels = []
     for group in groups:
@@ -52,18 +52,16 @@ def draw_accuracy(results: Results, models: Sequence[ModelCurves], chosen: Seque
     return draw_panels(panels, notes, paired=len(norms[0]) == 2, png=True)
 
 
-def _split_runs(models: list[ModelCurves]) -> Iterator[list[ModelCurves]]:
-    """One norm's models from several runs. If one panel cannot hold them, each compares the runs on one model."""
-    alike = grouped(models, lambda model: (model.cell.model, model.training)).values()
-    for group in alike if len(models) > MAX_MODELS and len(alike) <= len(models) / 2 else [models]:
-        yield from _chunks(group)
-
-
-def _split(models: list[ModelCurves], chosen: Sequence[str]) -> Iterator[list[ModelCurves]]:
-    """One norm's models from one run, in as few panels as stay legible."""
+def _split(models: list[ModelCurves], chosen: Sequence[str], merged: bool) -> Iterator[list[ModelCurves]]:
+    """One norm's models, in as few panels as stay legible."""
     families = grouped(models, lambda model: model.family)
-    if sum(not chosen or attack in chosen for attack in _attacks(models)) > len(DASHES):
+    attacks = [attack for attack in _attacks(models) if attack in chosen or not (chosen or merged)]
+    if len(attacks) > len(DASHES):
         yield from ([model] for model in models)
+    elif merged:  # If one panel cannot hold them all, each compares the runs on one model.
+        twins = grouped(models, lambda model: (model.cell.model, model.training)).values()
+        for group in twins if len(models) > MAX_MODELS and len(twins) <= len(models) / 2 else [models]:
+            yield from _chunks(group)
     elif len(models) <= MAX_WITH_ATTACKS or len(families) == len(models):
         yield from _chunks(models)
     else:
@@ -168,7 +166,9 @@ def _draw(group: list[ModelCurves], methods: list[str], axes: Axes) -> None:
             axes.fill_between(grid, means["certified"], means["worst"], color=colour, alpha=UNDECIDED_OPACITY, lw=0)
         if heavy == "worst" and model.unequal_classes:
             weakest = model.classes[model.weakest_class]
-            axes.plot(grid, [100 * weakest.worst(epsilon) for epsilon in grid], color=colour, clip_on=False, **WEAKEST)
+            marker: Style = {"marker": styles[heavy].get("marker"), "markevery": evenly_spaced(range(len(grid)), 6)}
+            shares = [100 * weakest.worst(epsilon) for epsilon in grid]
+            axes.plot(grid, shares, color=colour, clip_on=False, **WEAKEST | marker)
             axes.axhline(100 * model.base_rate, **BASE_RATE)
     _set_ticks(axes, sorted({epsilon for model in group for epsilon in model.grid}), whole=group[0].cell.norm == "l0")
 

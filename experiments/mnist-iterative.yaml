@@ -9,3 +9,4 @@ attack:
   - {kind: bim, target: least_likely}
   - auto
 certify: none
+distances: true

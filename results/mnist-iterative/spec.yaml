@@ -25,6 +25,7 @@ attack:
 - {kind: bim, steps: 40, step_size: auto, target: least_likely}
 - {kind: auto}
 certify: {kind: none, effort: 1.0}
+distances: true
 threat:
   units: raw
   bounds: [0.0, 1.0]

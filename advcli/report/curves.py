@@ -21,7 +21,7 @@ from advcli.results import (
     describe_training,
     grouped,
 )
-from advcli.store.merge import runs_of
+from advcli.store.merged_results import runs_of
 
 UNEQUAL = 1.5  # From this ratio of the largest class to the smallest, overall accuracy can hide a class.
 

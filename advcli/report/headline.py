@@ -130,9 +130,7 @@ def _on_weakest_class(model: ModelCurves, epsilon: float) -> str:
         return ""
     weakest = model.weakest_class
     share = f"{'' if model.exact else 'at most '}{percent(model.classes[weakest].worst(epsilon))}%"
-    which = (
-        "the attacking" if len(model.attackers) == 1 else "its weakest attacking" if model.attackers else "its weakest"
-    )
+    which = {0: "its weakest", 1: "the attacking"}.get(len(model.attackers), "its weakest attacking")
     return f" ({share} on {which} class, {plain(weakest)})"
 
 

@@ -100,12 +100,13 @@ def _accuracy_rows(group: list[ModelCurves], epsilons: list[float]) -> tuple[lis
     shown = "the exact curves" if all(model.exact for model in group) else "worst, the upper curve"
     notes = [f"Showing only {shown}; results.csv has every method."] if len(group) > MAX_IN_FULL else []
     base_rates = {}
+    run_on_all = [attack for attack in group[0].attacks if all(attack in model.accuracy for model in group)]
     folded: dict[tuple[str, str], None] = {}
     for model in group:
         if len(group) > MAX_IN_FULL:
             rows += _lines({model.label: model.accuracy["worst"]}, epsilons)
         else:
-            repeats = [attack for attack in model.attacks if model.accuracy[attack] == model.accuracy["worst"]]
+            repeats = [attack for attack in run_on_all if model.accuracy[attack] == model.accuracy["worst"]]
             folded |= {(attack, "exact" if model.exact else "worst"): None for attack in repeats}
             methods = [method for method in model.accuracy if method not in repeats]
             rows += [(model.label,), *_lines(model.named_curves(methods), epsilons)]

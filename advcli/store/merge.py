@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 from advcli.results import ColumnUnit, Results, SelfCheck, cell_of
 from advcli.store.folder import ResultFolder, read_folder
+from advcli.store.merged_results import MergedResults
 from advcli.store.summaries import read_distances, read_successes, read_transfer
 
 Settings = dict[str, Any]
@@ -20,17 +21,6 @@ _LABELS = (
     *("dataset.name", "dataset.path", "model.kind", "model.name", "model.hidden", "model.path"),
     *("attack.kind", "attack.name", "attack.target"),
 )
-
-
-@dataclass(frozen=True)
-class MergedResults(Results):
-    """Two runs can have the same cell, so what is known of a cell beyond its records stays with its run."""
-
-    runs: tuple[Results, ...] = ()
-
-
-def runs_of(results: Results) -> tuple[Results, ...]:
-    return results.runs if isinstance(results, MergedResults) else (results,)
 
 
 def merge(folders: Sequence[Path]) -> MergedResults:

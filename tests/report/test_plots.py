@@ -14,7 +14,7 @@ from advcli.report.plots import fonts
 from advcli.report.plots.accuracy import draw_accuracy
 from advcli.report.plots.figure import COLUMN, _figure, _own_settings, as_pdf
 from advcli.report.plots.tradeoff import draw_tradeoff
-from advcli.store.merge import MergedResults
+from advcli.store.merged_results import MergedResults
 
 
 def accuracy_plot(results):

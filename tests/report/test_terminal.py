@@ -60,6 +60,13 @@ def test_an_attack_has_a_line_only_where_it_differs_from_the_upper_curve():
     assert len(lines_of("auto", text)) == 1 and "Where auto has no line, it equals exact or worst." in text
 
 
+def test_an_attack_that_a_model_never_met_is_not_said_to_equal_anything():
+    results, _ = made_up(alphas=[1.0])
+    records = tuple(record for record in results.records if (record["model"], record["method"]) != ("mlp-64", "auto"))
+    text = shown(replace(results, records=records))
+    assert len(lines_of("auto", text)) == 1 and "has no line" not in text
+
+
 @pytest.mark.parametrize(
     "options",
     [

@@ -15,7 +15,7 @@ from advcli.report.curves import ModelCurves, by_norm, short_labels
 from advcli.report.plots.figure import INK, OUTLINED, Legend, Panel, Plot, Style, draw_panels, series_style
 from advcli.report.text import evenly_spaced, number
 from advcli.results import Results, describe, grouped
-from advcli.store.merge import runs_of
+from advcli.store.merged_results import runs_of
 
 MAX_PANELS = 12
 MAX_MODELS = 6  # In a panel: ordinary training, and each of the five kinds of adversarial training.

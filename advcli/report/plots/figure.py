@@ -159,8 +159,6 @@ def _figure(panels: Sequence[Panel], notes: Sequence[str], columns: int, layout:
         _fill(figure.add_axes((*corner, layout.axes_width / width, layout.axes_height / height)), panel, layout)
         boxes.append(" ".join(f"{POINTS * inches:g}" for inches in (left, top, layout.width, panel_height)))
     figure.text(em / width, em / 4 / height, note, size=layout.small, style="italic", va="bottom")
-    for text in figure.findobj(Text):
-        text.set_fontfamily(families(text.get_text()))
     return figure, boxes
 
 
@@ -208,8 +206,10 @@ def _legend_height(legend: Legend, layout: Layout) -> float:
 def _fill(axes: Axes, panel: Panel, layout: Layout) -> None:
     # Fixed positions spare matplotlib from measuring every tick.
     across, down = layout.em / layout.axes_width, layout.em / layout.axes_height
-    axes.set_title(panel.title, loc="left", y=1, pad=1.2 * layout.font_size, weight="bold", size=layout.font_size)
-    axes.set(xlabel=panel.xlabel, ylabel=panel.ylabel)
+    bold: Style = {"weight": "bold", "size": layout.font_size, "family": families(panel.title)}
+    axes.set_title(panel.title, loc="left", y=1, pad=1.2 * layout.font_size, **bold)
+    axes.set_xlabel(panel.xlabel, family=families(panel.xlabel))
+    axes.set_ylabel(panel.ylabel, family=families(panel.ylabel))
     axes.xaxis.set_label_coords(0.5, -TICKS * down)
     axes.yaxis.set_label_coords((1.5 - LEFT) * across, 0.5)
     panel.draw(axes)
@@ -231,4 +231,4 @@ def _fill(axes: Axes, panel: Panel, layout: Layout) -> None:
         fontsize=layout.small,
     )
     for text, (label, _) in zip(legend.get_texts(), panel.legend, strict=True):
-        text.set_text(label)  # Given to `legend`, a label that starts with `_` may be dropped.
+        text.set(text=label, family=families(label))  # Given to `legend`, a label that starts with `_` may be dropped.

@@ -64,6 +64,7 @@ def _installed() -> list[_Font]:
     return fonts
 
 
+@lru_cache(maxsize=1024)
 def text_width(text: str, size: float, weight: str = "normal") -> float:
     """Of its longest line, in inches."""
     font = FontProperties(family=families(text), size=size, weight=weight)

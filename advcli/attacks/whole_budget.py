@@ -10,6 +10,7 @@ import numpy as np
 from advcli.arrays import Floats, Ints
 from advcli.attacks.ascent import ascend, frank_wolfe_update
 from advcli.attacks.objectives import Objective
+from advcli.attacks.pgd import BISECTION_STEPS as DIRECT_STEPS
 from advcli.attacks.schedule import BISECTION_STEPS, RIVALS, shrinking
 from advcli.attacks.settings import Attack, Mover
 from advcli.robustness.perturbed import PerturbedNetwork
@@ -22,10 +23,12 @@ FINAL_STEPS = shrinking(frank_wolfe_update, 20, 1, 0.05, blur=0.5)
 
 
 def pgd(attack: Attack, problem: RobustnessProblem, objective: Objective, rng: np.random.Generator) -> Mover:
+    """The best of its short ascent from the clean row, and its restarts."""
+
     def move(rows: Ints, region: Region) -> Floats:
         perturbed, own = problem.perturbed.take(rows), objective.take(rows)
         ends = (ascend(perturbed, own, region, region.sample(rng), attack.schedule) for _ in range(attack.restarts))
-        return _furthest(perturbed, own, ends)[0]
+        return _furthest(perturbed, own, [ascend(perturbed, own, region, None, DIRECT_STEPS[: attack.steps]), *ends])[0]
 
     return move
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from advcli.report.curves import ModelCurves, by_norm
+from advcli.results import Results
 
 _NORMS = {
     "L∞": "Every value of a row may change by up to ε.",
@@ -12,8 +13,9 @@ _NORMS = {
 }
 
 
-def glossary(models: Sequence[ModelCurves]) -> Iterator[tuple[str, str]]:
-    """Only the words that these results use."""
+def glossary(results: Results, models: Sequence[ModelCurves]) -> Iterator[tuple[str, str]]:
+    """Only the words that these results use. Gates and self-checks say `worst` and `certified` of exact curves too."""
+    verdicts = " ".join([*results.checks, *(gate.name for gate in results.gates)])
     yield "ε", "The attacker's budget: how much each test row may be changed. At 0 the rows are clean, or unchanged."
     yield from ((norm, _NORMS[norm]) for norm in by_norm(models))
     yield "broken", "A row is broken when a change within ε makes the model get it wrong."
@@ -25,13 +27,15 @@ def glossary(models: Sequence[ModelCurves]) -> Iterator[tuple[str, str]]:
         )
     if any(model.exact for model in models):
         yield "exact", "The true accuracy within ε: each row was either broken, or proved to be unbreakable."
-    if not all(model.exact for model in models):
+    if "worst" in verdicts or not all(model.exact for model in models):
         yield "worst", "The share of rows that no attack broke. The true accuracy is no higher."
-    if any("certified" in model.accuracy and not model.exact for model in models):
+    band = any("certified" in model.accuracy and not model.exact for model in models)
+    if band or "certified" in verdicts:
         yield (
             "certified",
             "The share of rows that are proved to be unbreakable within ε. The true accuracy is no lower.",
         )
+    if band:
         yield "undecided", "Rows that were neither broken nor proved."
     if any(model.cell.training for model in models):
         yield "α", "The weight of clean rows in training; the rest goes to attacked rows. 1 is ordinary training."

@@ -45,7 +45,7 @@ def page(
         gates=tables.gate_tables(results.gates),
         rates=successes.rate_tables(results, models),
         changes=successes.change_tables(models),
-        glossary=glossary(models),
+        glossary=glossary(results, models),
         how_to_read=headline.how_to_read(models),
         all_exact=all(model.exact for model in models),
         summaries=tables.summary_tables(models),

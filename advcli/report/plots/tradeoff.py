@@ -61,7 +61,8 @@ def draw_tradeoff(models: Sequence[ModelCurves]) -> Plot | None:
         ]
         notes += left_out(MAX_PATHS, len(paths), f"{norm} paths")
         paths = paths[:MAX_PATHS]
-        one_alpha = len(paths) > 1 and len({model.cell.alpha for path in paths for model in path} - {1}) == 1
+        alphas = {model.cell.alpha for path in paths for model in path} - {1}
+        one_alpha = len(paths) > len(families) and len(alphas) == 1
         ends = [path[-1] if one_alpha else replace(path[-1], training=path[-1].training[1:]) for path in paths]
         shared, labels = short_labels(ends)
         # One family's paths get the colours that they have in the plot of accuracy, where ordinary training is first.

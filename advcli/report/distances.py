@@ -9,7 +9,7 @@ from advcli.report.tables import MAX_ROWS, Row, TextTable
 from advcli.report.text import left_out, number, percent, plain, shorten
 from advcli.results import Distances, Results
 
-_BRACKET = {"worst": "closest example", "certified": "proved at least"}
+_BRACKET = {"worst": "closest example", "certified": "proved safe up to"}
 
 
 def distance_tables(results: Results, models: Sequence[ModelCurves]) -> list[TextTable]:

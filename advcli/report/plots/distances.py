@@ -18,7 +18,7 @@ SHOWN_PERCENT = 95  # The axis ends where this share of the rows is broken, sinc
 
 _BRACKET: dict[str, tuple[str, Style]] = {
     "worst": ("closest example", {"color": INK, "linewidth": 1.6}),
-    "certified": ("proved at least", {"color": INK, "linewidth": 1.1, "linestyle": "--"}),
+    "certified": ("proved safe up to", {"color": INK, "linewidth": 1.1, "linestyle": "--"}),
 }
 
 

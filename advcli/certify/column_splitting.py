@@ -200,7 +200,8 @@ class _Tree:
         held, following = self.held[nodes.row, at], self.first_category + at + 1
         lengths = self.threat.categories[at].lengths(held)
         used = self.threat.norm.joined(nodes.used[:, None], lengths)
-        parent, taken = np.nonzero((lengths > 0) & affordable(used, self.radii[nodes.row, None]))
+        in_reach = self.region.box.high[nodes.row, self.parts[at]] > 0  # A number may be too far from a bin.
+        parent, taken = np.nonzero(in_reach & affordable(used, self.radii[nodes.row, None]))
         row, used = nodes.row[parent], used[parent, taken]
 
         if self.l0:

@@ -41,7 +41,10 @@ def bisect_attack(
 
 
 def search_attack(attack: Attack, problem: RobustnessProblem, rng: np.random.Generator, near: float) -> Referee:
-    """For an attack that searches along ε. Far from the data gradients mislead, so it looks within `near` first."""
+    """For an attack that searches along ε. Far from the data gradients mislead, so it looks within `near` first.
+
+    An attack with a target looks no further, since a second run would draw other random targets.
+    """
     run, grid = ATTACKS[attack.kind].run, problem.grid
     referee = run(attack, replace(problem, grid=grid[grid <= near]), rng).referee
     if grid[-1] > near and len(rows := np.flatnonzero(referee.broken_at == np.inf)) and attack.target is None:

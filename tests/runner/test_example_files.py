@@ -16,8 +16,8 @@ from advcli.spec.schema import DatasetSpec
 @pytest.fixture(scope="module")
 def table(tmp_path_factory):
     folder, rng = tmp_path_factory.mktemp("table"), np.random.default_rng(0)
-    rows = pd.DataFrame({"row": rng.normal(size=200), "town": rng.choice(["Ayr", "Bath", "Cork"], 200)})
-    rows["risk"] = np.where(rows["row"] + (rows["town"] == "Ayr") + rng.normal(size=200) / 2 > 0, "good", "bad")
+    rows = pd.DataFrame({"row": rng.normal(size=200), "town": rng.choice(["Ayr", "=Bath", "Cork"], 200)})
+    rows["risk"] = np.where(rows["row"] + (rows["town"] == "Ayr") + rng.normal(size=200) / 2 > 0, "good", "@bad")
     rows["debt"] = np.where(rng.random(200) < 0.1, np.nan, rng.normal(size=200))
     rows.to_csv(folder / "loans.csv", index=False)
     spec = {"dataset": {"path": folder / "loans.csv", "label": "risk"}, "model": "logistic", "norm": "l0", "epsilon": 1}
@@ -36,12 +36,23 @@ def test_a_model_gets_all_of_its_own_examples_wrong(table, ending):
     assert not any("ignores" in notice for notice in again.notices)
 
 
+def test_examples_of_a_table_with_no_header_can_be_its_test_rows(table, tmp_path):
+    rows = pd.read_csv(table.folder.parent / "loans.csv")[["row", "town", "risk"]]
+    rows.to_csv(tmp_path / "bare.csv", index=False, header=False)
+    spec = {"dataset": tmp_path / "bare.csv", "model": "logistic", "norm": "l0", "epsilon": 1}
+    advcli.run(spec, out=tmp_path / "out", save_examples=True, jobs=1)
+    dataset = {"path": tmp_path / "bare.csv", "test": tmp_path / "out/examples/logistic_l0.csv"}
+    assert (
+        run_without_files(spec | {"dataset": dataset, "model": tmp_path / "out/models/logistic.npz"}).accuracy(0) == 0
+    )
+
+
 def test_the_two_files_of_a_table_hold_the_same_rows(table):
     data = load_dataset(DatasetSpec(path=table.folder / "examples/logistic_l0.npz"), needs_training=False)
     written = pd.read_csv(table.folder / "examples/logistic_l0.csv")
     changed = data.x_test[[example["epsilon"] > 0 for example in table.examples]]
     assert (data.columns, data.kind) == (("row", "town", "debt"), "table")
-    assert [data.categories[1][int(code)] for code in changed[:, 1]] == written["town"].tolist()
+    assert [data.categories[1][int(code)] for code in changed[:, 1]] == written["town"].str.lstrip("'").tolist()
     np.testing.assert_allclose(changed[:, [0, 2]], written[["row", "debt"]], rtol=1e-12)
 
 

@@ -23,6 +23,25 @@ def has_notes(header: Sequence[str]) -> bool:
     return tuple(name.rstrip("_") for name in header[-len(NOTES) :]) == NOTES
 
 
+def unescaped(dataset: Dataset) -> Dataset:
+    """A table of examples, less the apostrophes that keep a spreadsheet from running its text."""
+    if not has_notes(dataset.file_columns):
+        return dataset
+
+    def plain(texts: Sequence[str]) -> tuple[str, ...]:
+        return tuple(text.removeprefix("'") for text in texts)
+
+    return replace(
+        dataset,
+        columns=plain(dataset.columns),
+        file_columns=plain(dataset.file_columns),
+        classes=plain(dataset.classes),
+        label=(dataset.label or "").removeprefix("'"),
+        categories={place: plain(names) for place, names in dataset.categories.items()},
+        spellings={name.removeprefix("'"): plain(texts) for name, texts in dataset.spellings.items()},
+    )
+
+
 def description(dataset: Dataset, categories: Mapping[int, Sequence[str]]) -> NDArray[np.uint8]:
     """JSON in UTF-8. A cell of a text column is a position among its `categories`."""
     facts = {key: getattr(dataset, key) for key in ("kind", "named", "image_shape", "bytes_valued", "class_codes")}

@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from advcli.data.dataset import Dataset
 from advcli.data.files import inspect_text, stem
+from advcli.data.sources.examples import unescaped
 from advcli.data.tables.arff import read_arff
 from advcli.data.tables.delimited import read_delimited
 from advcli.data.tables.libsvm import is_libsvm, read_libsvm
@@ -22,7 +23,7 @@ def read_table(path: Path, spec: DatasetSpec, training: Dataset | None, jobs: in
     cores = pa.cpu_count()
     pa.set_cpu_count(jobs or cores)
     try:
-        return _read(path, spec, training)
+        return unescaped(_read(path, spec, training))
     finally:
         pa.set_cpu_count(cores)
 

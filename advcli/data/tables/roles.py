@@ -74,7 +74,9 @@ def assign_roles(header: Sequence[str], path: Path, spec: DatasetSpec, training:
 def _as_in_training(
     names: tuple[str, ...], named: bool, path: Path, spec: DatasetSpec, training: Dataset
 ) -> ColumnRoles:
-    if not (named and training.named):
+    if has_notes(names):  # Its header has the positions of columns that have no names.
+        named = training.named
+    elif not (named and training.named):
         if len(names) != len(training.file_columns):
             message = f"this has {len(names)} columns, but the training data have {len(training.file_columns)}"
             raise InputError(message, str(path), "give both files the same columns, or a header")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from advcli.arrays import Floats
 
@@ -29,9 +30,9 @@ def clip(low: float, high: float, x: Floats) -> Floats:
     return np.clip(x, low, high)
 
 
-def bin_of(edges: Floats, x: Floats) -> Floats:
-    """How many of the edges are at x or below it."""
-    return np.where(np.isnan(x), np.nan, np.searchsorted(edges, x, side="right"))
+def bin_of(edges: Floats, dtype: DTypeLike, x: Floats) -> Floats:
+    """How many of the edges are at x or below it, once x has this type."""
+    return np.where(np.isnan(x), np.nan, np.searchsorted(edges, x.astype(dtype), side="right"))
 
 
 def box_cox(power: float, x: Floats) -> Floats:

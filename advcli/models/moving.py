@@ -20,6 +20,7 @@ BOX_NORMS = ("linf", "l0")
 FREEZE = "list those columns under `threat.frozen`, or leave them out of `threat.only`"
 USE_A_BOX = f"ε does not keep its shape through such a step: use `norm: linf` or `l0`; or {FREEZE}"
 FREEZE_OR_REPLACE = f"{FREEZE}; docs/models.md lists the steps through which a column can move"
+READ_ONCE = f"fit a model that reads each number in one way, with no ensemble round its preprocessing; or {FREEZE}"
 
 FREE = 1e-300
 """The length of a change of bin under L∞: more than none, and within any ε."""
@@ -40,7 +41,7 @@ def obstacles_to(threat: ResolvedThreat, norm: str, encoding: Encoding, dataset:
         elif place in changing or not own:
             continue
         elif not (_is_binned(position, encoding) or _is_curved(position, encoding)):
-            causes = [(f"{own[0].step} beside another reading of the same number", FREEZE_OR_REPLACE)]
+            causes = [(f"{own[0].step} beside another reading of the same number", READ_ONCE)]
         else:
             causes = [] if norm in BOX_NORMS else [(f"{own[0].step} under {norm}", USE_A_BOX)]
         for cause in dict.fromkeys(causes):

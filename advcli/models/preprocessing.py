@@ -123,9 +123,14 @@ class Preprocessing:
         weight = sparse.csr_array(x.weight)
         reads = np.unique(weight.nonzero()[0])
         owners = {indicator: {column} for (column, _), indicator in self.indicators.items()}
-        owners |= {place: set(each.columns) for each in self.derived.values() for place in each.inputs}
+        sources = {place: each for each in self.derived.values() for place in each.inputs}
+        owners |= {place: set(each.columns) for place, each in sources.items()}
         columns = frozenset(column for place in reads.tolist() for column in owners.get(place, {place}))
-        return self._add(Derived(step, columns, reads, weight[reads], x.bias, function, width, opaque=opaque))
+        cuts = [edges for place in reads.tolist() if place in sources and (edges := sources[place].edges) is not None]
+        edges = np.unique(np.concatenate(cuts)) if len(cuts) == len(reads) and len(columns) == 1 else None
+        return self._add(
+            Derived(step, columns, reads, weight[reads], x.bias, function, width, edges=edges, opaque=opaque)
+        )
 
     def apply(
         self,

@@ -41,7 +41,8 @@ def _monotone(step: Any, place: int, x: AffineMap, preprocessing: Preprocessing)
             edges = np.nextafter([float(step.threshold)], np.inf)
         case _:
             edges = step.bin_edges_[place][1:-1].astype(float)
-    bins = apply(partial(monotone.bin_of, edges), jumps=True, rises=_is_sorted(edges), bins=len(edges) + 1)
+    bin_of = partial(monotone.bin_of, edges, getattr(step, "dtype", None) or float)
+    bins = apply(bin_of, jumps=True, rises=_is_sorted(edges), bins=len(edges) + 1)
     if getattr(step, "encode", "ordinal") == "ordinal":
         return bins
     return preprocessing.apply(

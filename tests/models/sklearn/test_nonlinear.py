@@ -113,6 +113,7 @@ ONE_HOT_BINS = {
     "one-hot bins": make_pipeline(log1p(), pre.KBinsDiscretizer(6)),
     "narrow bins": pre.KBinsDiscretizer(40, strategy="uniform"),
     "encoded bins": make_pipeline(pre.KBinsDiscretizer(4, encode="ordinal"), pre.OneHotEncoder(drop="first")),
+    "target-encoded bins": make_pipeline(pre.KBinsDiscretizer(5, encode="ordinal"), pre.TargetEncoder()),
     "two cuts": make_union(pre.KBinsDiscretizer(3, encode="onehot-dense"), pre.Binarizer(threshold=2)),
 }
 STEPS = MONOTONE | ONE_HOT_BINS
@@ -271,7 +272,8 @@ def test_a_refusal_names_each_step_and_the_columns_that_move():
     assert [problem.message for problem in error.value.problems] == [
         "advcli cannot handle the function log1p under l2 on a column that moves (`amount`)",
         "advcli cannot handle the function log1p beside another reading of the same number on a column that moves "
-        "(`months`), a spline (SplineTransformer) on a column that moves (`age`) "
+        "(`months`)",
+        "advcli cannot handle a spline (SplineTransformer) on a column that moves (`age`) "
         "or the step CountVectorizer on a column that moves (`job`)",
     ]
     assert all("`threat.frozen`" in problem.tip for problem in error.value.problems)

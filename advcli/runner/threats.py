@@ -66,7 +66,7 @@ def _with_scale(number: CurvedNumber, values: Floats, largest: float, l0: bool) 
     low, high = number.box(values, np.full(len(values), epsilon))
     if not len(moves := np.maximum(-low, high)[high > low]):
         return number
-    return replace(number, scale=float(_power_of_two_above(moves.max() if l0 else np.median(moves) / epsilon)))
+    return number.at_scale(float(_power_of_two_above(moves.max() if l0 else np.median(moves) / epsilon)), values)
 
 
 def _power_of_two_above(lengths: Floats) -> Floats:

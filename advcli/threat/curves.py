@@ -5,7 +5,7 @@ that interval onto the one between the images of its ends. So the region is stil
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,6 +25,9 @@ CURVE_ERROR = 1e-10
 
 CLEARANCE = 1e-9
 """An example goes past a jump by this share of its size, if ε allows, so that a reader's rounding does not undo it."""
+
+SPARE_STEPS, MOST_LEVELS = 1_000, 20_000
+"""How many steps beyond the data's are listed, and at most in all. Past those, a search takes them as continuous."""
 
 
 @dataclass(frozen=True)
@@ -68,28 +71,47 @@ class CurvedNumber:
     curve: Curve
     rules: ColumnRules
     scale: float = 1.0
+    levels: Floats | None = None  # In a column of steps: the curve at those round the data's, over `scale`.
+
+    def at_scale(self, scale: float, values: Floats) -> "CurvedNumber":
+        """For rows that hold these values."""
+        if not (step := self.rules.step[0]) or (count := np.ptp(values) / step + 2 * SPARE_STEPS) > MOST_LEVELS:
+            return replace(self, scale=scale)
+        steps = self.rules.at_least(values.min() + step * (np.arange(count) - SPARE_STEPS - 0.5))
+        levels = self.curve(steps[steps <= self.rules.high]) / scale
+        return replace(self, scale=scale, levels=np.unique(levels[np.isfinite(levels)]))
 
     def box(self, values: Floats, epsilons: Floats) -> Box:
         """It holds every move that the rules allow, with all that rounding could add."""
-        here, sides = self.curve(values), []
-        for end in self.rules.ends(values, epsilons, slack=EPSILON_ROUNDING):
-            there = self.curve(end)
-            if (undefined := ~np.isfinite(there) & ~np.isnan(values)).any():
+        ends = self.rules.ends(values, epsilons, slack=EPSILON_ROUNDING)
+        for end in ends:
+            if (undefined := ~np.isfinite(self.curve(end)) & ~np.isnan(values)).any():
                 raise InputError(
                     f"`{self.name}` can move to {end[undefined][0]:.3g}, where {self.step} has no finite value",
                     "threat",
                     "keep it to values that the model takes, as with `bounds: data` or a `reach`",
                 )
-            change = np.nan_to_num(there - here)
-            sides.append(change + np.sign(change) * CURVE_ERROR * np.nan_to_num(np.abs(here) + np.abs(there)))
-        return Box(np.minimum(sides[0], 0) / self.scale, np.maximum(sides[1], 0) / self.scale)
+        return self._moves_to(ends, values, CURVE_ERROR)
+
+    def first_moves(self, values: Floats, box: Box) -> Box:
+        """The shortest moves in that box. They are far from 0 in a column of steps, or where the curve jumps."""
+        nearest = self.rules.at_most(np.nextafter(values, -np.inf)), self.rules.at_least(np.nextafter(values, np.inf))
+        return Box(*map(box.clip, self._moves_to(Box(*nearest), values, -CURVE_ERROR)))
+
+    def _moves_to(self, ends: Box, values: Floats, error: float) -> Box:
+        here, there = self.curve(values), np.array([self.curve(end) for end in ends])
+        with np.errstate(invalid="ignore"):  # A cell that stays missing, and so does not move.
+            sizes = np.abs(there - here)
+            sizes = np.fmax(sizes + (sizes > 0) * error * (np.abs(here) + np.abs(there)), 0) / self.scale
+        return Box(-sizes[0], sizes[1])
 
     def after(self, values: Floats, moves: Floats, epsilons: Floats) -> Floats:
         """The nearest allowed values that move the curve as far, or else the furthest that ε allows."""
         ends, up = self.rules.ends(values, epsilons), moves > 0
         moved = np.where(moves == 0, values, np.where(up, ends.high, ends.low))
-        levels = self.curve(values) + moves * self.scale
-        if len(short := np.flatnonzero(np.sign(moves) * (self.curve(moved) - levels) > 0)):
+        levels = self.curve(values) + moves * self.scale * (1 - CURVE_ERROR)  # Rounding must not add a whole step.
+        spare = np.sign(moves) * (self.curve(moved) - levels)
+        if len(short := np.flatnonzero(spare > 2 * CURVE_ERROR * np.abs(moves) * self.scale)):
             up, levels = up[short], levels[short]
             crossing = self.curve.first_reaching(np.where(up, levels, np.nextafter(levels, np.inf)))
             wanted = _just_past(self.rules, np.where(up, crossing, np.nextafter(crossing, -np.inf)), up)

@@ -11,22 +11,40 @@ EPSILON_ROUNDING = 6e-12
 """A spec's ε is kept to 12 digits, so 8/255 may be short by this share. Proofs and whole steps get it back."""
 
 
+class UnevenSteps(NamedTuple):
+    """One feature that takes only these sorted `levels`, between the first and the last. Each row is `at` a value."""
+
+    feature: int
+    levels: Floats
+    at: Floats
+
+    def neighbours(self, moves: Floats) -> tuple[Floats, Floats]:
+        above = np.searchsorted(self.levels, self.at + moves)
+        known = (above > 0) & (above < len(self.levels))
+        low, high = (np.where(known, self.levels.take(i, mode="clip") - self.at, moves) for i in (above - 1, above))
+        return np.maximum(np.where(moves > 0, low, -high), 0), np.where(moves > 0, high, -low)
+
+
 class Lattice(NamedTuple):
     """In each direction a feature stays, or moves by `start` plus whole `step`s. A step of 0 allows any further move.
 
     `start` is 0 but for a missing cell whose fill value lies between two steps or outside the bounds. The cell may
-    then stay missing, or jump to a value that the column allows.
+    then stay missing, or jump to a value that the column allows. Behind a curve, `start` is the shortest move.
     """
 
     start: Box
     step: Floats
+    uneven: tuple[UnevenSteps, ...] = ()
 
     def take(self, rows: Ints | slice) -> "Lattice":
-        return Lattice(self.start.take(rows), self.step)
+        return Lattice(self.start.take(rows), self.step, tuple(each._replace(at=each.at[rows]) for each in self.uneven))
 
     def neighbours(self, u: Floats) -> tuple[Floats, Floats]:
         """The sizes of the allowed moves on either side of each entry of u."""
-        return neighbours(np.abs(u), self.start.extent(u), self.step)
+        inner, outer = neighbours(np.abs(u), self.start.extent(u), self.step)
+        for each in self.uneven:
+            inner[:, each.feature], outer[:, each.feature] = each.neighbours(u[:, each.feature])
+        return inner, outer
 
     def nearest(self, u: Floats) -> Floats:
         inner, outer = self.neighbours(u)

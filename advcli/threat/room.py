@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from advcli.arrays import Flags, Floats, Ints
 from advcli.threat.box import Box
 from advcli.threat.curves import CurvedNumber
-from advcli.threat.lattice import EPSILON_ROUNDING, Lattice
+from advcli.threat.lattice import EPSILON_ROUNDING, Lattice, UnevenSteps
 
 
 class Room(NamedTuple):
@@ -49,12 +49,16 @@ class Room(NamedTuple):
         radius, box, lattice = self._replace(curves=()).within(epsilons)
         low, high = (np.array(np.broadcast_to(side, self.values.shape)) for side in box)
         free = np.broadcast_to((self.box.low < 0) | (self.box.high > 0), self.values.shape)
+        lattice = lattice or Lattice(Box(np.zeros_like(low), np.zeros_like(low)), np.zeros(low.shape[1], self.dtype))
+        start, uneven = lattice.start, []
         for number in self.curves:
             values = np.where(free[:, number.entry], self.values[:, number.entry], np.nan)
-            low[:, number.entry], high[:, number.entry] = number.box(values, epsilons)
+            low[:, number.entry], high[:, number.entry] = own = number.box(values, epsilons)
+            start.low[:, number.entry], start.high[:, number.entry] = number.first_moves(values, own)
+            if number.levels is not None:
+                uneven.append(UnevenSteps(number.entry, number.levels, number.curve(values) / number.scale))
         radius = np.maximum(radius, np.maximum(-low, high).max(axis=1, keepdims=True))
-        anywhere = Lattice(Box(np.zeros_like(low), np.zeros_like(low)), np.zeros(low.shape[1], self.dtype))
-        return radius, Box(low, high), lattice or anywhere
+        return radius, Box(low, high), lattice._replace(uneven=tuple(uneven))
 
 
 def _whole_steps(box: Box, lattice: Lattice, epsilons: Floats, dtype: DTypeLike) -> tuple[Box, Lattice | None]:

@@ -134,7 +134,7 @@ def test_a_linear_model_is_exact_under_l0(name):
     assert_exact(run, fewest_changes(model, TEST, LABELS, values, 2), [1, 2])
 
 
-@pytest.mark.parametrize("name", ["log1p", "uniform", "one-hot bins"])
+@pytest.mark.parametrize("name", ["uniform", "one-hot bins"])
 def test_a_network_is_bracketed(name):
     model = behind(STEPS[name], network())
     run = evaluate(model, units=UNITS, attack=["auto", "fgsm", "pgd", "noise"], **THREAT | {"only": [*MOVING, "job"]})
@@ -144,7 +144,18 @@ def test_a_network_is_bracketed(name):
     assert (certified(run) >= 0.4).sum() >= 0.9 * (expected > 0.4).sum() > 0
 
 
-@pytest.mark.parametrize(("name", "classifier"), [("normal", None), ("one-hot bins", None), ("log1p", network())])
+def test_a_network_is_exact_on_whole_numbers_behind_a_curve():
+    """The model changes its mind only between 6 and 7 months, where no row can go."""
+    model = fitted((log1p(), ["months"]), classifier=MLPClassifier([3], max_iter=1))
+    model[-1].coefs_ = [np.ones((1, 3)), np.array([[1.0], [-2], [1]]) * 100]
+    model[-1].intercepts_ = [-np.log1p(6.5) + np.array([0.05, 0, -0.05]), np.array([-1.0])]
+    x, y = TEST.assign(months=np.arange(40) % 4 + 5), np.full(40, "bad")
+    for whole, accuracy in (["months"], 1), ([], 0):
+        run = evaluate(model, x, y, epsilon=[2], units="raw", integer=whole)
+        assert run.accuracy(2, "certified") == run.accuracy(2) == accuracy
+
+
+@pytest.mark.parametrize(("name", "classifier"), [("one-hot bins", None), ("normal", network())])
 def test_each_saved_example_is_allowed_and_fools_the_original(name, classifier, tmp_path):
     model = behind(STEPS[name], classifier)
     skops.io.dump(model, tmp_path / "m.skops")

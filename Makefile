@@ -5,7 +5,7 @@ PEERS := .venv-bench
 LOWEST := .venv-lowest
 
 # These need no download, and `make regress` holds them to the tables in results/.
-OFFLINE := quickstart one-step-2 one-step-10 alpha exact loans
+OFFLINE := quickstart one-step-2 one-step-10 alpha exact loans transfer
 DOWNLOADED := mnist mnist-3v7 mnist-softmax mnist-fgsm-training mnist-iterative mnist-alpha defences
 
 .PHONY: run test test-lowest lint experiments regress bench clean

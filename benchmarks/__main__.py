@@ -10,6 +10,7 @@ ROWS = {
     "linear": "attacks",
     "activations": "activations",
     "lies": "lies",
+    "distances": "distances",
     "ablation": "ablation",
     "bounds": "bounds",
     "band": "band",

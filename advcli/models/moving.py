@@ -35,13 +35,15 @@ def obstacles_to(threat: ResolvedThreat, norm: str, encoding: Encoding, dataset:
     for position, place in enumerate(places):
         if place is None or not (place in changing or threat.rules.moves[place]):
             continue
-        own = encoding.derived_from(position)
+        own = encoding.derived_from(position) if place in changing else _of_number(position, encoding)
         if unknown := [each for each in own if each.opaque or len(each.columns) > 1]:
             causes = [(each.step, FREEZE_OR_REPLACE) for each in unknown]
         elif place in changing or not own:
             continue
-        elif not (_is_binned(position, encoding) or _is_curved(position, encoding)):
+        elif position not in encoding.only_derived or (len(own) > 1 and not _are_bins(own)):
             causes = [(f"{own[0].step} beside another reading of the same number", READ_ONCE)]
+        elif not (own[0].monotone or _are_bins(own)):
+            causes = [(own[0].step, FREEZE_OR_REPLACE)]
         else:
             causes = [] if norm in BOX_NORMS else [(f"{own[0].step} under {norm}", USE_A_BOX)]
         for cause in dict.fromkeys(causes):
@@ -52,13 +54,18 @@ def obstacles_to(threat: ResolvedThreat, norm: str, encoding: Encoding, dataset:
         )
 
 
-def _is_binned(position: int, encoding: Encoding) -> bool:
-    return position in encoding.only_derived and all(each.edges is not None for each in encoding.derived_from(position))
+def _of_number(position: int, encoding: Encoding) -> list[Derived]:
+    """What changes with a column's number. What is derived from its missing flag alone does not."""
+    changed, own = {encoding.starts[position]}, []
+    for each in encoding.derived_from(position):
+        if not changed.isdisjoint(each.reads.tolist()):
+            changed.update(each.inputs)
+            own.append(each)
+    return own
 
 
-def _is_curved(position: int, encoding: Encoding) -> bool:
-    first, *others = encoding.derived_from(position)
-    return position in encoding.only_derived and first.monotone and not others
+def _are_bins(derived: list[Derived]) -> bool:
+    return all(each.edges is not None for each in derived)
 
 
 def curves_and_bins(
@@ -68,11 +75,11 @@ def curves_and_bins(
     curves, bins = [], []
     entries = {start: entry for entry, start in enumerate(movable)} if encoding.derived else {}
     for position in sorted(encoding.only_derived):
-        own, column, start = encoding.derived_from(position), encoding.columns[position], encoding.starts[position]
-        if not column.number or (entry := entries.get(start)) is None:
+        column, start = encoding.columns[position], encoding.starts[position]
+        if not column.number or (entry := entries.get(start)) is None or not (own := _of_number(position, encoding)):
             continue
         own_rules = rules.take(np.array([entry]))
-        if _is_binned(position, encoding):
+        if _are_bins(own):
             edges = np.unique(np.concatenate([each.edges for each in own if each.edges is not None]))
             inputs = np.concatenate([each.inputs for each in own])
             table = _bin_inputs(own, edges, start, len(encoding.features))[:, inputs]

@@ -146,8 +146,11 @@ class Preprocessing:
         """Take the one output of `x` through a function. One that cuts it into `bins` gives 0, 1 and so on."""
         (origin,) = x.origins
         if origin is None or origin.arithmetic is None:
-            # The argument is rounded otherwise than in the original, so it may fall on the other side of a jump.
-            return self.derive(x, step, stage, width, opaque=jumps)
+            # Unless it is a plain indicator, the argument may round to the other side of a jump than in the original.
+            plain = (
+                x.reads <= set(self.indicators.values()) and np.isin([*x.dense(self.inputs), x.bias], (-1, 0, 1)).all()
+            )
+            return self.derive(x, step, stage, width, opaque=jumps and not plain)
         source = self._source(origin)
         assert isinstance(source.function, Curve)
         curve, edges = source.function.then(stage), source.edges
@@ -202,9 +205,9 @@ class Preprocessing:
         `unseen` is the output for any other value, or None if that is an error.
         """
         (origin,) = x.origins
-        if origin and origin.input is not None and self.derived[origin.input].edges is not None:
+        if origin and origin.input is not None:
             return self.apply(x, step, partial(_one_hot, outputs, unseen, width), width=width, rises=False)
-        if origin is None or origin.input is not None or x.weight.sum() != 1 or x.bias[0] != 0:
+        if origin is None or x.weight.sum() != 1 or x.bias[0] != 0:
             raise unsupported(f"{step} is applied to computed values, not to a column as it stands")
         if unseen is None:
             self.strict.add(origin.column)
@@ -330,7 +333,7 @@ def _one_hot(outputs: Sequence[tuple[Any, int]], unseen: int | None, width: int,
     """`Preprocessing.one_hot` for computed numbers. A value that would be an error gives NaN."""
     chosen = np.full(x.shape, np.nan if unseen is None else unseen)
     for value, output in outputs:
-        chosen[x == value] = output
+        chosen[np.isnan(x) if is_missing(value) else x == value] = output
     return np.where(np.isnan(chosen), np.nan, chosen == np.arange(width))
 
 

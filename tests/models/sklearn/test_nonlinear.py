@@ -185,6 +185,12 @@ def test_a_gap_moves_from_the_number_that_fills_it(steps):
     assert_exact(evaluate(model, x[:40], units=UNITS, **THREAT), expected, GRID)
 
 
+def test_a_gap_with_an_indicator_stays_behind_a_curve():
+    x = X.assign(amount=X.amount.mask(X.index % 3 == 0))
+    model = behind(make_pipeline(SimpleImputer(add_indicator=True), pre.QuantileTransformer(n_quantiles=30)), x=x)
+    assert_exact(evaluate(model, x[:40], units=UNITS, **THREAT), smallest_break(model, x[:40], LABELS, points=2), GRID)
+
+
 def test_the_members_of_an_ensemble_share_a_curve():
     model = CalibratedClassifierCV(behind(scaled(log1p())), cv=2).fit(X, Y)
     assert_exact(evaluate(model, units=UNITS, **THREAT), smallest_break(model, TEST, LABELS, points=2), GRID)
@@ -226,6 +232,8 @@ ENCODERS = [
     make_pipeline(SimpleImputer(strategy="most_frequent"), pre.TargetEncoder(), pre.StandardScaler()),
     make_pipeline(pre.TargetEncoder(), pre.StandardScaler(), pre.QuantileTransformer(n_quantiles=20)),
     make_pipeline(pre.OneHotEncoder(sparse_output=False), pre.PowerTransformer()),
+    make_pipeline(pre.OneHotEncoder(sparse_output=False), pre.QuantileTransformer(n_quantiles=20)),
+    make_pipeline(pre.OrdinalEncoder(), pre.OneHotEncoder()),
 ]
 
 

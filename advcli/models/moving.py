@@ -1,11 +1,9 @@
 """How a threat's columns move through a model's steps that are not affine, or why they cannot."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 
 import numpy as np
 
-from advcli.arrays import Floats
 from advcli.data.dataset import Dataset, listed
 from advcli.data.rules import ResolvedThreat
 from advcli.models.derived import Derived, derive
@@ -22,7 +20,7 @@ USE_A_BOX = f"ε does not keep its shape through such a step: use `norm: linf` o
 FREEZE_OR_REPLACE = f"{FREEZE}; docs/models.md lists the steps through which a column can move"
 READ_ONCE = f"fit a model that reads each number in one way, with no ensemble round its preprocessing; or {FREEZE}"
 
-FREE = 1e-300
+LEAST_COST = 1e-300
 """The length of a change of bin under L∞: more than none, and within any ε."""
 
 
@@ -49,9 +47,8 @@ def obstacles_to(threat: ResolvedThreat, norm: str, encoding: Encoding, dataset:
         for cause in dict.fromkeys(causes):
             found.setdefault(cause, []).append(dataset.columns[place])
     for (step, tip), names in found.items():
-        yield Obstacle(
-            f"{step} on {'a column that moves' if len(names) == 1 else 'columns that move'} ({listed(names)})", tip
-        )
+        columns = "a column that moves" if len(names) == 1 else "columns that move"
+        yield Obstacle(f"{step} on {columns} ({listed(names)})", tip)
 
 
 def _of_number(position: int, encoding: Encoding) -> list[Derived]:
@@ -80,22 +77,28 @@ def curves_and_bins(
             continue
         own_rules = rules.take(np.array([entry]))
         if _are_bins(own):
-            edges = np.unique(np.concatenate([each.edges for each in own if each.edges is not None]))
-            inputs = np.concatenate([each.inputs for each in own])
-            table = _bin_inputs(own, edges, start, len(encoding.features))[:, inputs]
-            column_of_bins = BinnedNumber(inputs, table, entry=entry, edges=edges, rules=own_rules)
-            bins.append(
-                replace(column_of_bins, cost=1.0 if l0 else FREE, places=np.arange(len(edges) + 1), counts_once=True)
-            )
+            bins.append(_binned(own, entry, start, len(encoding.features), own_rules, l0))
         else:
             assert isinstance(own[0].function, Curve)
             curves.append(CurvedNumber(column.name, own[0].step, entry, own[0].start, own[0].function, own_rules))
     return curves, bins
 
 
-def _bin_inputs(own: list[Derived], edges: Floats, number: int, inputs: int) -> Floats:
-    """A row for each bin. The last, which a table keeps for a missing cell, is never used."""
-    x = np.zeros((len(edges) + 2, inputs))
-    x[:-1, number] = np.r_[np.nextafter(edges.min(initial=1), -np.inf), edges]
+def _binned(own: list[Derived], entry: int, number: int, features: int, rules: ColumnRules, l0: bool) -> BinnedNumber:
+    """The table has a row for each bin. The last, which a table keeps for a missing cell, is never used."""
+    edges = np.unique(np.concatenate([each.edges for each in own if each.edges is not None]))
+    inputs, x = np.concatenate([each.inputs for each in own]), np.zeros((len(edges) + 2, features))
+    x[:-1, number] = np.r_[np.nextafter(edges[0], -np.inf) if len(edges) else 1, edges]
     derive(own, x[:-1])
-    return x
+    accepted = np.asarray(np.isfinite(x[:, inputs]).all(axis=1))
+    return BinnedNumber(
+        inputs,
+        table=np.where(accepted[:, None], x[:, inputs], 0),
+        cost=1.0 if l0 else LEAST_COST,
+        places=np.arange(len(edges) + 1),
+        counts_once=True,
+        entry=entry,
+        edges=edges,
+        accepted=accepted[:-1],
+        rules=rules,
+    )

@@ -147,9 +147,8 @@ class Preprocessing:
         (origin,) = x.origins
         if origin is None or origin.arithmetic is None:
             # Unless it is a plain indicator, the argument may round to the other side of a jump than in the original.
-            plain = (
-                x.reads <= set(self.indicators.values()) and np.isin([*x.dense(self.inputs), x.bias], (-1, 0, 1)).all()
-            )
+            unscaled = np.isin(np.append(x.dense(self.inputs), x.bias), (-1, 0, 1)).all()
+            plain = unscaled and x.reads <= set(self.indicators.values())
             return self.derive(x, step, stage, width, opaque=jumps and not plain)
         source = self._source(origin)
         assert isinstance(source.function, Curve)
@@ -163,17 +162,16 @@ class Preprocessing:
 
     def _source(self, origin: Origin) -> Derived:
         """The function that gives an output of this origin, from its column's own inputs."""
-        number = Derived(
-            "", frozenset([origin.column]), np.array([origin.column]), np.ones((1, 1)), np.zeros(1), Curve()
-        )
-        source = replace(number, monotone=True) if origin.input is None else self.derived[origin.input]
+        own = [origin.column]
+        number = Derived("", frozenset(own), np.array(own), np.ones((1, 1)), np.zeros(1), Curve(), monotone=True)
+        source = number if origin.input is None else self.derived[origin.input]
         assert isinstance(source.function, Curve)
         assert origin.arithmetic is not None
         monotone = source.monotone and all(each.rises for each in origin.arithmetic)
         return replace(source, function=source.function.then(*origin.arithmetic), monotone=monotone)
 
     def _add(self, derived: Derived) -> AffineMap:
-        """The members of an ensemble may each take the same function of a number. They then share its input."""
+        """Give it inputs. Members of an ensemble that take the same curve of a number share one."""
         alike = (
             at
             for at, each in self.derived.items()
@@ -192,9 +190,8 @@ class Preprocessing:
     def codes(self, x: AffineMap, categories: Sequence[Any], strict: bool, step: str) -> AffineMap:
         """The position of the one output of `x` among these categories. Any other value comes after them."""
         count = len(categories)
-        indicators = self.one_hot(
-            x, list(zip(categories, range(count), strict=True)), None if strict else count, count + 1, step
-        )
+        pairs = list(zip(categories, range(count), strict=True))
+        indicators = self.one_hot(x, pairs, None if strict else count, count + 1, step)
         return indicators.then(replace(identity(1), weight=sparse.csc_array(np.arange(count + 1.0)[:, None])))
 
     def one_hot(

@@ -28,10 +28,8 @@ def illustrate(cells: Sequence[RowResults], measurements: Sequence[Measurement],
             if private:
                 rows = replace(rows, changes=() if measurement.explained else tuple(_changes(measurement)))
             else:
-                flat = len(rows.features) == 2 and not (
-                    measurement.threat.discrete or measurement.model.encoding.derived
-                )
-                plane = _boundary(measurement) if flat else None
+                plain = not (measurement.threat.discrete or measurement.model.encoding.derived)
+                plane = _boundary(measurement) if plain and len(rows.features) == 2 else None
                 rows = replace(rows, samples=tuple(_examples(measurement)), plane=plane)
         illustrated.append(rows)
     return illustrated

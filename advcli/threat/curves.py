@@ -125,6 +125,7 @@ class BinnedNumber(CategoryColumn):
 
     entry: int
     edges: Floats  # The least value of each bin but the first.
+    accepted: Flags  # The model rejects the other bins, as an encoder may one that it never saw.
     rules: ColumnRules
 
     def bins(self, values: Floats) -> Ints:
@@ -133,7 +134,7 @@ class BinnedNumber(CategoryColumn):
     def reachable(self, values: Floats, epsilons: Floats) -> Flags:
         """For each row, the bins that hold a value to which it can move."""
         (first, last), ends = self._allowed(), self.rules.ends(values, epsilons, slack=EPSILON_ROUNDING)
-        within = (first <= last) & (first <= ends.high[:, None]) & (last >= ends.low[:, None])
+        within = self.accepted & (first <= last) & (first <= ends.high[:, None]) & (last >= ends.low[:, None])
         return np.pad(within, ((0, 0), (0, 1)))
 
     def after(self, values: Floats, taken: Ints, epsilons: Floats) -> Floats:

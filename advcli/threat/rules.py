@@ -68,10 +68,8 @@ class ColumnRules:
         most = np.minimum(epsilons * self.unit, self.furthest(values))
         most = np.where(self.step > 0, most * (1 + EPSILON_ROUNDING) + 2 * ON_STEP * self.step, most * (1 + slack))
         low, high = self.at_least(values - most), self.at_most(values + most)
-        falls, rises = (
-            self.falls & (low < values) & (low <= self.high),
-            self.rises & (high > values) & (high >= self.low),
-        )
+        falls = self.falls & (low < values) & (low <= self.high)
+        rises = self.rises & (high > values) & (high >= self.low)
         return Box(np.where(falls, low, values), np.where(rises, high, values))
 
     def take(self, columns: Ints) -> "ColumnRules":

@@ -76,7 +76,7 @@ class Threat:
         values = self._movable_values(x).astype(np.float64)
         held = self._with_bins(held, values)
         values[self._stays_missing(x)] = np.nan
-        if lattice := room.lattice:  # A curve's steps are uneven. `cells` finds them.
+        if lattice := room.lattice:  # A curve's steps are uneven, and the room adds them.
             plain = self.number_inputs[0] == self.movable
             lattice = Lattice(Box(lattice.start.low * plain, lattice.start.high * plain), lattice.step * plain)
         return Room(room.box, lattice, dtype, held, values, self.curves)
@@ -135,10 +135,8 @@ class Threat:
         for number in self.curves:
             own = before[:, number.entry].astype(np.float64)
             values[:, number.entry] = number.after(own, moves[:, number.entry], epsilons)
-        taken = []
-        for at, (column, part) in enumerate(
-            zip(self.categories, spans(self.categories, len(self.movable)), strict=True)
-        ):
+        taken, parts = [], spans(self.categories, len(self.movable))
+        for at, (column, part) in enumerate(zip(self.categories, parts, strict=True)):
             changed, chosen = u[:, part].any(axis=1), u[:, part].argmax(axis=1)
             if isinstance(column, BinnedNumber):
                 own = before[:, column.entry].astype(np.float64)

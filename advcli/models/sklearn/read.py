@@ -28,8 +28,8 @@ def read_estimator(estimator: Any, dataset: Dataset) -> ImportedModel:
         steps = [step for step, _ in roles]
         first = next(step for step in steps if hasattr(step, "n_features_in_"))
         preprocessing = Preprocessing(first.n_features_in_, getattr(first, "feature_names_in_", None))
-        _note_cells(preprocessing, dataset)
         affine = all(classifies or is_affine(step) for step, classifies in roles)
+        _note_cells(preprocessing, dataset, find_gaps=not affine)
         classifier = read_classifier(estimator, preprocessing.raw_columns(keep_arithmetic=not affine), preprocessing)
         model = preprocessing.model(to_layers(classifier.scores), [str(label) for label in classifier.classes])
     by_name = preprocessing.named and any(kind_of(step) == "ColumnTransformer" for step in steps)
@@ -60,10 +60,10 @@ def read_estimator(estimator: Any, dataset: Dataset) -> ImportedModel:
     )
 
 
-def _note_cells(preprocessing: Preprocessing, dataset: Dataset) -> None:
+def _note_cells(preprocessing: Preprocessing, dataset: Dataset, find_gaps: bool) -> None:
     names = preprocessing.names
     places = match_columns(names, [False] * len(names), preprocessing.named, dataset)
-    gaps = has_gaps(dataset.x_train) | has_gaps(dataset.x_test)
+    gaps = has_gaps(dataset.x_train) | has_gaps(dataset.x_test) if find_gaps else np.zeros(len(dataset.columns), bool)
     for column, place in enumerate(places):
         if place is None:
             continue

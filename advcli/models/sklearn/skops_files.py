@@ -98,9 +98,9 @@ def _check_calls(estimator: Any) -> None:
             own(part.t, part.c, part.k)  # Its compiled code takes their sizes on trust. This checks them.
         elif getattr(part, "input", "content") != "content":
             raise _could_run_code([f"a {own.__name__} that opens files"])
-        elif callable(part) and not (
-            isinstance(part, np.ufunc) or re.fullmatch(AS_ARRAY, name) or part in NUMBER_TYPES
-        ):
+        elif own.__module__ == "sklearn.tree._tree" or (
+            callable(part) and not (isinstance(part, np.ufunc) or re.fullmatch(AS_ARRAY, name) or part in NUMBER_TYPES)
+        ):  # Its compiled code follows the file's indices unchecked.
             raise _could_run_code([name])
 
 

@@ -10,6 +10,7 @@ from real_tables import fewest_changes, radii
 from sklearn import preprocessing as pre
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomTreesEmbedding
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -191,6 +192,13 @@ def test_a_gap_with_an_indicator_stays_behind_a_curve():
     assert_exact(evaluate(model, x[:40], units=UNITS, **THREAT), smallest_break(model, x[:40], LABELS, points=2), GRID)
 
 
+def test_a_bin_that_the_model_rejects_is_out_of_reach():
+    bins = pre.KBinsDiscretizer(23, encode="ordinal", strategy="uniform")
+    model = fitted((make_pipeline(bins, pre.OneHotEncoder()), ["months"]), (pre.StandardScaler(), ["age"]))
+    run = evaluate(model, norm="l0", epsilon=[1], only=["months"])
+    np.testing.assert_array_equal(radii(run), fewest_changes(model, TEST, LABELS, {"months": X.months.unique()}, 1))
+
+
 def test_the_members_of_an_ensemble_share_a_curve():
     model = CalibratedClassifierCV(behind(scaled(log1p())), cv=2).fit(X, Y)
     assert_exact(evaluate(model, units=UNITS, **THREAT), smallest_break(model, TEST, LABELS, points=2), GRID)
@@ -314,6 +322,9 @@ def test_a_move_to_where_a_step_is_undefined_is_refused():
 
 
 def test_a_skops_file_gets_no_call_of_its_own(tmp_path):
+    skops.io.dump(fitted((RandomTreesEmbedding(2), ["age"]), (pre.StandardScaler(), MOVING)), tmp_path / "m.skops")
+    with pytest.raises(InputError, match="could run code"):
+        evaluate(tmp_path / "m.skops", only=MOVING)
     model = fitted((pre.FunctionTransformer(np.abs), ["age"]), (pre.StandardScaler(), MOVING))
     model[0].transformers_[0][1].func = pre.StandardScaler().fit
     skops.io.dump(model, tmp_path / "m.skops")

@@ -14,11 +14,10 @@ from scipy import sparse
 
 from advcli.errors import InputError, require
 from advcli.models.limits import check_archive, check_bytes, explained
-from advcli.models.obstacles import cannot_handle
+from advcli.models.obstacles import Obstacle, cannot_handle
 from advcli.models.sklearn.steps import (
     KINDS,
     KNOWN,
-    ONLY_FROZEN,
     SELECTORS,
     all_steps,
     class_name,
@@ -147,12 +146,16 @@ def _objects(state: Any, closed: re.Pattern[str] | None = None) -> Iterator[tupl
 
 def _untrusted(schema: Any, unknown: list[str]) -> InputError:
     """Where advcli could not read the model anyway, that is the thing to say."""
-    obstacles = [
-        obstacle_named(kind, classifies="classes_" in attributes)
-        for kind, attributes in _objects(schema, closed=re.compile("|".join([*SELECTORS, *KINDS])))
-        if kind not in KNOWN and ("_sklearn_version" in attributes or re.fullmatch("|".join(KINDS), kind))
-    ]
-    return cannot_handle(obstacles) if any(each.tip != ONLY_FROZEN for each in obstacles) else _could_run_code(unknown)
+
+    def obstacles(*closed: str) -> list[Obstacle]:
+        return [
+            obstacle_named(kind, classifies="classes_" in attributes)
+            for kind, attributes in _objects(schema, closed=re.compile("|".join([*SELECTORS, *KINDS, *closed])))
+            if kind not in KNOWN and ("_sklearn_version" in attributes or re.fullmatch("|".join(KINDS), kind))
+        ]
+
+    # A ColumnTransformer may hold anything, if its columns are frozen.
+    return cannot_handle(obstacles()) if obstacles("ColumnTransformer") else _could_run_code(unknown)
 
 
 def _could_run_code(unknown: list[str]) -> InputError:

@@ -72,7 +72,7 @@ def test_init_then_run_needs_no_editing(name):
         pytest.skip(f"$ADVCLI_DATA/tables/{name} is absent")
     command("init", path)
     run = advcli.run("spec.yaml", overrides=["dataset.limit=100", "model=logistic", "alpha=1"])
-    assert run.accuracy(0) > max(0.5, run.accuracy(0.5))
+    assert run.accuracy(0) > max(0.5, run.accuracy(max(each["epsilon"] for each in run.records)))
 
 
 def test_the_three_line_spec():

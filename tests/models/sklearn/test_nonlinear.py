@@ -223,7 +223,7 @@ def test_examples_transfer_between_readings_of_a_column(tmp_path):
         "model": [str(tmp_path / f"{name}.skops") for name in models],
         "threat": {"only": ["amount"], "units": {"amount": 2}, "bounds": {"amount": [0.25, 40]}},
     }
-    run = advcli.run(spec | {"epsilon": [1], "transfer": "auto"}, jobs=1)
+    run = advcli.run(spec | {"epsilon": [1], "transfer": "auto"}, out=tmp_path / "out", jobs=1)
     # Each of the smooth models sends a bad row's amount down and a good row's up, as far as it can go.
     moved = TEST.assign(amount=(TEST.amount + np.where(LABELS == "bad", -2, 2)).clip(0.25, 40))
     transfers = [each for each in run.transfers if "bins" not in each.source.model]

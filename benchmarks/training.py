@@ -34,7 +34,7 @@ def hardening():
     x, y = torch.tensor(data.x_train), torch.tensor(data.y_train).long()
     theirs, module = timed(partial(fit, x, y, [256, 128], 0.5, 0.1, 12, BATCH, 0.12 / 28))
     peer = {"dataset": "fashion_mnist", "model": save_torch(module, data.classes, SCRATCH / "torch.npz")}
-    print(f"  torch's own network: {_accuracies(advcli.run(peer | {'epsilon': 0.1}), 0.1)}")
+    print(f"  torch's own network: {_accuracies(advcli.run(peer | {'epsilon': 0.1}, out=SCRATCH / 'torch'), 0.1)}")
     for name, epsilon in PAPERS:
         run, seconds = _hardened(name, epsilon, MLP, {})
         report(f"{name} at {epsilon}", seconds, theirs, "torch, PGD-10", _accuracies(run, epsilon))

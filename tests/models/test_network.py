@@ -48,7 +48,7 @@ def test_scores_and_input_gradients(widths, activation):
     slope = slope.T
     *_, delta = network.backward(trace, slope)
     assert network.scores(x) == pytest.approx(scores(network, x))
-    assert loss == pytest.approx(losses(network, x, y).sum())
+    assert loss == pytest.approx(losses(network, x, y))
     assert delta @ network.layers[0].weight.T == pytest.approx(
         differences(lambda x: losses(network, x, y), x), abs=1e-7
     )
@@ -71,7 +71,7 @@ def test_weight_gradients(widths, activation):
     (network, x, y), (slopes, *_) = case(widths, activation), case(widths, activation)
     weights = np.linspace(0, 1, len(x))
     first = network.layers[0]
-    backpropagate(network, Batch(x, x @ first.weight + first.bias, y, weights[:, None]), slopes)
+    backpropagate(network, Batch(x, x @ first.weight + first.bias, y, weights), slopes)
     for layer, slope in zip(network.layers, slopes.layers, strict=True):
         for values, found in ((layer.weight, slope.weight), (layer.bias, slope.bias)):
             for index in np.ndindex(values.shape):

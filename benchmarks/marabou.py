@@ -21,9 +21,9 @@ from advcli.runner.options import Options
 from advcli.runner.plan import load_plan
 from benchmarks.common import SCRATCH, train
 
-EPSILON = 0.14  # Where `bounds` leaves the quick start's band widest.
+EPSILON = 0.14  # Where `bounds` leaves the band widest.
 TIMEOUT = 60  # Seconds for a row, over all its rivals.
-VANISHED = 1e-4  # Weight decay leaves an unused unit's weights below this, and those of the others near 0.1.
+VANISHED = 1e-4  # Training leaves unused weights below this, and the others near 0.1.
 PROVED, BROKEN, UNDECIDED = "proved", "broken", "undecided"
 
 
@@ -54,20 +54,21 @@ class Subject:
         return np.array(certified_to), np.array(broken_at)
 
 
-def hardened_on_digits(hidden):
-    """Trains as the quick start does, and gives a spec that loads the network."""
+def hardened_on_digits(hidden, attack):
+    """Trains with this `train.attack`, and gives a spec that loads the network."""
     name = "digits-" + "-".join(map(str, hidden))
     model = {"kind": "mlp", "hidden": hidden}
-    folder, _ = train(name, {"dataset": "digits", "model": model, "alpha": 0.5, "train": {"epsilon": 0.1}})
+    hardening = {"alpha": 0.5, "train": {"epsilon": 0.1, "attack": attack}}
+    folder, _ = train(name, {"dataset": "digits", "model": model, **hardening})
     (file,) = (folder / "models").iterdir()
     spec = SCRATCH / f"{name}.yaml"
     spec.write_text(json.dumps({"dataset": {"name": "digits", "test": 0.25}, "model": str(file), "epsilon": EPSILON}))
     return spec
 
 
-def _without_vanished_units(network):
-    """Given a unit whose weights in and out are all tiny, Marabou 2.0 can "prove" rows that have a counterexample."""
-    layers = list(network.layers)
+def _without_vanished_weights(network):
+    """Given tiny weights, Marabou 2.0 can "prove" rows that have a counterexample."""
+    layers = [replace(layer, weight=layer.weight * (np.abs(layer.weight) > VANISHED)) for layer in network.layers]
     for depth in range(len(layers) - 1):
         layer, above = layers[depth : depth + 2]
         kept = np.maximum(np.abs(layer.weight).max(axis=0), np.abs(above.weight).max(axis=1)) > VANISHED
@@ -123,7 +124,7 @@ def ask_marabou(problem, row, epsilon):
     rules, x, label = problem.threat.rules, problem.x[row].astype(np.float64), problem.labels[row]
     low, high = np.maximum(x - epsilon * rules.unit, rules.low), np.minimum(x + epsilon * rules.unit, rules.high)
     rivals = [rival for rival in np.argsort(-problem.clean_scores[row]) if rival != label]
-    network = _without_vanished_units(problem.network)
+    network = _without_vanished_weights(problem.network)
     seconds = 0
     for rival in rivals:
         query = _rival_query(network, low, high, label, rival)
@@ -164,8 +165,8 @@ def _require_agreement(pairs, ours, theirs):
 
 
 def race(sample_size=15):
-    """MARABOU_SPEC in the environment names a spec to use in place of the quick start's hardened network."""
-    subject = Subject.load(Path(os.environ.get("MARABOU_SPEC") or hardened_on_digits([64])))
+    """MARABOU_SPEC in the environment names a spec to use in place of a hardened network of 64 units."""
+    subject = Subject.load(Path(os.environ.get("MARABOU_SPEC") or hardened_on_digits([64], "pgd")))
     certified_to, broken_at = subject.limits(EPSILON, "auto", "bounds")
     rows = np.flatnonzero((certified_to < EPSILON) & (broken_at > EPSILON))
     verdicts, seconds = search(subject.problem, rows)
@@ -195,7 +196,7 @@ def cross_check(count=300):
 
     The only attack is `fgsm`, so that the search has rows to break.
     """
-    subject = Subject.load(hardened_on_digits([12, 8]))
+    subject = Subject.load(hardened_on_digits([12, 8], "auto"))
     grid = "{stop: 0.25, num: 51}"
     proved_before, broken_before = subject.limits(grid, "fgsm", "bounds")
     certified_to, broken_at = subject.limits(grid, "fgsm", "auto")

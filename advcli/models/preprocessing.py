@@ -1,7 +1,6 @@
 """Scalers, imputers, encoders and functions of a column, whichever library they come from."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,12 +14,9 @@ from scipy import sparse
 from advcli.arrays import Floats
 from advcli.data.scalers import ScalerKind, ScalerRecord
 from advcli.errors import InputError
-from advcli.models.affine import AffineMap, Origin, TracedLayer, identity, is_missing, side_by_side
+from advcli.models.affine import AffineMap, Origin, identity, is_missing, side_by_side
 from advcli.models.derived import Derived
-from advcli.models.encoding import ColumnEncoding, Encoding, Model
 from advcli.models.limits import MAX_INPUTS, unsupported
-from advcli.models.matching import match_key
-from advcli.models.network import Layer, chain
 from advcli.threat.curves import LARGEST, Curve, Stage
 
 NO_OUTPUT = -1
@@ -238,68 +234,6 @@ class Preprocessing:
                 column = replace(raw.take([origin.column]), origins=(replace(origin, input=None),))
             flags.append(self.one_hot(column, [(marker, 0)], NO_OUTPUT, 1, step))
         return flags
-
-    def model(self, traced: Sequence[TracedLayer], classes: Sequence[str]) -> Model:
-        """The model whose first layer takes the inputs in the order of its encoding, column by column."""
-        first, *later = traced
-        numbers = first.affine.reads.union(*(each.reads.tolist() for each in self.derived.values()))
-        weight = first.affine.dense(self.inputs)
-        derived = self._used(weight)
-        case_sensitive = self._case_sensitive(weight, derived)
-        categories: dict[int, list[str]] = defaultdict(list)
-        for place, category in self.indicators:
-            if category is not None:
-                categories[place].append(category)
-        columns, order = [], []
-        for place, name in enumerate(self.names):
-            column = ColumnEncoding(
-                name,
-                number=place in numbers,
-                fill=self.fills.get(place) if place in numbers else None,
-                categories=tuple(categories[place]),
-                flag=(place, None) in self.indicators,
-                strict=place in self.strict,
-                case_sensitive=place in case_sensitive,
-            )
-            columns.append(column)
-            if column.number:
-                if place in self.not_affine:
-                    raise unsupported(self.not_affine[place])
-                order.append(place)
-            order += [self.indicators[place, category] for category in column.categories]
-            if column.flag:
-                order.append(self.indicators[place, None])
-        order += [place for each in derived for place in each.inputs]
-        moved_to = np.zeros(self.inputs, int)
-        moved_to[order] = range(len(order))
-        derived = [replace(each, reads=moved_to[each.reads], start=int(moved_to[each.start])) for each in derived]
-        only_derived = frozenset(column for each in derived for column in each.columns if not weight[column].any())
-        layers = [Layer(weight[order], first.affine.bias, first.activation)]
-        for each in later:
-            layers.append(Layer(each.affine.dense(each.affine.weight.shape[0]), each.affine.bias, each.activation))
-        encoding = Encoding(tuple(columns), tuple(classes), self.named, tuple(derived), only_derived)
-        return Model(encoding, chain(layers), tuple(self.scalers), frozenset(self.integer_columns))
-
-    def _used(self, weight: Floats) -> list[Derived]:
-        """The derived inputs that have a weight, and those that they need."""
-        needed, used = np.asarray(weight.any(axis=1)), []
-        for each in reversed(self.derived.values()):
-            if needed[each.inputs].any():
-                needed[each.reads] = True
-                used.append(each)
-        return used[::-1]
-
-    def _case_sensitive(self, weight: Floats, derived: Sequence[Derived]) -> set[int]:
-        """The columns in which two spellings of one category have different weights, or go into derived inputs."""
-        encoded = {column for each in derived for column in each.columns}
-        first_spelling: dict[Category, int] = {}
-        columns = set()
-        for (place, category), indicator in self.indicators.items():
-            if category is not None:
-                first = first_spelling.setdefault((place, match_key(category)), indicator)
-                if (weight[first] != weight[indicator]).any() or (first != indicator and place in encoded):
-                    columns.add(place)
-        return columns
 
     def _can_occur(self, column: int, value: Any) -> bool:
         """False for None where the data's gaps are NaN, and the reverse: a rule for one does not touch the other."""

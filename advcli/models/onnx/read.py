@@ -9,6 +9,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from advcli.arrays import Flags, Floats
 from advcli.data.dataset import Dataset
+from advcli.models.assembly import assemble
 from advcli.models.limits import explained, unsupported
 from advcli.models.obstacles import Obstacle, cannot_handle
 from advcli.models.onnx.ending import implied_choice, logits_of
@@ -40,7 +41,7 @@ def read_onnx(spec: FileSpec, dataset: Dataset) -> ImportedModel:
         value = _trace(proto, nodes, inputs, preprocessing).get(output)
         choice = _choice(value)
         logits = logits_of(choice)
-        model = preprocessing.model(logits.layers, [str(label) for label in choice.labels])
+        model = assemble(preprocessing, logits.layers, [str(label) for label in choice.labels])
         run = runner(proto, nodes, inputs, [output, logits.name, choice.scores.name])
 
     def predict(rows: NativeRows) -> tuple[Flags, Floats]:

@@ -9,6 +9,7 @@ import numpy as np
 from advcli.arrays import Flags, Floats
 from advcli.data.dataset import Dataset
 from advcli.errors import require
+from advcli.models.assembly import assemble
 from advcli.models.encoding import has_gaps
 from advcli.models.graph import to_layers
 from advcli.models.limits import explained
@@ -31,7 +32,7 @@ def read_estimator(estimator: Any, dataset: Dataset) -> ImportedModel:
         affine = all(classifies or is_affine(step) for step, classifies in roles)
         _note_cells(preprocessing, dataset, find_gaps=not affine)
         classifier = read_classifier(estimator, preprocessing.raw_columns(keep_arithmetic=not affine), preprocessing)
-        model = preprocessing.model(to_layers(classifier.scores), [str(label) for label in classifier.classes])
+        model = assemble(preprocessing, to_layers(classifier.scores), [str(label) for label in classifier.classes])
     by_name = preprocessing.named and any(kind_of(step) == "ColumnTransformer" for step in steps)
     pandas = require("pandas", "skops") if by_name else None
 

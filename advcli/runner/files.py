@@ -22,13 +22,13 @@ from advcli.spec.dump import dump_spec
 from advcli.spec.schema import Spec
 from advcli.store.manifest import run_summary
 from advcli.store.write_csv import csv_files
-from advcli.training.objective import Settings
+from advcli.training.recipe import ChosenSettings
 
 
 def result_files(
     plan: Plan,
     inputs: Inputs,
-    training: Mapping[Cell, Settings],
+    training: Mapping[Cell, ChosenSettings],
     measurements: Sequence[Measurement],
     results: Results,
     rows: Sequence[RowResults],
@@ -47,6 +47,7 @@ def result_files(
         files[f"examples/{stems[each.cell]}_{each.cell.norm}.csv"] = examples_csv(each, inputs.dataset)
     if results.spec:
         files["spec.yaml"] = results.spec.encode()
+    chosen_by_stem = {stems[cell]: chosen for cell, chosen in training.items()}  # Cells can share a model.
     run = {
         "versions": versions(),
         "fingerprints": {
@@ -54,7 +55,7 @@ def result_files(
             **_threat_fingerprints(plan, inputs),
             "models": {stem: digest(data) for stem, data in models.items()},
         },
-        "training": [{"model": stem} | chosen for stem, chosen in {stems[c]: training[c] for c in training}.items()],
+        "training": [{"model": stem} | chosen for stem, chosen in chosen_by_stem.items()],
         "certify": plan.spec.certify.kind,
         "effort": plan.spec.certify.effort,
         "attacks": {name: {key: value for key, value in each if key != "name"} for name, each in plan.attacks.items()},

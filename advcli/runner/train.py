@@ -23,13 +23,13 @@ from advcli.spec.model import LogisticSpec, MlpSpec
 from advcli.spec.train import ADAM_SETTINGS, ClassWeight, TrainSpec
 from advcli.training.checks import check_converged, check_not_constant
 from advcli.training.losses import LOSSES
-from advcli.training.objective import Adversary, Settings, TrainingRows
-from advcli.training.recipe import choose_recipe
+from advcli.training.objective import Adversary, TrainingRows
+from advcli.training.recipe import ChosenSettings, choose_recipe
 
 
 class Models(NamedTuple):
     by_cell: dict[Cell, Model]
-    settings: dict[Cell, Settings]  # Of those that were trained.
+    settings: dict[Cell, ChosenSettings]  # Of those that were trained.
     notices: tuple[str, ...]  # What was done to the training rows.
 
 
@@ -78,7 +78,7 @@ def _adversaries(
 
 def _training_task(
     model: LogisticSpec | MlpSpec, train: TrainSpec, rows: TrainingRows, adversary: Adversary | None, seed: int
-) -> tuple[Task[Network], Settings]:
+) -> tuple[Task[Network], ChosenSettings]:
     given = {name: value for name, value in train if name in ADAM_SETTINGS and value is not None}
     passes = 4 if adversary else 1  # Roughly, with the attack's.
     if isinstance(model, MlpSpec):

@@ -24,8 +24,12 @@ def fgsm(batch: AttackedBatch) -> Floats:
 
 def pgd(batch: AttackedBatch) -> Floats:
     """Madry et al. (2018)."""
+    return ascend_evenly(batch, _objective(batch), batch.region.sample(batch.rng))
+
+
+def ascend_evenly(batch: AttackedBatch, objective: Objective, start: Floats) -> Floats:
     steps = [Step(share=TOTAL_STEP / batch.recipe.steps)] * batch.recipe.steps
-    return ascend(batch.perturbed, _objective(batch), batch.region, batch.region.sample(batch.rng), steps)
+    return ascend(batch.perturbed, objective, batch.region, start, steps)
 
 
 def shrinking_steps(batch: AttackedBatch) -> Floats:

@@ -13,9 +13,6 @@ from advcli.threat.threat import Threat
 RunJobs = Callable[[list[Callable[[], None]]], None]
 """Runs independent jobs, perhaps at once."""
 
-Settings = dict[str, str | float]
-"""The values that training ran with, for run.json."""
-
 
 def in_turn(jobs: Iterable[Callable[[], None]]) -> None:
     for job in jobs:

@@ -8,7 +8,10 @@ import numpy as np
 
 from advcli.models.activations import ACTIVATIONS
 from advcli.threat.norms.linf import Linf
-from advcli.training.objective import Adversary, Settings, TrainingRows
+from advcli.training.objective import Adversary, TrainingRows
+
+ChosenSettings = dict[str, str | float]
+"""The values that training ran with, for run.json."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Recipe:
         """The number of weights and biases."""
         return sum((inputs + 1) * outputs for inputs, outputs in pairwise(self.widths))
 
-    def settings(self) -> Settings:
+    def settings(self) -> ChosenSettings:
         """All that is in use, without the network's shape."""
         return {name: value for name, value in vars(self).items() if value and name not in ("widths", "activation")}
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from advcli.arrays import Floats, row_sum
-from advcli.attacks.ascent import TOTAL_STEP, Step, ascend
 from advcli.attacks.objectives import Objective
 from advcli.models.network import Network
 from advcli.robustness.scores import highest, softmax
+from advcli.training.at_examples import ascend_evenly
 from advcli.training.batch import AttackedBatch, joined, write_gradient
 from advcli.training.objective import cross_entropy
 
@@ -32,9 +32,8 @@ class Divergence(Objective):
 def examples(batch: AttackedBatch) -> Floats:
     """At the clean row the divergence has no gradient, so the steps start a little way off."""
     start = batch.region.sample(batch.rng) * (1 if batch.adversary.threat.discrete else 0.01)
-    steps = [Step(share=TOTAL_STEP / batch.recipe.steps)] * batch.recipe.steps
     objective = Divergence(p=softmax(batch.perturbed.trace(None).scores))
-    return ascend(batch.perturbed, objective, batch.region, start, steps)
+    return ascend_evenly(batch, objective, start)
 
 
 def loss(batch: AttackedBatch, into: Network) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 from advcli.arrays import Flags, Floats, Ints, row_dot, row_sum, safe_divide, slices
 from advcli.threat.box import Box
 from advcli.threat.lattice import Lattice
-from advcli.threat.norms.protocol import Norm, Pullback
+from advcli.threat.norms.protocol import Norm
 
 BATCH_VALUES = 200_000
 """Rows × functions × features that are bounded at once, which stay in the cache."""
@@ -72,16 +72,6 @@ class L0(Norm):
             best = gains.max(axis=2, keepdims=True) if most == 1 else np.sort(gains)[:, :, : -most - 1 : -1]
             bounds[rows] = np.einsum("rkm,rm->rk", best, (np.arange(1, most + 1) <= radius[rows]).astype(best.dtype))
         return bounds
-
-    def smooth_upper_bound(self, functions: Floats, width: float, radius: float, box: Box) -> tuple[Floats, Pullback]:
-        """The kinks are left as they are, so the pullback gives a subgradient."""
-        shape, radii = (len(box.low), functions.shape[1]), np.full((len(box.low), 1), radius, functions.dtype)
-        points = np.stack([self.maximise(np.broadcast_to(g, shape), radii, box) for g in functions], axis=1)
-
-        def pullback(weights: Floats) -> Floats:
-            return np.asarray((weights[:, :, None] * points).sum(axis=0))
-
-        return np.einsum("rkd,kd->rk", points, functions), pullback
 
     def round(self, u: Floats, radius: Floats, lattice: Lattice) -> Floats:
         return lattice.nearest(u)

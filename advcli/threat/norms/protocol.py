@@ -62,8 +62,9 @@ class Norm(Protocol):
     def smooth_upper_bound(self, functions: Floats, width: float, radius: float, box: Box) -> tuple[Floats, Pullback]:
         """A convex bound on shared functions, with its kinks rounded off over `width`, for training linear models.
 
-        A box of one row stands for all rows.
+        A box of one row stands for all rows. Only a convex ball has one: over any other, training uses `maximise`.
         """
+        raise TypeError(f"{type(self).__name__} has no smooth bound")
 
     def round(self, u: Floats, radius: Floats, lattice: Lattice) -> Floats:
         """A lattice point near u, in the ball."""

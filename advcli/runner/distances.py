@@ -10,8 +10,8 @@ from advcli.arrays import Floats
 from advcli.attacks.settings import Attack
 from advcli.results import Distances
 from advcli.robustness.search import geometric_grid, next_above
-from advcli.runner import measure
 from advcli.runner.measure import Measurement
+from advcli.runner.proofs import certify
 from advcli.runner.task_functions import BlockResult, run_distance
 from advcli.runner.tasks import Task, TaskRunner
 from advcli.spec.schema import CertifySpec
@@ -81,7 +81,7 @@ def measure_distances(
     }
     for (each, name, _), found in runner.run("measuring distances", tasks).items():
         each.add(found, name)
-    measure.certify(list(fine.values()), runner, method)
+    certify(list(fine.values()), runner, method)
     for each in measurements:
         each.add(_on_sweep(fine[each], each))
         fine[each].examples.clear()

@@ -1,4 +1,4 @@
-"""The attack and proof stages: two numbers for each test row of each cell."""
+"""What is known of each cell, two radii for each test row, and the attack stage that starts it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +8,6 @@ import numpy as np
 from advcli import attacks
 from advcli.arrays import Floats, Ints, slices
 from advcli.attacks.settings import Attack
-from advcli.certify import PROOFS, STAGES
 from advcli.data.dataset import Dataset
 from advcli.errors import Fault
 from advcli.models.encoding import Model
@@ -17,22 +16,14 @@ from advcli.models.matching import match_classes
 from advcli.results import Cell, describe
 from advcli.robustness.problem import block_rows
 from advcli.robustness.scores import without
-from advcli.robustness.search import undecided
 from advcli.runner.inputs import EncodedInputs
 from advcli.runner.plan import STRONGEST_ATTACK, Plan
 from advcli.runner.rivals import by_rivals, clean_verdicts
-from advcli.runner.task_functions import Block, BlockResult, run_attack, run_proof
+from advcli.runner.task_functions import Block, BlockResult, run_attack
 from advcli.runner.tasks import Task, TaskRunner
-from advcli.spec.schema import CertifySpec
 from advcli.threat.threat import Threat
 
 STRONGEST = Attack(STRONGEST_ATTACK, steps=1)
-
-SEARCH_TASKS = 4
-"""More tasks would use more cores, but each has its own budget, which then does less for the hardest rows."""
-
-SENT_VALUES = 10_000_000
-"""Test sets up to this size take far less time to send to a process than a search takes."""
 
 
 @dataclass(eq=False)
@@ -171,32 +162,3 @@ def _blocks_by_label(measurement: Measurement) -> Iterator[Block]:
     order = measurement.attacked[np.argsort(labels[measurement.attacked], kind="stable")]
     groups = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(order) > most else [order]
     return (block for rows in groups for block in measurement.blocks(rows, most))
-
-
-def certify(measurements: Sequence[Measurement], runner: TaskRunner, method: CertifySpec) -> None:
-    networks = [each for each in measurements if each.reports_certified and not each.linear]
-    for stage in PROOFS[method.kind]:
-        tasks = {
-            (each, position): task
-            for each in networks
-            for position, task in enumerate(_proof_tasks(each, stage, method.effort))
-        }
-        for (each, _), found in runner.run(STAGES[stage].title, tasks).items():
-            each.add(found)
-
-
-def _proof_tasks(measurement: Measurement, stage: str, effort: float) -> Iterator[Task[BlockResult]]:
-    proof, certified_to, broken_at = STAGES[stage], measurement.certified_to, measurement.broken_at
-    rows = undecided(measurement.grid, certified_to, broken_at)
-    if not (len(rows) and proof.applies(measurement.threat)):
-        return
-    work_per_row = effort * float(np.clip(proof.work_per_row * len(rows), *proof.work_limits)) / len(rows)
-    most = proof.rows_per_task
-    if work_per_row:
-        # Hard rows tend to lie together, so they are dealt out. A search is mostly Python, so it wants a process.
-        rows = np.random.default_rng(0).permutation(rows)
-        most = min(most or block_rows(measurement.model.network), max(8, -(-len(rows) // SEARCH_TASKS)))
-    for block in measurement.blocks(rows, most):
-        cost, small = block.task_size(1)
-        arguments = block, stage, certified_to[block.rows], broken_at[block.rows], work_per_row * len(block.rows)
-        yield Task(run_proof, arguments, cost, small or (work_per_row > 0 and block.x.size <= SENT_VALUES))

@@ -15,6 +15,7 @@ from advcli.runner.inputs import Inputs
 from advcli.runner.measure import Measurement
 from advcli.runner.options import Options, Stopwatch
 from advcli.runner.plan import Plan
+from advcli.runner.proofs import certify
 from advcli.runner.self_checks import self_checks
 from advcli.runner.successes import all_successes, attacking_classes
 from advcli.runner.tasks import task_runner
@@ -36,7 +37,7 @@ def run(plan: Plan, inputs: Inputs, options: Options, stopwatch: Stopwatch, fold
             measure.attack(measurements, runner, options.save_examples)
             transfers, transfer_checks = transfer(measurements, runner, plan.transfer, options.save_examples)
         with stopwatch.timing("certify"):
-            measure.certify(measurements, runner, plan.spec.certify)
+            certify(measurements, runner, plan.spec.certify)
         fine: list[Measurement] = []
         if plan.spec.distances:
             with stopwatch.timing("distances"):

@@ -6,7 +6,6 @@ import numpy as np
 
 from advcli.arrays import Flags, Floats, Ints, row_sum
 from advcli.data.dataset import Dataset, fold, listed
-from advcli.data.measure import all_rows
 from advcli.data.usage import find_named
 from advcli.errors import InputError
 from advcli.spec.threat import CategorySpec, ThreatSpec
@@ -77,12 +76,12 @@ def _joined(threat: ThreatSpec, dataset: Dataset, name: str, spec: CategorySpec)
 
 
 def are_dummies(dataset: Dataset, places: list[int]) -> bool:
-    parts = (part[:, places] for part in all_rows(dataset))
+    parts = (part[:, places] for part in dataset.parts)
     return all(((cells == 0) | (cells == 1)).all() and (row_sum(cells) <= 1).all() for cells in parts)
 
 
 def data_categories(rule: CategoryRule, dataset: Dataset) -> DataCategories:
-    parts, place = all_rows(dataset), rule.places[0]
+    parts, place = dataset.parts, rule.places[0]
     if rule.joined:
         names = [dataset.columns[place] for place in rule.places]
         if len(names) == 1 or any(not part[:, rule.places].any(axis=1).all() for part in parts):

@@ -6,11 +6,11 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from functools import cached_property
 from typing import Literal
 
-import numpy as np
-
 from advcli.arrays import Floats, Ints
+from advcli.data.matrix import span
 from advcli.errors import InputError
 
 Kind = Literal["image", "table", "array"]
@@ -53,21 +53,30 @@ class Dataset:
     # Every way in which the files spell the cells of a text column, by the column's name. An export needs them.
     spellings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
+    @property
+    def parts(self) -> list[Floats]:
+        """All rows, in the matrices that hold any."""
+        return [part for part in (self.x_train, self.x_test, self.x_spare) if part is not None and len(part)]
+
+    @cached_property
+    def span(self) -> tuple[Floats, Floats]:
+        """Each column's least and greatest value over all rows; NaN for a column that has none."""
+        return span(self.parts)
+
     def noting(self, *notices: str) -> "Dataset":
         return replace(self, notices=(*self.notices, *notices))
 
 
 def unsplit(name: str, kind: Kind, x: Floats, y: Ints, classes: Sequence[str], names: Sequence[str] = ()) -> Dataset:
     """A data set whose rows are all test rows. With no `names`, its columns are known by position."""
-    columns = tuple(names or map(str, range(x.shape[1])))
-    return Dataset(name, kind, columns, tuple(classes), x[:0].copy(), y[:0], x, y, named=bool(names))
+    unnamed = positions(x.shape[1])
+    columns = tuple(names) or unnamed
+    return Dataset(name, kind, columns, tuple(classes), x[:0].copy(), y[:0], x, y, named=columns != unnamed)
 
 
-def narrowed(x: Floats) -> Floats:
-    """x in float32 if that loses nothing, else as it is."""
-    with np.errstate(over="ignore"):
-        narrow = x.astype(np.float32, copy=False)
-    return narrow if ((narrow == x) | np.isnan(x)).all() else x
+def positions(count: int) -> tuple[str, ...]:
+    """The names of columns that have none."""
+    return tuple(map(str, range(count)))
 
 
 def find_class(dataset: Dataset, label: str) -> int | None:

@@ -1,13 +1,11 @@
 """What the rows show about each column. Missing cells are skipped, and the rows are never copied whole."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from advcli.arrays import Flags, Floats
 from advcli.data.dataset import Dataset
+from advcli.data.matrix import blocks, span
 
-BLOCK_CELLS = 1 << 17
 SAMPLE_CELLS = 1 << 21
 SAMPLE_ROWS = (100, 2000)  # 2,000 rows give a share to within two points.
 FEW_ROWS = 20  # With fewer, even a normal column's deviation is off by more than a sixth, one time in three.
@@ -15,20 +13,9 @@ LEAST_PIXELS = 48  # A 7 × 7 or 4 × 4 × 3 image.
 LEAST_REPEATS = 10  # A value that a continuous column holds by accident does not come up this often.
 
 
-def all_rows(dataset: Dataset) -> list[Floats]:
-    return [part for part in (dataset.x_train, dataset.x_test, dataset.x_spare) if part is not None and len(part)]
-
-
 def unit_rows(dataset: Dataset) -> list[Floats]:
     """The rows on which units are measured: the training rows or, where there are none, all rows."""
-    return [dataset.x_train] if len(dataset.x_train) else all_rows(dataset)
-
-
-def blocks(parts: list[Floats]) -> Iterator[Floats]:
-    for part in parts:
-        step = max(1, BLOCK_CELLS // part.shape[1])
-        for start in range(0, len(part), step):
-            yield part[start : start + step]
+    return [dataset.x_train] if len(dataset.x_train) else dataset.parts
 
 
 def sample(parts: list[Floats]) -> Floats:
@@ -39,13 +26,6 @@ def sample(parts: list[Floats]) -> Floats:
     shares = [min(len(part), round(size * len(part) / total)) for part in parts]
     chosen = [part[random.choice(len(part), share, replace=False)] for part, share in zip(parts, shares, strict=True)]
     return np.concatenate(chosen, dtype=float)
-
-
-def span(parts: list[Floats]) -> tuple[Floats, Floats]:
-    """Each column's least and greatest value; NaN for a column that has none."""
-    low = np.fmin.reduce([np.fmin.reduce(part) for part in parts])
-    high = np.fmax.reduce([np.fmax.reduce(part) for part in parts])
-    return low.astype(float), high.astype(float)
 
 
 def spreads(parts: list[Floats]) -> dict[str, Floats]:
@@ -70,11 +50,12 @@ def spreads(parts: list[Floats]) -> dict[str, Floats]:
 
 def two_valued(dataset: Dataset) -> tuple[Flags, Floats, Floats]:
     """Which columns plainly take only two values, and each column's lower and higher value."""
-    parts = all_rows(dataset)
-    low, high = span(parts)
+    low, high = dataset.span
     candidates = np.flatnonzero(low < high)
     lows, highs = np.zeros((2, len(low)), int)
-    for block in blocks(parts):
+    for block in blocks(dataset.parts):
+        if not len(candidates):
+            break
         cells = block[:, candidates]
         lows[candidates] += (cells == low[candidates]).sum(axis=0)
         highs[candidates] += (cells == high[candidates]).sum(axis=0)
@@ -89,7 +70,7 @@ def holds_pixels(dataset: Dataset) -> bool:
     """Whether the data are many columns on one scale, as the pixels of images are."""
     if len(dataset.columns) < LEAST_PIXELS or dataset.categories:
         return False
-    rows = sample(all_rows(dataset))
+    rows = sample(dataset.parts)
     low, high = span([rows])
     varies = low < high
     if not varies.any():
@@ -104,7 +85,7 @@ def holds_pixels(dataset: Dataset) -> bool:
 
 def pixel_scale(dataset: Dataset) -> tuple[float, float]:
     """The ends of the scale that pixels lie on: 0 to 1, 0 to 255, or else their span, rounded outwards."""
-    low, high = span(all_rows(dataset))
+    low, high = dataset.span
     least, most = np.nanmin(low), np.nanmax(high)
     if dataset.bytes_valued or (least >= 0 and 128 < most <= 255):
         return 0, 255

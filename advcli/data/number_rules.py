@@ -8,7 +8,8 @@ import numpy as np
 
 from advcli.arrays import Flags, Floats
 from advcli.data.dataset import Dataset
-from advcli.data.measure import all_rows, blocks, holds_pixels, span, two_valued
+from advcli.data.matrix import blocks
+from advcli.data.measure import holds_pixels, two_valued
 from advcli.data.scalers import saw_values_beyond
 from advcli.data.usage import ColumnUse, Named, names
 from advcli.errors import InputError
@@ -53,7 +54,7 @@ def within_span(rules: ColumnRules, dataset: Dataset) -> tuple[ColumnRules, Flag
     below, above = endless & rules.falls & np.isinf(rules.low), endless & rules.rises & np.isinf(rules.high)
     if not (below | above).any():
         return rules, below
-    least, most = span(all_rows(dataset))
+    least, most = dataset.span
     empty = np.isnan(least) & (below | above)
     low, high = np.where(below & ~empty, least, rules.low), np.where(above & ~empty, most, rules.high)
     return replace(rules, low=low, high=high, rises=rules.rises & ~empty, falls=rules.falls & ~empty), below | above
@@ -70,7 +71,7 @@ def _whole_columns(threat: ThreatSpec, dataset: Dataset, declared: Flags, use: C
     whole = declared | implied
     if not whole.any():
         return whole
-    for block in blocks(all_rows(dataset)):
+    for block in blocks(dataset.parts):
         values = block[:, whole]
         if (fraction := abs(values - np.rint(values)) > 0).any():
             row, column = np.argwhere(fraction)[0]
@@ -90,7 +91,7 @@ def _bounds(
     bounds = threat.bounds or default_bounds(dataset)
     if bounds == "none":
         return low, high
-    least, most = span(all_rows(dataset))
+    least, most = dataset.span
     if isinstance(bounds, str):
         unknown = text | np.isnan(least)
         return np.where(unknown, low, least), np.where(unknown, high, most)

@@ -12,7 +12,7 @@ import numpy as np
 from advcli.data.checks import LABEL_GUESSES, MOST_CATEGORIES, check_labels, has_few_values, idle_columns
 from advcli.data.dataset import NUMBER, Dataset
 from advcli.data.load import load_dataset, read_file
-from advcli.data.measure import all_rows, holds_pixels, pixel_scale, span
+from advcli.data.measure import holds_pixels, pixel_scale
 from advcli.data.starter_threat import TableShape, table_shape
 from advcli.data.tables.roles import NeedsKey
 from advcli.errors import InputError
@@ -173,7 +173,7 @@ def _table_threat_keys(dataset: Dataset, shape: TableShape) -> Iterable[str]:
 
     if shape.never_negative:
         pairs = ", ".join(f"{_column(name, dataset.named)}: [0, inf]" for name in names(shape.never_negative))
-        others = np.delete(span(all_rows(dataset))[0], list(dataset.categories))
+        others = np.delete(dataset.span[0], list(dataset.categories))
         yield f"  bounds: {f'{{{pairs}}}' if (others < 0).any() else '[0, inf]'}  # these numbers are never negative"
     if shape.whole:
         yield f"  integer: {_list(names(shape.whole), dataset.named)}  # these hold only whole numbers"

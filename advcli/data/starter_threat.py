@@ -8,7 +8,8 @@ import numpy as np
 
 from advcli.data.categories import are_dummies
 from advcli.data.dataset import Dataset, fold
-from advcli.data.measure import all_rows, blocks, two_valued
+from advcli.data.matrix import blocks
+from advcli.data.measure import two_valued
 
 SEPARATOR = re.compile(r"[_=:. -]")
 LEAST_COINCIDENCES = 5
@@ -29,7 +30,7 @@ def table_shape(dataset: Dataset) -> TableShape:
     pairs, low, high = two_valued(dataset)
     is_text = np.isin(np.arange(len(pairs)), list(dataset.categories))
     dummies = _dummies(dataset, np.flatnonzero(pairs & ~is_text & (low == 0) & (high == 1)).tolist())
-    fractions = np.any([(block % 1 > 0).any(axis=0) for block in blocks(all_rows(dataset))], axis=0)
+    fractions = np.any([(block % 1 > 0).any(axis=0) for block in blocks(dataset.parts)], axis=0)
     numbers = ~pairs & ~is_text & (low < high)
     places = (np.flatnonzero(each).tolist() for each in (numbers, numbers & ~fractions, numbers & (low >= 0)))
     return TableShape(dummies, *places)
@@ -53,6 +54,6 @@ def _dummies(dataset: Dataset, flags: list[int]) -> dict[str, list[int]]:
 
 
 def _no_accident(dataset: Dataset, places: list[int]) -> bool:
-    rows = sum(map(len, all_rows(dataset)))
-    ones = np.sum([part[:, places].sum(axis=0, dtype=float) for part in all_rows(dataset)], axis=0)
+    rows = sum(map(len, dataset.parts))
+    ones = np.sum([part[:, places].sum(axis=0, dtype=float) for part in dataset.parts], axis=0)
     return bool(ones.sum() == rows or (ones.sum() ** 2 - (ones**2).sum()) / (2 * rows) >= LEAST_COINCIDENCES)

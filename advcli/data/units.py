@@ -9,7 +9,7 @@ import numpy as np
 
 from advcli.arrays import Flags, Floats
 from advcli.data.dataset import Dataset
-from advcli.data.measure import FEW_ROWS, all_rows, holds_pixels, pixel_scale, sample, span, spreads, unit_rows
+from advcli.data.measure import FEW_ROWS, holds_pixels, pixel_scale, sample, spreads, unit_rows
 from advcli.data.scalers import unlike_training
 from advcli.data.usage import ColumnUse, names
 from advcli.errors import InputError
@@ -112,25 +112,26 @@ def _about_the_default(dataset: Dataset, unnamed: Flags) -> Iterator[Question]:
         reason = "the data are bytes (uint8), so ε could be on a scale of 0-1 or of 0-255"
         yield Question(unnamed, reason, _pixel_tip(dataset))
         return
-    pixels = holds_pixels(dataset)
-    if dataset.kind == "table" and not pixels:
-        return
-    low, high = span(all_rows(dataset))
+    low, high = dataset.span
     least, most = float(np.fmin.reduce(low)), float(np.fmax.reduce(high))
-    if dataset.kind == "array" and (pixels or dataset.image_shape) and max(-least, most) <= NORMALISED:
-        return
-    if pixels:
-        reason = f"the columns share one scale, from {least:g} to {most:g}, as pixels do, so ε has no default unit"
-        yield Question(unnamed, reason, _pixel_tip(dataset))
-        return
-    deviation = spreads([sample(all_rows(dataset))])["std"]
     # A quiet column round 0 may be standardised, or an indicator. One far from 0 is in units of its own.
-    apart = (deviation > WIDELY) | ((deviation < 1 / WIDELY) & ((low > 1) | (high < -1)))
-    yield Question(
-        unnamed & apart,
-        "ε could be in raw units or in standard deviations, which differ widely in {columns}",
-        "set `units` to `std` or `raw`, or give each column's unit",
-    )
+    far_from_zero = (low > 1) | (high < -1)
+    may_be_loud = high - low > 2 * WIDELY  # A deviation is at most half of the range.
+    normalised = dataset.kind == "array" and max(-least, most) <= NORMALISED
+    if normalised and (dataset.image_shape or not (far_from_zero | may_be_loud).any()):
+        return
+    if holds_pixels(dataset):
+        if not normalised:
+            reason = f"the columns share one scale, from {least:g} to {most:g}, as pixels do, so ε has no default unit"
+            yield Question(unnamed, reason, _pixel_tip(dataset))
+    elif dataset.kind == "array":
+        deviation = spreads([sample(dataset.parts)])["std"]
+        apart = (deviation > WIDELY) | ((deviation < 1 / WIDELY) & far_from_zero)
+        yield Question(
+            unnamed & apart,
+            "ε could be in raw units or in standard deviations, which differ widely in {columns}",
+            "set `units` to `std` or `raw`, or give each column's unit",
+        )
 
 
 def _pixel_tip(dataset: Dataset) -> str:

@@ -7,7 +7,8 @@ import numpy as np
 
 from advcli.arrays import Floats, Ints
 from advcli.data.categories import CategoryRule, DataCategories, data_categories, held_categories
-from advcli.data.dataset import NUMBER, Dataset, listed, narrowed
+from advcli.data.dataset import NUMBER, Dataset, listed
+from advcli.data.matrix import narrowed
 from advcli.data.words import tidy
 from advcli.errors import InputError
 from advcli.models.derived import derive

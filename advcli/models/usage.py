@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from advcli.data.dataset import Dataset
-from advcli.data.measure import all_rows, sample
+from advcli.data.measure import sample
 from advcli.data.scalers import ScalerRecord, far_from_training
 from advcli.data.usage import ColumnUse, names
 from advcli.models.encoding import Model, place_columns
@@ -36,7 +36,7 @@ def misfits(name: str, model: Model, dataset: Dataset) -> Iterator[str]:
     """A self-check, where the rows are far from those that the model's scaler saw."""
     if not model.scalers:
         return
-    rows = sample(all_rows(dataset))
+    rows = sample(dataset.parts)
     far = np.zeros(len(dataset.columns), bool)
     for record in _scalers(model, dataset):
         far[record.columns] |= far_from_training(record, rows)

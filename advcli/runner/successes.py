@@ -6,7 +6,6 @@ import numpy as np
 
 from advcli.arrays import Floats, Ints
 from advcli.data.dataset import Dataset
-from advcli.data.measure import all_rows
 from advcli.report.curves import by_norm, comparison_epsilon, model_curves
 from advcli.results import ColumnChange, Results, Successes
 from advcli.robustness.search import count_certified, count_unbroken
@@ -66,7 +65,7 @@ def _changes(measurement: Measurement, dataset: Dataset, rows: Ints, private: bo
         assert held is not None
         taken = cells[:, len(movable) + at].astype(np.intp)
         if len(counts := np.bincount(taken[taken != held[rows, at]])):
-            holders = sum(np.count_nonzero(lookup.held(part) == counts.argmax()) for part in all_rows(dataset))
+            holders = sum(np.count_nonzero(lookup.held(part) == counts.argmax()) for part in dataset.parts)
             secret = private and holders < COMMON_ROWS and not (lookup.rule.order or lookup.rule.joined)
             typical = None if secret else lookup.names[counts.argmax()]
             yield ColumnChange(lookup.rule.name, int(counts.sum()), int(counts.max()), typical)

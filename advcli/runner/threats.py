@@ -7,7 +7,6 @@ import numpy as np
 
 from advcli.arrays import Flags, Floats, Ints
 from advcli.data.dataset import Dataset
-from advcli.data.measure import all_rows, span
 from advcli.errors import InputError, Problem
 from advcli.models.encoding import Encoded, Encoding
 from advcli.models.lookup import Lookup
@@ -75,7 +74,7 @@ def _power_of_two_above(lengths: Floats) -> Floats:
 
 def _longest_moves(rules: ColumnRules, movable: Ints, test: Encoded, dataset: Dataset) -> Floats:
     """L0's units: a power of two above the longest move from any row, including those with a fill value."""
-    least, most = (side[test.source[movable]] for side in span(all_rows(dataset)))
+    least, most = (side[test.source[movable]] for side in dataset.span)
     ends = np.array([np.fmin(least, test.x.min(axis=0)[movable]), np.fmax(most, test.x.max(axis=0)[movable])])
     to_bounds = np.maximum(
         np.where(rules.rises, rules.high - ends[0], 0), np.where(rules.falls, ends[1] - rules.low, 0)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from advcli.arrays import Floats, Ints
-from advcli.data.dataset import narrowed
+from advcli.data.matrix import fits_float32, narrowed
 
 BATCH_CELLS = 1 << 22  # Enough to hide what Arrow pays for each column of a batch.
 
@@ -76,7 +76,7 @@ def to_matrix(
         start, end = end, end + len(batch)
         if numeric and len(batch):
             block = _numbers(batch.select(numeric), gaps)
-            if x.dtype == np.float32 and narrowed(block).dtype != np.float32:
+            if x.dtype == np.float32 and not fits_float32(block):
                 x = _widened(x, start)
             x[start:end, numeric if decoded else slice(None)] = block
         for place, (values, codes) in decoded.items():

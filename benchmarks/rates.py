@@ -7,9 +7,9 @@ from threadpoolctl import threadpool_limits
 
 from advcli.attacks.ascent import Step, ascend_until_success, frank_wolfe_update
 from advcli.attacks.objectives import Objective
-from advcli.certify.intervals import first_interval
-from advcli.certify.layer_bounds import proof_layers
-from advcli.certify.relaxation import relax, tighten_by_backsubstitution
+from advcli.certify.relaxation import tighten_by_backsubstitution
+from advcli.robustness.intervals import first_interval, relax
+from advcli.robustness.layer_bounds import proof_layers
 from advcli.robustness.problem import RobustnessProblem
 from advcli.threat.norms import NORMS
 from advcli.threat.rules import ColumnRules

@@ -8,7 +8,7 @@ Each layer adds |c| × its `output_error` for rounding, which `layer_bounds` der
 import numpy as np
 
 from advcli.arrays import Floats, apply_linear, positive_part
-from advcli.certify.layer_bounds import LayerBounds, underflow_error, unless_overflowed
+from advcli.robustness.layer_bounds import LayerBounds, underflow_error, unless_overflowed
 from advcli.threat.region import Region
 
 

@@ -18,7 +18,7 @@ import numpy as np
 
 from advcli.arrays import Floats, Ints, positive_part, row_dot, row_sum, safe_divide, slices
 from advcli.certify.budget import Budget
-from advcli.certify.layer_bounds import LayerBounds, unless_overflowed
+from advcli.robustness.layer_bounds import LayerBounds, unless_overflowed
 from advcli.threat.region import Region
 
 # Halving or doubling any of these changes the number of nodes by a tenth or so.

@@ -13,8 +13,8 @@ import numpy as np
 from advcli.arrays import Flags, Floats, Ints, slices
 from advcli.certify import column_splitting, input_splitting, relu_splitting
 from advcli.certify.budget import Budget
-from advcli.certify.layer_bounds import ProofLayer, proof_layers
 from advcli.models.network import Network
+from advcli.robustness.layer_bounds import ProofLayer, proof_layers
 from advcli.robustness.problem import RobustnessProblem, block_rows
 from advcli.robustness.referee import Referee
 from advcli.robustness.search import bisect_radius, undecided

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from advcli.certify.layer_bounds import LayerBounds, ProofLayer
+from advcli.robustness.layer_bounds import LayerBounds, ProofLayer
 
 # Seconds in a forward and a backward pass, fitted to networks of 64 to 500 hidden units.
 FOR_EACH_WEIGHT = 4e-11

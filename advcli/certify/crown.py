@@ -5,9 +5,9 @@ import numpy as np
 from advcli.arrays import Flags, Floats, Ints, slices
 from advcli.certify import beta_crown
 from advcli.certify.budget import Budget
-from advcli.certify.intervals import first_interval
-from advcli.certify.layer_bounds import UNDERFLOW, LayerBounds, ProofLayer, proof_layers
-from advcli.certify.relaxation import BATCH_VALUES, Leads, bound_leads, relax, tighten_by_backsubstitution
+from advcli.certify.relaxation import BATCH_VALUES, bound_leads, tighten_by_backsubstitution
+from advcli.robustness.intervals import Leads, first_interval, relax
+from advcli.robustness.layer_bounds import UNDERFLOW, LayerBounds, ProofLayer, proof_layers
 from advcli.robustness.problem import RobustnessProblem
 from advcli.robustness.referee import Referee
 from advcli.robustness.scores import rivals_of

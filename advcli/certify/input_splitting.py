@@ -10,9 +10,9 @@ import numpy as np
 
 from advcli.arrays import Floats, Ints, slices
 from advcli.certify.budget import Budget
-from advcli.certify.intervals import first_interval, first_interval_at
-from advcli.certify.layer_bounds import PreActivations, ProofLayer
-from advcli.certify.relaxation import BATCH_VALUES, bound_leads, relax, tighten_by_backsubstitution
+from advcli.certify.relaxation import BATCH_VALUES, bound_leads, tighten_by_backsubstitution
+from advcli.robustness.intervals import first_interval, first_interval_at, relax
+from advcli.robustness.layer_bounds import PreActivations, ProofLayer
 from advcli.robustness.referee import Referee
 from advcli.robustness.rounding import worst_move_error
 from advcli.robustness.scores import margin

@@ -20,10 +20,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from advcli.arrays import Flags, Floats, Ints
-from advcli.certify.intervals import first_interval
-from advcli.certify.layer_bounds import LayerBounds, proof_layers
-from advcli.certify.relaxation import bound_leads, relax, tighten_by_backsubstitution
+from advcli.certify.relaxation import bound_leads, tighten_by_backsubstitution
 from advcli.errors import Fault
+from advcli.robustness.intervals import first_interval, relax
+from advcli.robustness.layer_bounds import LayerBounds, proof_layers
 from advcli.robustness.perturbed import PerturbedNetwork
 from advcli.robustness.referee import Referee
 from advcli.robustness.scores import rivals_of

@@ -1,41 +1,22 @@
-"""Bounds on every hidden layer over a block of regions, and from them on each rival's lead over the label."""
-
-from collections.abc import Callable
-from typing import NamedTuple
+"""Back-substitution in the place of intervals, for the hidden layers and for each rival's lead over the label."""
 
 import numpy as np
 
-from advcli.arrays import Flags, Floats, Ints, apply_linear, positive_part, slices
+from advcli.arrays import Flags, Ints, slices
 from advcli.certify.backsubstitution import upper_bound
-from advcli.certify.intervals import next_interval
-from advcli.certify.layer_bounds import (
+from advcli.robustness.intervals import Leads, interval_leads
+from advcli.robustness.layer_bounds import (
     LayerBounds,
     PreActivations,
     ProofLayer,
-    enclose,
-    underflow_error,
     unless_overflowed,
     without_dead_units,
 )
 from advcli.robustness.rounding import worst_error
-from advcli.robustness.scores import rivals_of
 from advcli.threat.region import Region
 
 BATCH_VALUES = 200_000
 """Coefficients handled at once. On a wide network that is one row's, whose dead and stable units are then skipped."""
-
-Tighten = Callable[[ProofLayer, list[LayerBounds], Region, PreActivations], None]
-"""Narrows a layer's interval in place, given the bounds on the layers below it."""
-
-
-def relax(layers: list[ProofLayer], first: PreActivations, region: Region, *tighteners: Tighten) -> list[LayerBounds]:
-    bounds = [enclose(layers[0], first)]
-    for layer in layers[1:-1]:
-        z = next_interval(layer, bounds[-1])
-        for tighten in tighteners:
-            tighten(layer, bounds, region, z)
-        bounds.append(enclose(layer, z))
-    return bounds
 
 
 def unstable_units(layer: ProofLayer, z: PreActivations) -> Flags:
@@ -57,25 +38,8 @@ def tighten_by_backsubstitution(layer: ProofLayer, below: list[LayerBounds], reg
         z.high[part, units] = np.fmin(z.high[part, units], layer.bias[units] + up + error[part, units])
 
 
-class Leads(NamedTuple):
-    """For each row and rival: lead ≤ coefficients·(the last hidden outputs) + constant ≤ bound. Below 0 is a proof."""
-
-    coefficients: Floats
-    constants: Floats
-    bounds: Floats
-
-
 def bound_leads(last: ProofLayer, hidden: list[LayerBounds], region: Region, labels: Ints) -> Leads:
-    """The better of CROWN and intervals. Each score's error covers subtracting its weights and bias from another's."""
-    top, rows = hidden[-1], np.arange(len(labels))[:, None]
-    rivals, labels = rivals_of(labels, len(last.bias)), labels[:, None]
-    terms = top.largest @ last.sizes + np.abs(last.bias)
-    error = worst_error(0, last.weight.dtype) * terms
-    coefficients = last.weight[rivals] - last.weight[labels]
-    constants = (last.bias + error)[rows, rivals] - (last.bias - error)[rows, labels]
-    constants += underflow_error(hidden, region.radius)
-
-    positive, slack = positive_part(coefficients), worst_error(len(last.sizes), last.weight.dtype) * top.largest
-    by_intervals = apply_linear(positive, top.most + slack) + apply_linear(coefficients - positive, top.least - slack)
-    bounds = np.fmin(upper_bound(hidden, region, coefficients), unless_overflowed(by_intervals))
-    return Leads(coefficients, constants, unless_overflowed(bounds + constants))
+    """The better of CROWN and intervals."""
+    leads = interval_leads(last, hidden, region, labels)
+    by_crown = unless_overflowed(upper_bound(hidden, region, leads.coefficients) + leads.constants)
+    return leads._replace(bounds=np.fmin(by_crown, leads.bounds))

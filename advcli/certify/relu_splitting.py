@@ -12,9 +12,9 @@ from advcli.arrays import Flags, Floats, Ints
 from advcli.certify import beta_crown
 from advcli.certify.beta_crown import Functions, Nodes
 from advcli.certify.budget import Budget
-from advcli.certify.intervals import first_interval
-from advcli.certify.layer_bounds import LayerBounds, PreActivations, ProofLayer, underflow_error, without_dead_units
-from advcli.certify.relaxation import bound_leads, relax, tighten_by_backsubstitution, unstable_units
+from advcli.certify.relaxation import bound_leads, tighten_by_backsubstitution, unstable_units
+from advcli.robustness.intervals import first_interval, relax
+from advcli.robustness.layer_bounds import LayerBounds, PreActivations, ProofLayer, underflow_error, without_dead_units
 from advcli.robustness.referee import Referee
 from advcli.robustness.rounding import worst_error
 from advcli.robustness.scores import margin, without

@@ -8,7 +8,7 @@ from support import ORDER, Rules, margins, net, random_network, scores
 
 from advcli.certify import branch_and_bound, crown, input_splitting, milp
 from advcli.certify.budget import Budget
-from advcli.certify.layer_bounds import proof_layers
+from advcli.robustness.layer_bounds import proof_layers
 from advcli.robustness.problem import RobustnessProblem
 from advcli.robustness.referee import Referee
 

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from advcli.api import Run, evaluate, run
 
 __all__ = ["Fault", "InputError", "Run", "evaluate", "run"]
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> Any:

@@ -1,4 +1,5 @@
 # What does adversarial training buy, what does it cost, and does a little of it regularise?
+#   advcli run experiments/alpha.yaml
 dataset: digits
 model: mlp
 epsilon: {stop: 0.2, num: 5}

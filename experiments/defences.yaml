@@ -1,4 +1,6 @@
 # The five kinds of adversarial training, on one network and one plot.
+# It downloads Fashion-MNIST once.
+#   advcli run experiments/defences.yaml
 dataset: fashion_mnist
 model: {kind: mlp, hidden: [256, 128]}
 epsilon: {stop: 0.15, num: 7}

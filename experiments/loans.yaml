@@ -1,6 +1,9 @@
-# How many of the applicants that a credit model refuses could talk it round, and with which lies? How much
-# does training against those lies win back?
-# First run `python experiments/loans/make.py`, which invents the applicants and fits the pipeline.
+# How many of the applicants that a credit model refuses could talk it round, and how much does training against their
+# lies win back?
+# The first two commands add an extra, and invent the applicants and their model.
+#   pip install ".[skops]"
+#   python experiments/loans/make.py
+#   advcli run experiments/loans.yaml
 dataset: {path: loans/applicants.csv, test: loans/holdout.csv, label: outcome}
 model: [{path: loans/model.skops, name: scorecard}, logistic]
 norm: l0

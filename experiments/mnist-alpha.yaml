@@ -1,4 +1,6 @@
 # α at the ε of Madry et al. (2018), where robustness has a real price.
+# It downloads MNIST once.
+#   advcli run experiments/mnist-alpha.yaml
 dataset: mnist
 model: {kind: mlp, hidden: [256, 128]}
 epsilon: {stop: 0.3, num: 4}

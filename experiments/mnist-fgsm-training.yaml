@@ -1,5 +1,6 @@
-# Goodfellow, Shlens and Szegedy (2015), section 6: training on FGSM with α = 0.5 cut their maxout network's FGSM
-# error at ε = 0.25 from 89.4% to 17.9%. How much of that gain survives a stronger attack?
+# Goodfellow, Shlens and Szegedy (2015), section 6: how much of the gain from training on FGSM survives a stronger attack?
+# It downloads MNIST once.
+#   advcli run experiments/mnist-fgsm-training.yaml
 dataset: mnist
 model: {kind: mlp, hidden: [256, 256]}
 epsilon: {stop: 0.25, num: 6}

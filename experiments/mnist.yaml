@@ -1,4 +1,6 @@
-# The quick start at full size: 60,000 training rows and 10,000 test rows. MNIST is downloaded once.
+# The quick start at full size: 60,000 training rows and 10,000 test rows.
+# It downloads MNIST once.
+#   advcli run experiments/mnist.yaml
 dataset: mnist
 model: [logistic, {kind: mlp, hidden: [256, 128]}]
 epsilon: {stop: 0.2, num: 11}

@@ -1,4 +1,5 @@
 # For ten classes, one FGSM step heads for a blend of the likely classes, which need not be the nearest.
+#   advcli run experiments/one-step-10.yaml
 dataset: digits
 model: logistic
 epsilon:

@@ -1,4 +1,5 @@
 # For two classes, is one FGSM step the optimal attack on logistic regression? Compare one-step-10.yaml.
+#   advcli run experiments/one-step-2.yaml
 dataset: {name: digits, classes: [3, 8]}
 model: logistic
 epsilon:

@@ -1,3 +1,5 @@
+# The README's first example: two models on digits, each trained plainly and against the attacker.
+#   advcli run experiments/quickstart.yaml
 dataset: digits
 model: [logistic, mlp]
 norm: linf

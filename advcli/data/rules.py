@@ -68,8 +68,8 @@ def resolve_threat(threat: ThreatSpec, dataset: Dataset, use: ColumnUse, l0: boo
     with np.errstate(invalid="ignore"):  # A share of 0, of a column with no bounds.
         stuck = moves & (rules.furthest(np.maximum(-rules.low, rules.high)) < rules.step)
     remarks = {
-        "text columns are one-hot encoded and frozen": text & fixed & ~(frozen & (l0 or threat.only is not None)),
-        "the model one-hot encodes these columns' numbers, so they are frozen as text is": coded & fixed,
+        "text columns are categories, and frozen": text & fixed & ~(frozen & (l0 or threat.only is not None)),
+        "the model takes these columns' numbers for categories, so they are frozen as text is": coded & fixed,
         "these columns take only the two values that they hold, unless `threat.bounds` names them": pairs,
         "the model takes these columns as integers, so they move in whole steps": use.integer & moves & ~pairs,
         "`threat.reach` is less than one step in these columns, so they cannot move": stuck,
@@ -113,13 +113,13 @@ def _check_clashes(threat: ThreatSpec, dataset: Dataset, named: Mapping[str, Nam
 def _check_coded(
     threat: ThreatSpec, dataset: Dataset, coded: Flags, named: Mapping[str, Named], use: ColumnUse
 ) -> None:
-    """A number that a model one-hot encodes is taken for a category, unless something says that it is a number."""
+    """A number that a model encodes as a category is taken for one, unless something says that it is a number."""
     reasons = {f"`threat.{key}` lets it move": named[key].flags for key in (*NUMBER_KEYS, *ORDER_KEYS)}
     reasons["a model also reads it as a number"] = use.real | use.integer | use.trained
     for reason, columns in reasons.items():
         if (clash := coded & columns).any():
             raise InputError(
-                f"a model one-hot encodes {names(dataset, clash)}, so it cannot move as a number does; yet {reason}",
+                f"a model takes {names(dataset, clash)} for categories, so it cannot move as a number; yet {reason}",
                 threat.where(),
                 "list it under `threat.categories`, or under `threat.frozen` if the attacker cannot change it",
             )

@@ -63,13 +63,13 @@ def fingerprint(model, **threat):
     ],
 )
 def test_a_one_hot_number_that_should_move_is_refused(model, threat):
-    with pytest.raises(InputError, match=r"one-hot encodes `level`(?s:.*)`threat\.frozen`"):
+    with pytest.raises(InputError, match=r"takes `level` for categories(?s:.*)`threat\.frozen`"):
         advcli.run(SPEC | {"model": model, "threat": threat})
 
 
 def test_a_one_hot_number_is_otherwise_frozen_with_a_notice():
     notices = advcli.run(SPEC | {"model": "coded.skops"}).notices
-    assert any("one-hot encodes" in notice and "frozen" in notice and "`level`" in notice for notice in notices)
+    assert any("for categories" in notice and "frozen" in notice and "`level`" in notice for notice in notices)
 
 
 def test_the_fingerprint_covers_what_moves():

@@ -39,14 +39,26 @@ def startup():
         print(f"  {name}: {ours:.3f} s, {ours / numpy:.1f} times the {numpy:.3f} s of importing numpy", flush=True)
 
 
+def split_by_pandas(path):
+    """What `load_dataset` ends with: a matrix and its labels, shuffled and split by class."""
+    from sklearn.model_selection import train_test_split
+
+    frame = pd.read_csv(path)
+    y = frame.pop("label").to_numpy()
+    return train_test_split(frame.to_numpy(), y, stratify=y, random_state=0)
+
+
 def csv():
+    """pandas has its default engine, which on these files is quicker than `engine="pyarrow"`."""
     rng, path = np.random.default_rng(0), SCRATCH / "numbers.csv"
     SCRATCH.mkdir(parents=True, exist_ok=True)
     for rows, columns, digits in ((255_000, 20, 17), (660_000, 20, 4), (1_350, 10_000, 4)):
         frame = pd.DataFrame(rng.normal(size=(rows, columns)).round(digits)).add_prefix("x")
         frame.assign(label=rng.integers(0, 2, rows)).to_csv(path, index=False)
-        ours, theirs = timed(lambda: load_dataset(DatasetSpec(path=path)), 5), timed(lambda: pd.read_csv(path), 5)
-        report(f"{path.stat().st_size / 1e6:.0f} MB, {rows} × {columns}", ours[0], theirs[0], "pandas.read_csv")
+        what = f"{path.stat().st_size / 1e6:.0f} MB, {rows} × {columns}"
+        ours = timed(lambda: load_dataset(DatasetSpec(path=path)), 5)[0]
+        report(what, ours, timed(lambda: pd.read_csv(path), 5)[0], "pandas.read_csv alone")
+        report(what, ours, timed(lambda: split_by_pandas(path), 5)[0], "read_csv, to_numpy and train_test_split")
 
 
 def crowd():

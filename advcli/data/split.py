@@ -5,11 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from advcli.arrays import Floats, Ints
+from advcli.arrays import Ints
 from advcli.data.dataset import Dataset, listed
 from advcli.errors import InputError
 
-PIECES = 16  # More would take less memory, but each costs a pass over the positions.
 FALSE_ALARMS = 1e-3  # The most that a shuffled file risks being taken for a sorted one.
 HARMLESS_DRIFT = 0.1  # In a large file a class's share drifts by more than chance, but by less than this part of it.
 
@@ -36,36 +35,17 @@ def stratified_order(y: Ints, seed: int, *, hold_back: bool = False) -> Ints:
 
 
 def split(dataset: Dataset, share: float, seed: int) -> Dataset:
-    """Keep a stratified `share` of the rows for testing and train on the rest. It overwrites `x_test`."""
+    """Keep a stratified `share` of the rows for testing and train on the rest."""
     x, counts = dataset.x_test, np.bincount(dataset.y_test)
     size = min(math.ceil(round(share * len(x), 9)), len(x) - int(np.count_nonzero(counts)))
     if size < 1:
         raise InputError(f"{len(x)} rows are too few to split", dataset.name, "add rows, or set `dataset.test`")
     order = stratified_order(dataset.y_test, seed, hold_back=True)
-    x, y = _reordered(x, order), dataset.y_test[order]
+    x, y = x.take(order, axis=0), dataset.y_test[order]
     dataset = replace(dataset, x_train=x[size:], y_train=y[size:], x_test=x[:size], y_test=y[:size], test_share=share)
     if lone := [dataset.classes[i] for i in np.flatnonzero(counts == 1)]:
         return dataset.noting(f"a class with only one row is trained on but not tested: {listed(lone)}")
     return dataset
-
-
-def _reordered(x: Floats, order: Ints) -> Floats:
-    """x[order], written over x a piece at a time, which is quicker than a copy and takes little memory."""
-    x = np.ascontiguousarray(x)
-    rows = x.view(f"V{x[0].nbytes}")[:, 0]  # Seen as one item, a row is moved several times faster.
-    source = order.copy()  # Where the row for each place lies now.
-    step = math.ceil(len(x) / PIECES)
-    for start in range(0, len(x), step):
-        end = start + step
-        wanted = source[start:end]
-        piece = rows.take(wanted)
-        # The rows in the piece's way move to the places that it has left.
-        waiting = end + np.flatnonzero(source[end:] < end)
-        vacant = wanted[wanted >= end]
-        rows[vacant] = rows.take(source[waiting])
-        source[waiting] = vacant
-        rows[start:end] = piece
-    return x
 
 
 def pooled(dataset: Dataset) -> Dataset:

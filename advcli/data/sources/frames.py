@@ -26,7 +26,7 @@ def frame_matrix(
             categories[place] = tuple(sorted(cell for cell in cells if cell is not None))
             position = {cell: float(i) for i, cell in enumerate(categories[place])}
             decoded[place] = (np.array([position.get(cell, np.nan) for cell in cells]), encoded.indices.to_numpy())
-    return arrow.to_matrix(arrow.batches_of(table), len(names), decoded, ()), categories
+    return arrow.to_matrix(table, decoded), categories
 
 
 def _as_arrow(column: Any, name: str, where: str | None) -> Any:

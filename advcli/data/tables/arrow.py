@@ -1,16 +1,22 @@
 """From Arrow's columns to numpy's matrix. pyarrow's own conversions would import pandas, which is slow."""
 
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from itertools import accumulate, chain
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from advcli.arrays import Floats, Ints
-from advcli.data.matrix import fits_float32, narrowed
+from advcli.data.matrix import fits_float32
 
-BATCH_CELLS = 1 << 22  # Enough to hide what Arrow pays for each column of a batch.
+T = TypeVar("T")
+R = TypeVar("R")
+BATCH_CELLS = 1 << 20  # Enough to hide what Arrow pays for each column of a batch.
+MOST_THREADS = 8  # Each holds a piece of the file, and one thread must read for them all.
 
 
 @dataclass(frozen=True)
@@ -56,40 +62,39 @@ def spellings_of(column: Any, name: str) -> Spellings:
     return Spellings(name, cells, codes, np.bincount(codes, minlength=len(cells)).tolist())
 
 
-def batches_of(table: Any) -> list[Any]:
-    return list(table.to_batches(max(1, BATCH_CELLS // table.num_columns)))
+def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[tuple[T, R]]:
+    """Each item with its result, in order. `Executor.map` would take in all the items at once, and hold them."""
+    threads = min(pa.cpu_count(), MOST_THREADS)
+    waiting: deque[tuple[T, Future[R]]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            waiting.append((item, pool.submit(function, item)))
+            if len(waiting) > threads:
+                first, future = waiting.popleft()
+                yield first, future.result()
+        for item, future in waiting:
+            yield item, future.result()
 
 
-def to_matrix(
-    batches: list[Any], width: int, decoded: Mapping[int, tuple[Floats, Ints]], gaps: Sequence[float]
-) -> Floats:
-    """The first `width` columns, in float32 if that loses nothing. `batches` is emptied, so that each is freed in turn.
+def to_matrix(table: Any, decoded: Mapping[int, tuple[Floats, Ints]], gaps: Sequence[float] = ()) -> Floats:
+    """The table's cells, in float32 if that loses nothing.
 
     A column of text is `decoded` as (values, codes). In any other, the numbers in `gaps` become NaN.
     """
-    numeric = [place for place in range(width) if place not in decoded]
-    dtype = np.result_type(np.float32, *{narrowed(values).dtype for values, _ in decoded.values()})
-    x = np.empty((sum(map(len, batches)), width), dtype)
-    end = 0
-    while batches:
-        batch = batches.pop(0)
-        start, end = end, end + len(batch)
-        if numeric and len(batch):
-            block = _numbers(batch.select(numeric), gaps)
-            if x.dtype == np.float32 and not fits_float32(block):
-                x = _widened(x, start)
-            x[start:end, numeric if decoded else slice(None)] = block
-        for place, (values, codes) in decoded.items():
-            x[start:end, place] = values[codes[start:end]]
-        pa.default_memory_pool().release_unused()
+    numeric = [place for place in range(table.num_columns) if place not in decoded]
+    batches = table.select(numeric).to_batches(max(1, BATCH_CELLS // len(numeric))) if numeric else []
+    batches = [batch for batch in batches if len(batch)]
+    blocks = chain((values for values, _ in decoded.values()), (_numbers(batch, gaps) for batch in batches))
+    x = np.empty(table.shape, np.float32 if all(map(fits_float32, blocks)) else np.float64)
+
+    def fill(start: int, batch: Any) -> None:
+        x[start : start + len(batch), numeric if decoded else slice(None)] = _numbers(batch, gaps)
+
+    with ThreadPoolExecutor(min(pa.cpu_count(), MOST_THREADS)) as pool:
+        list(pool.map(fill, accumulate(map(len, batches), initial=0), batches))
+    for place, (values, codes) in decoded.items():
+        x[:, place] = values[codes]
     return x
-
-
-def _widened(x: Floats, filled: int) -> Floats:
-    """x in float64. Rows that are not filled yet take no memory, so they are left untouched."""
-    wide = np.empty(x.shape)
-    wide[:filled] = x[:filled]
-    return wide
 
 
 def _numbers(batch: Any, gaps: Sequence[float]) -> Floats:

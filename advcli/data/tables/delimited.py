@@ -1,4 +1,4 @@
-"""Delimited text. Arrow parses it a chunk at a time, and itself converts the columns that hold plain numbers."""
+"""Delimited text. Arrow parses a chunk on each core, and itself converts the columns that hold plain numbers."""
 
 import csv
 import io
@@ -13,7 +13,7 @@ from pyarrow import csv as arrow_csv
 
 from advcli.data.dataset import Dataset
 from advcli.data.files import TextFile, check_fits
-from advcli.data.tables.arrow import spellings_of
+from advcli.data.tables.arrow import in_parallel, spellings_of
 from advcli.data.tables.cells import GAPS, is_number, shown_decimal
 from advcli.data.tables.layout import Layout, find_layout, fits
 from advcli.data.tables.lines import Chunk, Row, chunks, find_delimiter, occurrences, rows_of, squeezed
@@ -22,11 +22,10 @@ from advcli.data.tables.table import RawTable
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
-CHUNK = 28 << 20  # The most text that is held at a time. From 32 MB on, glibc would not use its memory again.
 HEAD = 4 << 20  # The text from which the layout is judged: a few rows of the widest table that is allowed.
-BLOCK = 1 << 20  # What one of Arrow's threads parses at a time: small enough to stay in the cache.
-COLUMNS_A_BLOCK = 250  # Arrow pays for each column of each block, so a wider table gets larger blocks.
-BLOCKS_A_CHUNK = 4  # With more, a chunk's memory would not be used again by the next.
+CHUNK = 1 << 20  # The text that one thread parses at a time: little enough to stay in the processor's cache.
+COLUMNS_A_CHUNK = 250  # Arrow pays for each column of each chunk, so a wider table gets that many times the text,
+WIDEST_CHUNKS = 12  # up to this many. More would take memory and gain little.
 TEXT = pa.dictionary(pa.int32(), pa.string())
 # Cells that Arrow is sure to convert.
 INT32 = re.compile(" *-?[0-9]{1,9} *").fullmatch
@@ -59,7 +58,7 @@ class _Parser:
         self.file = file
         self.layout = layout
         self.delimiter = delimiter
-        self.block_size = min(CHUNK // 2, BLOCK * (1 + len(layout.names) // COLUMNS_A_BLOCK))
+        self.chunk_size = CHUNK * min(WIDEST_CHUNKS, 1 + len(layout.names) // COLUMNS_A_CHUNK)
         self.nulls = NULLS | set(spec.missing)
         self.untyped = [place for place, column in enumerate(roles.used) if column not in roles.text]
         self.decimal: str | None = spec.decimal
@@ -71,7 +70,10 @@ class _Parser:
 
     def read(self) -> Any:
         while True:
-            parts = list(map(self._parse, self._chunks()))
+            parts = [
+                self._parse_by_rows(chunk) if table is None else table
+                for chunk, table in in_parallel(self._parse_whole, self._chunks())
+            ]
             if not any(part is None for part in parts):
                 table = pa.concat_tables(parts)
                 if not self._presumed_wrongly(table):
@@ -92,19 +94,23 @@ class _Parser:
         return f"{self.file.path}:{next(islice(rows, row, None)).line}"
 
     def _chunks(self) -> Iterator[Chunk]:
-        return chunks(self.file, self.layout.start, min(CHUNK, BLOCKS_A_CHUNK * self.block_size))
+        return chunks(self.file, self.layout.start, self.chunk_size)
 
-    def _parse(self, chunk: Chunk) -> Any:
-        """The chunk's table; or None, if a column has had to take a wider type."""
+    def _parse_whole(self, chunk: Chunk) -> Any:
+        """The chunk's table; or None, if its rows are irregular or a cell does not fit its column's type."""
         text = squeezed(chunk.text.decode()).encode() if self.delimiter == " " else chunk.text
         with suppress(pa.ArrowInvalid):
             table = self._convert(text)
             if self._is_regular(text, table):
                 return table
+        return None
+
+    def _parse_by_rows(self, chunk: Chunk) -> Any:
+        """The chunk's table; or None, if a column has had to take a wider type."""
         rows = [row.cells for row in self._checked_rows(chunk)]
         with suppress(pa.ArrowInvalid):
             return self._convert(self._rewritten(rows))
-        tried = (dict(self.types), self.decimal)
+        tried = (self.types, self.decimal)
         self._widen(rows)
         if (self.types, self.decimal) == tried:
             raise InputError("the rows from here on cannot be read", f"{self.file.path}:{chunk.line}")
@@ -123,24 +129,23 @@ class _Parser:
             kind, fits_kind = pa.float64(), FLOATS[self.decimal or "."]
         else:
             kind, fits_kind = pa.int32(), INT32
-        for column in numeric:
-            self.types[column] = kind if all(map(fits_kind, cells[column])) else TEXT
+        # A new mapping, since other threads may be reading the old one.
+        self.types = self.types | {column: kind if all(map(fits_kind, cells[column])) else TEXT for column in numeric}
 
     def _convert(self, text: bytes) -> Any:
         padding = dict.fromkeys(range(len(self.layout.names), self.layout.padded_width), pa.null())
         wanted = {str(column): kind for column, kind in (self.types | padding).items()}
         names = list(map(str, range(self.layout.padded_width)))
-        read = arrow_csv.ReadOptions(column_names=names, block_size=self.block_size)
-        parse = arrow_csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=b'"' in text)
+        read = arrow_csv.ReadOptions(column_names=names, block_size=len(text) + 1, use_threads=False)
+        quote = '"' if b'"' in text else False  # Arrow is quicker if it need not look for one.
+        parse = arrow_csv.ParseOptions(delimiter=self.delimiter, quote_char=quote, newlines_in_values=bool(quote))
         convert = arrow_csv.ConvertOptions(
             column_types=wanted, include_columns=list(wanted), decimal_point=self.decimal or ".", null_values=[""]
         )
         try:
             table = arrow_csv.read_csv(pa.BufferReader(text), read, parse, convert)
         except pa.ArrowInvalid:
-            # This takes a row that is longer than a block, and every spelling of a gap. It is the second try because
-            # Arrow indexes those spellings anew for each column.
-            read.block_size = len(text) + 1
+            # Every spelling of a gap is tried only now, because Arrow indexes them anew for each column.
             convert.null_values = list(self.nulls)
             table = arrow_csv.read_csv(pa.BufferReader(text), read, parse, convert)
         return table.select(range(len(self.types))) if padding else table

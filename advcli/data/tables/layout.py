@@ -108,7 +108,8 @@ def _find_top(head: Sequence[Row], width: int, path: Path, spec: DatasetSpec) ->
 
 def _has_words_for_numbers(row: Row, numeric: frozenset[int]) -> bool:
     cells = [row.cells[i] for i in numeric]
-    return sum(map(is_word, cells)) > sum(map(is_number, cells))
+    words = sum(map(is_word, cells))
+    return words > 0 and words > sum(map(is_number, cells))
 
 
 def _is_title(row: Row) -> bool:

@@ -12,13 +12,11 @@ import pyarrow as pa
 
 from advcli.data.dataset import Dataset
 from advcli.data.files import check_fits, reading
-from advcli.data.tables.arrow import as_text, numbers_or_text
+from advcli.data.tables.arrow import BATCH_CELLS, as_text, numbers_or_text
 from advcli.data.tables.roles import ColumnRoles, assign_roles
 from advcli.data.tables.table import RawTable
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
-
-READ_CELLS = 1 << 20  # A batch this small is freed soon after its rows are copied.
 
 
 def read_parquet(path: Path, spec: DatasetSpec, training: Dataset | None) -> RawTable:
@@ -46,7 +44,7 @@ def read_parquet(path: Path, spec: DatasetSpec, training: Dataset | None) -> Raw
         categorical = {i for i in roles.features if fields[i].name in coded or pa.types.is_dictionary(fields[i].type)}
         roles = replace(roles, categories=roles.categories | (categorical - roles.numbers))
         parts = []
-        for batch in file.iter_batches(max(1, READ_CELLS // len(used)), columns=names):
+        for batch in file.iter_batches(max(1, BATCH_CELLS // len(used)), columns=names):
             stored = dict(zip(positions, batch.columns, strict=True))
             columns = [as_text(stored[i]) if i in roles.text else numbers_or_text(stored[i]) for i in roles.used]
             parts.append(pa.record_batch(columns, names))

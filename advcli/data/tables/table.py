@@ -9,6 +9,7 @@ import numpy as np
 from advcli.arrays import Floats
 from advcli.data.dataset import Dataset, unsplit
 from advcli.data.files import stem
+from advcli.data.matrix import span
 from advcli.data.tables import arrow, columns
 from advcli.data.tables.arrow import Spellings
 from advcli.data.tables.cells import find_decimal, number
@@ -18,7 +19,7 @@ from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
 
-@dataclass
+@dataclass(frozen=True)
 class RawTable:
     """What every reader of a table gives."""
 
@@ -29,11 +30,6 @@ class RawTable:
     decimal: str | None = None  # The mark, if the reader has had to settle it.
     delimiter: str | None = None
     notices: tuple[str, ...] = ()
-
-    def take_batches(self) -> list[Any]:
-        """Give up the cells, so that they need not be held whole beside their matrix."""
-        batches, self.cells = arrow.batches_of(self.cells), None
-        return batches
 
 
 def to_dataset(table: RawTable, spec: DatasetSpec) -> Dataset:
@@ -66,7 +62,7 @@ def to_dataset(table: RawTable, spec: DatasetSpec) -> Dataset:
         decoded[place] = (values, spellings.codes)
         written[spellings.name] = tuple(spellings.cells)
         notices += merge_notices(spellings.name, spellings.cells, values)
-    x = arrow.to_matrix(table.take_batches(), len(kinds), decoded, gaps)
+    x = arrow.to_matrix(table.cells.remove_column(len(kinds)), decoded, gaps)
     _check_finite(x, table)
 
     if spec.classes is None:
@@ -90,7 +86,7 @@ def _spellings(table: RawTable, place: int, spec: DatasetSpec) -> Spellings:
 
 
 def _check_finite(x: Floats, table: RawTable) -> None:
-    if np.isinf(x).any():
+    if np.isinf(span([x])).any():
         row, place = np.argwhere(np.isinf(x))[0].tolist()
         word = "-Infinity" if x[row, place] < 0 else "Infinity"
         message = f"`{table.roles.names[table.roles.features[place]]}` holds an infinite number"

@@ -236,7 +236,7 @@ def test_a_file_that_would_not_fit_is_refused_before_it_is_unpacked(tmp_path, mo
         ("spambase.data", None, {}, ("0", "1")),
     ],
 )
-def test_uci_tables_equal_pandas_reading(name, test, options, classes):
+def test_uci_tables_are_read_to_the_last_digit(name, test, options, classes):
     folder = Path(os.environ.get("ADVCLI_DATA", "absent")) / "tables"
     if not (folder / name).exists():
         pytest.skip(f"$ADVCLI_DATA/tables/{name} is absent")
@@ -368,7 +368,7 @@ def test_a_late_mark_in_one_column_settles_another(read):
     np.testing.assert_array_equal(dataset.x_test[[0, -1]], [[2744, np.nan], [3000, 0.5]])
 
 
-def test_random_tables_equal_pandas_reading(read):
+def test_random_tables_are_read_to_the_last_digit(read):
     draw = np.random.default_rng(1)
     for _ in range(10):
         values = draw.normal(size=(350, 4)) * 10.0 ** draw.integers(-6, 12, 4)
@@ -377,12 +377,12 @@ def test_random_tables_equal_pandas_reading(read):
         frame = pd.DataFrame(values, columns=list("abcd")).assign(y=np.arange(350) % 2)
         options = {"sep": ";", "decimal": draw.choice([".", ","])}
         text = saved(frame, float_format="%.12g", na_rep=draw.choice(["", "NA", "NaN"]), **options)
-        expected = pd.read_csv(io.StringIO(text), float_precision="round_trip", **options)
-        np.testing.assert_array_equal(read(text).x_test, expected[list("abcd")])
+        expected = [[float(f"{value:.12g}") for value in row] for row in values]
+        np.testing.assert_array_equal(read(text).x_test, expected)
 
 
-def test_a_row_may_be_longer_than_a_block(read, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK", 8)
+def test_a_row_may_be_longer_than_a_chunk(read, monkeypatch):
+    monkeypatch.setattr(delimited, "CHUNK", 8)
     assert_is_the_frame(read(CLEAN))
 
 

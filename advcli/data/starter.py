@@ -88,7 +88,8 @@ def _fit(path: Path) -> DatasetSpec:
         given = not len(dataset.y_train) and read_file(path, spec)[1]
         return DatasetSpec(path=path, test=0.25 if given else None)
     spec = spec.model_copy(update={"label": _guess_label(dataset), "classes": None})
-    dataset, spec = _read(spec)
+    if spec.label != dataset.label:
+        dataset, spec = _read(spec)
     crowded = {place for place, categories in dataset.categories.items() if len(categories) > MOST_CATEGORIES}
     drop = (*spec.drop, *(dataset.columns[place] for place in sorted({*idle_columns(dataset), *crowded})))
     return spec.model_copy(update={"drop": drop, "text": tuple(name for name in spec.text if name not in drop)})

@@ -18,15 +18,15 @@ def frame_matrix(
 ) -> tuple[Floats, dict[int, tuple[str, ...]]]:
     """The rows, and the categories of each text column. Strings are text by their owner's choice, and stay as spelt."""
     table = pa.table([_as_arrow(column, name, where) for column, name in zip(columns, names, strict=True)], names)
+    pieces = arrow.to_pieces(table)
     categories, decoded = {}, {}
-    for place, column in enumerate(table.columns):
-        if not arrow.holds_numbers(column.type):
-            encoded = column.dictionary_encode(null_encoding="encode").combine_chunks()
-            cells = encoded.dictionary.to_pylist()
-            categories[place] = tuple(sorted(cell for cell in cells if cell is not None))
-            position = {cell: float(i) for i, cell in enumerate(categories[place])}
-            decoded[place] = (np.array([position.get(cell, np.nan) for cell in cells]), encoded.indices.to_numpy())
-    return arrow.to_matrix(table, decoded), categories
+    for place in pieces[0].text:
+        encoded = table.column(place).dictionary_encode(null_encoding="encode").combine_chunks()
+        cells = encoded.dictionary.to_pylist()
+        categories[place] = tuple(sorted(cell for cell in cells if cell is not None))
+        position = {cell: float(i) for i, cell in enumerate(categories[place])}
+        decoded[place] = (np.array([position.get(cell, np.nan) for cell in cells]), encoded.indices.to_numpy())
+    return arrow.to_matrix(pieces, decoded), categories
 
 
 def _as_arrow(column: Any, name: str, where: str | None) -> Any:

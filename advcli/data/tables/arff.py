@@ -18,7 +18,7 @@ from advcli.data.dataset import Dataset, listed
 from advcli.data.files import TextFile
 from advcli.data.tables.lines import Row
 from advcli.data.tables.roles import assign_roles
-from advcli.data.tables.table import RawTable
+from advcli.data.tables.table import RawTable, raw_table
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
@@ -46,9 +46,7 @@ def read_arff(file: TextFile, spec: DatasetSpec, training: Dataset | None) -> Ra
         columns.append(pa.array([row.cells[column] for row in rows], pa.string()))
     numbers = roles.numbers | {column for column in roles.features if kinds[column] == "numeric"}
     roles = replace(roles, numbers=numbers, categories=roles.categories | (frozenset(roles.features) - numbers))
-    return RawTable(
-        path, roles, pa.table(columns, roles.used_names), lambda row: f"{path}:{rows[row].line}", decimal="."
-    )
+    return raw_table(path, roles, columns, spec, lambda row: f"{path}:{rows[row].line}", decimal=".")
 
 
 def _declarations(header: list[str], path: Path) -> Any:

@@ -1,22 +1,18 @@
 """From Arrow's columns to numpy's matrix. pyarrow's own conversions would import pandas, which is slow."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import accumulate, chain
-from typing import Any, TypeVar
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from advcli.arrays import Floats, Ints
-from advcli.data.matrix import fits_float32
+from advcli.data.matrix import narrowed
 
-T = TypeVar("T")
-R = TypeVar("R")
-BATCH_CELLS = 1 << 20  # Enough to hide what Arrow pays for each column of a batch.
-MOST_THREADS = 8  # Each holds a piece of the file, and one thread must read for them all.
+PIECE_CELLS = 1 << 20  # Enough to hide what Arrow pays for each column of a piece.
 
 
 @dataclass(frozen=True)
@@ -32,12 +28,20 @@ class Spellings:
         return int(np.argmax(self.codes == self.cells.index(cell)))
 
 
+@dataclass(frozen=True)
+class Piece:
+    """Some rows of a table. Their numbers have left Arrow, which takes much memory for each column of each piece."""
+
+    numbers: Floats  # The columns that are not in `text`, in float32 if that loses nothing.
+    text: dict[int, Any]  # Arrow's columns, by their places in the table.
+
+
 def holds_numbers(kind: Any) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
 
 
 def numbers_or_text(column: Any) -> Any:
-    """A column of any flat type, as numbers that `to_matrix` takes or as strings."""
+    """A column of any flat type, as numbers that `to_piece` takes or as strings."""
     kind = column.type
     if pa.types.is_decimal(kind):
         return column.cast(pa.string()).cast(pa.float64())  # The direct cast is not correctly rounded.
@@ -55,48 +59,51 @@ def as_text(column: Any) -> Any:
 
 def spellings_of(column: Any, name: str) -> Spellings:
     if not pa.types.is_dictionary(column.type):
-        column = as_text(column).dictionary_encode(null_encoding="encode")
+        column = column.dictionary_encode(null_encoding="encode")
     column = column.combine_chunks()
     cells = [cell or "" for cell in column.dictionary.to_pylist()]
     codes = np.from_dlpack(column.indices).astype(np.min_scalar_type(-len(cells)))
     return Spellings(name, cells, codes, np.bincount(codes, minlength=len(cells)).tolist())
 
 
-def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[tuple[T, R]]:
-    """Each item with its result, in order. `Executor.map` would take in all the items at once, and hold them."""
-    threads = min(pa.cpu_count(), MOST_THREADS)
-    waiting: deque[tuple[T, Future[R]]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for item in items:
-            waiting.append((item, pool.submit(function, item)))
-            if len(waiting) > threads:
-                first, future = waiting.popleft()
-                yield first, future.result()
-        for item, future in waiting:
-            yield item, future.result()
+def to_piece(rows: Any, gaps: Sequence[float] = ()) -> Piece:
+    """A record batch as a piece, in which the numbers in `gaps` are NaN."""
+    kinds = rows.schema.types
+    text = {place: rows.column(place) for place, kind in enumerate(kinds) if not holds_numbers(kind)}
+    numeric = [place for place in range(len(kinds)) if place not in text]
+    if not (numeric and len(rows)):
+        return Piece(np.empty((len(rows), len(numeric)), np.float32), text)
+    tensor = rows.select(numeric).to_tensor(null_to_nan=True, row_major=False)
+    # The copy lets Arrow use its memory again. numpy turns columns into rows faster than Arrow does.
+    numbers = np.array(memoryview(tensor), order="C")
+    if gaps:
+        numbers = np.where(np.isin(numbers, np.array(gaps, numbers.dtype)), np.nan, numbers)
+    return Piece(narrowed(numbers), text)
 
 
-def to_matrix(table: Any, decoded: Mapping[int, tuple[Floats, Ints]], gaps: Sequence[float] = ()) -> Floats:
-    """The table's cells, in float32 if that loses nothing.
+def to_pieces(table: Any, gaps: Sequence[float] = ()) -> list[Piece]:
+    return [to_piece(batch, gaps) for batch in table.to_batches(max(1, PIECE_CELLS // table.num_columns))]
 
-    A column of text is `decoded` as (values, codes). In any other, the numbers in `gaps` become NaN.
-    """
-    numeric = [place for place in range(table.num_columns) if place not in decoded]
-    batches = table.select(numeric).to_batches(max(1, BATCH_CELLS // len(numeric))) if numeric else []
-    batches = [batch for batch in batches if len(batch)]
-    blocks = chain((values for values, _ in decoded.values()), (_numbers(batch, gaps) for batch in batches))
-    x = np.empty(table.shape, np.float32 if all(map(fits_float32, blocks)) else np.float64)
 
-    def fill(start: int, batch: Any) -> None:
-        x[start : start + len(batch), numeric if decoded else slice(None)] = _numbers(batch, gaps)
+def text_column(pieces: Sequence[Piece], place: int) -> Any:
+    return pa.chunked_array([piece.text[place] for piece in pieces])
 
-    with ThreadPoolExecutor(min(pa.cpu_count(), MOST_THREADS)) as pool:
-        list(pool.map(fill, accumulate(map(len, batches), initial=0), batches))
-    for place, (values, codes) in decoded.items():
-        x[:, place] = values[codes]
+
+def to_matrix(pieces: Sequence[Piece], decoded: Mapping[int, tuple[Floats, Ints]]) -> Floats:
+    """The pieces' numbers, and the columns of text that are `decoded` as (values, codes), in one matrix."""
+    width = pieces[0].numbers.shape[1] + len(decoded)
+    numeric = [place for place in range(width) if place not in decoded] if decoded else slice(None)
+    dtypes = {piece.numbers.dtype for piece in pieces} | {narrowed(values).dtype for values, _ in decoded.values()}
+    ends = list(accumulate(len(piece.numbers) for piece in pieces))
+    pa.default_memory_pool().release_unused()  # numpy cannot use the memory that Arrow keeps.
+    x = np.empty((ends[-1], width), np.result_type(*dtypes))
+
+    def fill(piece: Piece, end: int) -> None:
+        rows = slice(end - len(piece.numbers), end)
+        x[rows, numeric] = piece.numbers
+        for place, (values, codes) in decoded.items():
+            x[rows, place] = values[codes[rows]]
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        list(pool.map(fill, pieces, ends))
     return x
-
-
-def _numbers(batch: Any, gaps: Sequence[float]) -> Floats:
-    block = np.asarray(memoryview(batch.to_tensor(null_to_nan=True, row_major=False)))
-    return np.where(np.isin(block, np.array(gaps, block.dtype)), np.nan, block) if gaps else block

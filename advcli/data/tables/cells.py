@@ -68,6 +68,11 @@ def number(cell: str, decimal: str) -> float | None:
     return float(text.translate(UNGROUP[decimal]))
 
 
+def missing_numbers(missing: Iterable[str]) -> list[float]:
+    """The numbers among the words of `dataset.missing`."""
+    return [value for word in missing if (value := number(word, ".")) is not None]
+
+
 def is_gap(cell: str) -> bool:
     return cell.strip().lower() in GAPS
 

@@ -3,18 +3,19 @@
 import csv
 import io
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain, islice
-from typing import Any
 
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from advcli.data.dataset import Dataset
 from advcli.data.files import TextFile, check_fits
-from advcli.data.tables.arrow import in_parallel, spellings_of
-from advcli.data.tables.cells import GAPS, is_number, shown_decimal
+from advcli.data.tables.arrow import Piece, spellings_of, text_column, to_piece
+from advcli.data.tables.cells import GAPS, is_number, missing_numbers, shown_decimal
 from advcli.data.tables.layout import Layout, find_layout, fits
 from advcli.data.tables.lines import Chunk, Row, chunks, find_delimiter, occurrences, rows_of, squeezed
 from advcli.data.tables.roles import ColumnRoles, assign_roles
@@ -24,8 +25,9 @@ from advcli.spec.schema import DatasetSpec
 
 HEAD = 4 << 20  # The text from which the layout is judged: a few rows of the widest table that is allowed.
 CHUNK = 1 << 20  # The text that one thread parses at a time: little enough to stay in the processor's cache.
-COLUMNS_A_CHUNK = 250  # Arrow pays for each column of each chunk, so a wider table gets that many times the text,
-WIDEST_CHUNKS = 12  # up to this many. More would take memory and gain little.
+COLUMNS_A_CHUNK = 250  # Arrow pays for each column of each chunk, so a table of twice as many gets twice the text.
+LARGEST_CHUNK = 8 << 20
+PARSED_AT_ONCE = 16 << 20  # By all threads together. Arrow takes up to ten times as much memory as text.
 TEXT = pa.dictionary(pa.int32(), pa.string())
 # Cells that Arrow is sure to convert.
 INT32 = re.compile(" *-?[0-9]{1,9} *").fullmatch
@@ -58,8 +60,9 @@ class _Parser:
         self.file = file
         self.layout = layout
         self.delimiter = delimiter
-        self.chunk_size = CHUNK * min(WIDEST_CHUNKS, 1 + len(layout.names) // COLUMNS_A_CHUNK)
+        self.chunk_size = min(LARGEST_CHUNK, CHUNK * (1 + len(layout.names) // COLUMNS_A_CHUNK))
         self.nulls = NULLS | set(spec.missing)
+        self.gaps = missing_numbers(spec.missing)
         self.untyped = [place for place, column in enumerate(roles.used) if column not in roles.text]
         self.decimal: str | None = spec.decimal
         # Between commas or spaces `1.234` is about one, unless some number turns out to have a comma.
@@ -68,25 +71,33 @@ class _Parser:
         self.types = {column: pa.int32() if column in candidates else TEXT for column in roles.used}
         self._widen([row.cells for row in layout.rows])
 
-    def read(self) -> Any:
+    def read(self) -> list[Piece]:
         while True:
-            parts = [
-                self._parse_by_rows(chunk) if table is None else table
-                for chunk, table in in_parallel(self._parse_whole, self._chunks())
-            ]
-            if not any(part is None for part in parts):
-                table = pa.concat_tables(parts)
-                if not self._presumed_wrongly(table):
-                    return table
+            tried = [future.result() or self._parse_by_rows(chunk) for chunk, future in self._parsed_ahead()]
+            pieces = [piece for piece in tried if piece]
+            if len(pieces) == len(tried):
+                if not self._presumed_wrongly(pieces):
+                    return pieces
                 self.presumes_point = False
                 self.types = {column: TEXT if kind == pa.float64() else kind for column, kind in self.types.items()}
-            parts.clear()
+            del tried, pieces  # Or they would be held while the file is read again.
 
-    def _presumed_wrongly(self, table: Any) -> bool:
+    def _parsed_ahead(self) -> Iterator[tuple[Chunk, Future[Piece | None]]]:
+        """Threads parse the next few chunks meanwhile. `Executor.map` would read the whole file into memory first."""
+        threads = min(pa.cpu_count(), PARSED_AT_ONCE // self.chunk_size)
+        waiting: deque[tuple[Chunk, Future[Piece | None]]] = deque()
+        with ThreadPoolExecutor(threads) as pool:
+            for chunk in self._chunks():
+                waiting.append((chunk, pool.submit(self._parse_whole, chunk)))
+                if len(waiting) > threads:
+                    yield waiting.popleft()
+            yield from waiting
+
+    def _presumed_wrongly(self, pieces: list[Piece]) -> bool:
         """Whether the point was only presumed, and a column that was read as text has a number with a comma."""
         if self.decimal or pa.float64() not in self.types.values():
             return False
-        texts = (spellings_of(table.column(place), "") for place in self.untyped if table.field(place).type == TEXT)
+        texts = (spellings_of(text_column(pieces, place), "") for place in self.untyped if place in pieces[0].text)
         return any("," in cell and is_number(cell) for text in texts for cell in text.cells)
 
     def locate(self, row: int) -> str:
@@ -96,17 +107,17 @@ class _Parser:
     def _chunks(self) -> Iterator[Chunk]:
         return chunks(self.file, self.layout.start, self.chunk_size)
 
-    def _parse_whole(self, chunk: Chunk) -> Any:
-        """The chunk's table; or None, if its rows are irregular or a cell does not fit its column's type."""
+    def _parse_whole(self, chunk: Chunk) -> Piece | None:
+        """The chunk's cells; or None, if its rows are irregular or a cell does not fit its column's type."""
         text = squeezed(chunk.text.decode()).encode() if self.delimiter == " " else chunk.text
         with suppress(pa.ArrowInvalid):
-            table = self._convert(text)
-            if self._is_regular(text, table):
-                return table
+            piece = self._convert(text)
+            if self._is_regular(text, piece):
+                return piece
         return None
 
-    def _parse_by_rows(self, chunk: Chunk) -> Any:
-        """The chunk's table; or None, if a column has had to take a wider type."""
+    def _parse_by_rows(self, chunk: Chunk) -> Piece | None:
+        """The chunk's cells; or None, if a column has had to take a wider type."""
         rows = [row.cells for row in self._checked_rows(chunk)]
         with suppress(pa.ArrowInvalid):
             return self._convert(self._rewritten(rows))
@@ -132,7 +143,7 @@ class _Parser:
         # A new mapping, since other threads may be reading the old one.
         self.types = self.types | {column: kind if all(map(fits_kind, cells[column])) else TEXT for column in numeric}
 
-    def _convert(self, text: bytes) -> Any:
+    def _convert(self, text: bytes) -> Piece:
         padding = dict.fromkeys(range(len(self.layout.names), self.layout.padded_width), pa.null())
         wanted = {str(column): kind for column, kind in (self.types | padding).items()}
         names = list(map(str, range(self.layout.padded_width)))
@@ -148,16 +159,20 @@ class _Parser:
             # Every spelling of a gap is tried only now, because Arrow indexes them anew for each column.
             convert.null_values = list(self.nulls)
             table = arrow_csv.read_csv(pa.BufferReader(text), read, parse, convert)
-        return table.select(range(len(self.types))) if padding else table
+        if padding:
+            table = table.select(range(len(self.types)))
+        # One block gives one batch, or none if all of its lines are blank.
+        [rows] = table.to_batches() or [pa.RecordBatch.from_pylist([], table.schema)]
+        return to_piece(rows, self.gaps)
 
-    def _is_regular(self, text: bytes, table: Any) -> bool:
+    def _is_regular(self, text: bytes, piece: Piece) -> bool:
         """Whether Arrow has read the rows as `rows_of` would. It keeps blank rows, and forgives stray quotes."""
         if b'"' in text:
-            one_row_a_line = len(table) == occurrences(text[:-1], b"\n") + 1
+            one_row_a_line = len(piece.numbers) == occurrences(text[:-1], b"\n") + 1
             if not one_row_a_line or occurrences(text, b'"') % 2 or f'{self.delimiter} "'.encode() in text:
                 return False
-        labels = table.column(table.num_columns - 1).chunks
-        return all(cell.strip() for chunk in labels for cell in chunk.dictionary.to_pylist())
+        labels = piece.text[len(self.types) - 1].dictionary
+        return all(cell.strip() for cell in labels.to_pylist())
 
     def _checked_rows(self, chunk: Chunk) -> Iterator[Row]:
         width = len(self.layout.names)

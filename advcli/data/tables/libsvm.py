@@ -10,7 +10,7 @@ from advcli.data.dataset import Dataset
 from advcli.data.files import TextFile, check_fits
 from advcli.data.tables.layout import check_width
 from advcli.data.tables.roles import assign_roles
-from advcli.data.tables.table import RawTable
+from advcli.data.tables.table import RawTable, raw_table
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
@@ -49,5 +49,5 @@ def read_libsvm(file: TextFile, spec: DatasetSpec, training: Dataset | None) -> 
     x.resize(len(y), end)
     columns = [*np.asarray(x.toarray(order="F")).T[first:], y]
     roles = assign_roles([*map(str, range(first, end)), "label"], file.path, spec, training)
-    cells = pa.table([columns[column] for column in roles.used], roles.used_names)
-    return RawTable(file.path, roles, cells, lambda row: f"{file.path}, row {row + 1}")
+    used = [pa.array(columns[column]) for column in roles.used]
+    return raw_table(file.path, roles, used, spec, lambda row: f"{file.path}, row {row + 1}", decimal=".")

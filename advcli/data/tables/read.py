@@ -26,7 +26,6 @@ def read_table(path: Path, spec: DatasetSpec, training: Dataset | None, jobs: in
         return unescaped(_read(path, spec, training))
     finally:
         pa.set_cpu_count(cores)
-        pa.default_memory_pool().release_unused()  # numpy cannot use what Arrow keeps.
 
 
 def _read(path: Path, spec: DatasetSpec, training: Dataset | None) -> Dataset:

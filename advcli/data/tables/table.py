@@ -1,18 +1,20 @@
 """From a table's cells, whatever file they came from, to a Dataset."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from advcli.arrays import Floats
 from advcli.data.dataset import Dataset, unsplit
 from advcli.data.files import stem
 from advcli.data.matrix import span
 from advcli.data.tables import arrow, columns
-from advcli.data.tables.arrow import Spellings
-from advcli.data.tables.cells import find_decimal, number
+from advcli.data.tables.arrow import Piece, Spellings
+from advcli.data.tables.cells import find_decimal, missing_numbers
 from advcli.data.tables.roles import ColumnRoles, NeedsKey
 from advcli.data.words import merge_notices
 from advcli.errors import InputError
@@ -25,33 +27,42 @@ class RawTable:
 
     path: Path
     roles: ColumnRoles
-    cells: Any  # A pyarrow.Table of `roles.used`. A column holds numbers, or text that is still to be typed.
+    pieces: list[Piece]  # Of the columns `roles.used`. Those in `roles.text` are text; other text is still to be typed.
     locate: columns.Locate
     decimal: str | None = None  # The mark, if the reader has had to settle it.
     delimiter: str | None = None
     notices: tuple[str, ...] = ()
 
 
+def raw_table(
+    path: Path, roles: ColumnRoles, used: Sequence[Any], spec: DatasetSpec, locate: columns.Locate, decimal: str
+) -> RawTable:
+    """For a reader that holds the columns `roles.used` whole, as Arrow arrays."""
+    pairs = zip(roles.used, used, strict=True)
+    arrays = [arrow.as_text(cells) if column in roles.text else cells for column, cells in pairs]
+    pieces = arrow.to_pieces(pa.table(arrays, roles.used_names), missing_numbers(spec.missing))
+    return RawTable(path, roles, pieces, locate, decimal)
+
+
 def to_dataset(table: RawTable, spec: DatasetSpec) -> Dataset:
     """Type each column of text from all of its rows, and join the columns in one matrix."""
     roles = table.roles
-    if not len(table.cells):
+    if not any(len(piece.numbers) for piece in table.pieces):
         raise InputError("the table has no rows", str(table.path))
-    *kinds, _ = table.cells.schema.types
     text: dict[int, Spellings] = {}
     numeric: dict[int, Spellings] = {}
-    for place, (column, kind) in enumerate(zip(roles.features, kinds, strict=True)):
-        if column in roles.text:
-            text[place] = _spellings(table, place, spec)
-        elif not arrow.holds_numbers(kind):
-            spellings = _spellings(table, place, spec)
-            is_numeric = column in roles.numbers or columns.spells_numbers(spellings, table.locate)
-            (numeric if is_numeric else text)[place] = spellings
-    label = _spellings(table, len(kinds), spec)
+    *places, last = table.pieces[0].text
+    for place in places:
+        column, spellings = roles.features[place], _spellings(table, place, spec)
+        if column not in roles.text and (column in roles.numbers or columns.spells_numbers(spellings, table.locate)):
+            numeric[place] = spellings
+        else:
+            text[place] = spellings
+    label = _spellings(table, last, spec)
 
     decimal = spec.decimal or table.decimal
     decimal = decimal or find_decimal([each.cells for each in numeric.values()], str(table.path), table.delimiter)
-    gaps = [value for word in spec.missing if (value := number(word, ".")) is not None]
+    gaps = missing_numbers(spec.missing)
     decoded = {}
     for place, spellings in numeric.items():
         values = columns.as_numbers(spellings, decimal, table.locate)
@@ -62,7 +73,7 @@ def to_dataset(table: RawTable, spec: DatasetSpec) -> Dataset:
         decoded[place] = (values, spellings.codes)
         written[spellings.name] = tuple(spellings.cells)
         notices += merge_notices(spellings.name, spellings.cells, values)
-    x = arrow.to_matrix(table.cells.remove_column(len(kinds)), decoded, gaps)
+    x = arrow.to_matrix(table.pieces, decoded)
     _check_finite(x, table)
 
     if spec.classes is None:
@@ -82,7 +93,7 @@ def to_dataset(table: RawTable, spec: DatasetSpec) -> Dataset:
 
 def _spellings(table: RawTable, place: int, spec: DatasetSpec) -> Spellings:
     name = table.roles.names[table.roles.used[place]]
-    return columns.blank_missing(arrow.spellings_of(table.cells.column(place), name), spec.missing)
+    return columns.blank_missing(arrow.spellings_of(arrow.text_column(table.pieces, place), name), spec.missing)
 
 
 def _check_finite(x: Floats, table: RawTable) -> None:

@@ -5,6 +5,7 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from advcli.data.tables.cells import find_decimal, mostly_numbers
 from advcli.data.tables.layout import find_layout
 from advcli.data.tables.lines import Row
 from advcli.data.tables.roles import assign_roles
-from advcli.data.tables.table import RawTable
+from advcli.data.tables.table import RawTable, raw_table
 from advcli.errors import InputError, require
 from advcli.spec.schema import DatasetSpec
 
@@ -50,9 +51,8 @@ def read_xlsx(path: Path, spec: DatasetSpec, training: Dataset | None) -> RawTab
         pa.array(_spelled(cells, decimal)) if column in texts else pa.array(cells, pa.float64())
         for column, cells in columns.items()
     ]
-    table = pa.table(arrays, roles.used_names)
-    notices = (*layout.notices, *sheet_notices)
-    return RawTable(path, roles, table, lambda row: f"{path}:{lines[row]}", decimal, notices=notices)
+    table = raw_table(path, roles, arrays, spec, lambda row: f"{path}:{lines[row]}", decimal)
+    return replace(table, notices=(*layout.notices, *sheet_notices))
 
 
 def _open_sheet(path: Path, spec: DatasetSpec) -> tuple[Any, list[str]]:

@@ -13,6 +13,8 @@ ACTIVATIONS: dict[str, Activation] = {
     "gelu": rectifiers.GELU,
     "gelu_tanh": rectifiers.GELU_TANH,
     "silu": rectifiers.SILU,
+    "mish": rectifiers.MISH,
+    "hard_swish": rectifiers.HARD_SWISH,
     "softplus": rectifiers.SOFTPLUS,
 }
 

@@ -63,6 +63,25 @@ def _softplus(z: Floats) -> Floats:
     return np.asarray(positive_part(z) + np.log1p(np.exp(np.clip(-np.abs(z), LEAST_EXPONENT, 0))))
 
 
+def _mish(z: Floats) -> Floats:
+    return np.asarray(np.clip(z, LEAST_EXPONENT, np.inf) * np.tanh(_softplus(z)))
+
+
+def _mish_slope(z: Floats) -> Floats:
+    z = np.clip(z, LEAST_EXPONENT, -LEAST_EXPONENT)
+    gate = np.tanh(_softplus(z))
+    return np.asarray(gate + z * (1 - gate * gate) * _sigmoid(z))
+
+
+def _hard_swish(z: Floats) -> Floats:
+    return np.asarray(z * np.clip(z / 6 + 0.5, 0, 1))
+
+
+def _hard_swish_slope(z: Floats) -> Floats:
+    """At ±3 it is that of the curved piece, whose tangents `Smooth` takes."""
+    return np.where(np.abs(z) <= 3, z / 3 + 0.5, z > 0)
+
+
 def _elu(alpha: float, z: Floats) -> Floats:
     return np.asarray(positive_part(z) + alpha * np.expm1(np.clip(z, LEAST_EXPONENT, 0)))
 
@@ -72,14 +91,18 @@ def _elu_slope(alpha: float, z: Floats) -> Floats:
     return np.where(z > 0, 1, alpha * np.exp(np.clip(z, LEAST_EXPONENT, 0)))
 
 
-def _with_a_dip(function: Elementwise, slope: Elementwise, knot: float, lowest_at: float) -> Smooth:
-    """Convex between ± `knot`, and concave beyond. So it is steepest at `knot`, where none of these reaches 1.13."""
-    return Smooth(function, slope, (-knot, knot), curvature=(-1, 1, -1), lowest_at=lowest_at, steepest=1.13)
+def _with_a_dip(function: Elementwise, slope: Elementwise, knots: tuple[float, float], lowest_at: float) -> Smooth:
+    """Convex between the knots, and concave beyond. So it is steepest at the second: under 1.13 for all of these."""
+    return Smooth(function, slope, knots, curvature=(-1, 1, -1), lowest_at=lowest_at, steepest=1.13)
 
 
-GELU = _with_a_dip(_gelu, _gelu_slope, knot=math.sqrt(2), lowest_at=-0.7517915246935645)
-GELU_TANH = _with_a_dip(_gelu_tanh, _gelu_tanh_slope, knot=1.4185040087908284, lowest_at=-0.7524614220710163)
-SILU = _with_a_dip(_silu, _silu_slope, knot=2.3993572805154677, lowest_at=-1.2784645427610738)
+GELU = _with_a_dip(_gelu, _gelu_slope, (-math.sqrt(2), math.sqrt(2)), lowest_at=-0.7517915246935645)
+GELU_TANH = _with_a_dip(
+    _gelu_tanh, _gelu_tanh_slope, (-1.4185040087908284, 1.4185040087908284), lowest_at=-0.7524614220710163
+)
+SILU = _with_a_dip(_silu, _silu_slope, (-2.3993572805154677, 2.3993572805154677), lowest_at=-1.2784645427610738)
+MISH = _with_a_dip(_mish, _mish_slope, (-2.256376396360793, 1.4905711794854286), lowest_at=-1.1924312145154954)
+HARD_SWISH = Smooth(_hard_swish, _hard_swish_slope, (-3.0, 3.0), curvature=(0, 1, 0), lowest_at=-1.5, steepest=1.5)
 SOFTPLUS = Smooth(_softplus, _sigmoid, knots=(), curvature=(1,))
 
 

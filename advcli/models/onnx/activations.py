@@ -11,7 +11,14 @@ from advcli.models.activations.relu import LeakyRelu
 from advcli.models.onnx.formulas import is_sum_of_squares, mean, ratio
 from advcli.models.onnx.values import Attributes, Tensor
 
-NAMED = {"Relu": "relu", "Tanh": "tanh", "Sigmoid": "sigmoid", "Softplus": "softplus"}
+NAMED = {
+    "Relu": "relu",
+    "Tanh": "tanh",
+    "Sigmoid": "sigmoid",
+    "Softplus": "softplus",
+    "Mish": "mish",
+    "HardSwish": "hard_swish",
+}
 ACTIVATIONS = {
     *NAMED,
     *("LeakyRelu", "PRelu", "Abs", "Clip", "HardSigmoid", "Elu", "Celu", "Selu", "Gelu", "Swish"),

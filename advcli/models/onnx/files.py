@@ -2,6 +2,7 @@
 
 import gzip
 import math
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,10 @@ from advcli.spec.model import ONNX_ENDINGS
 
 if TYPE_CHECKING:
     from onnx import GraphProto, ModelProto, TensorProto
+
+STORED_WEIGHTS = re.compile(r".*\.onnx[._]data|(.*--)?[0-9a-f]{30,}(\..*)?")
+"""Where a link may lead out of the model's folder: to a side file, or to a file that DVC, git-annex or Hugging Face's
+cache has named by its hash. Otherwise a stranger's model could take any of the user's files for its weights."""
 
 
 def is_onnx(path: Path) -> bool:
@@ -32,7 +37,7 @@ def model_files(path: Path) -> tuple[Path, ...]:
 
 
 def open_onnx(path: Path) -> "ModelProto":
-    """The model with all of its weights. A side file may be a link, as DVC and Hugging Face's cache leave them."""
+    """The model with all of its weights."""
     import onnx
 
     proto = onnx.load_from_string(_unpacked(path))
@@ -71,6 +76,10 @@ def _side_files(graph: "GraphProto", folder: Path) -> list[Path]:
             raise InputError(f"the model's weights are in `{name}`, outside its own folder")
         if not (folder / name).is_file():
             raise InputError(f"the model's weights are in `{name}`, which is missing", tip="copy it beside the model")
+        target = (folder / name).resolve()
+        if not (target.is_relative_to(folder.resolve()) or STORED_WEIGHTS.fullmatch(target.name)):
+            message = f"the model's weights are in `{name}`, a link to `{target}`, outside its own folder"
+            raise InputError(message, tip="if that file holds them, put a copy in the link's place")
     return [folder / name for name in sorted(names)]
 
 

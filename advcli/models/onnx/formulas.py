@@ -1,4 +1,4 @@
-"""Activations that exporters spell out in several operators: GELU, SiLU, LayerNorm and a few more.
+"""Activations that exporters spell out in several operators: GELU, SiLU, Mish, LayerNorm and a few more.
 
 A step such as Erf or Sqrt becomes a node under its operator's name, which is no activation. The product that completes
 the formula reads those nodes, and leaves them behind. One that the scores still depend on gets the model refused.
@@ -124,6 +124,10 @@ def _times_applied(x: Tensor, applied: Applied) -> Tensor | None:
         return _over_root_mean_square(x, applied)
     if applied.kind == "tanh" and (gelu_of := _inside_gelu_tanh(z)):
         return _gelu(x, gelu_of, applied, "gelu_tanh")
+    if applied.kind == "tanh":
+        return _mish(x, applied)
+    if applied.kind == "relu":
+        return _hard_swish(x, applied)
     if applied.kind == "Erf":
         return _gelu(x, z.times(math.sqrt(2)), applied, "gelu")
     factor: Floats | float | None = ratio(x, z)
@@ -142,6 +146,30 @@ def _gelu(x: Tensor, z: Tensor, applied: Applied, kind: str) -> Tensor | None:
         if factor is not None and _close(applied.gain, sign * applied.shift):
             return z.times(sign).through(kind).times(2 * sign * factor * applied.shift)
     return None
+
+
+def _mish(x: Tensor, gate: Applied) -> Tensor | None:
+    """z × tanh(softplus(z))"""
+    inner = _as_applied(gate.argument)
+    if not inner or inner.kind != "softplus" or inner.shift.any() or gate.shift.any() or not _close(inner.gain, 1):
+        return None
+    factor = ratio(x, inner.argument)
+    return None if factor is None else inner.argument.through("mish").times(factor * gate.gain)
+
+
+def _hard_swish(x: Tensor, gate: Applied) -> Tensor | None:
+    """z × clip(z / 6 + 1 / 2, 0, 1). A clip of y to [0, top] was read as top − relu(top − relu(y))."""
+    inner = _as_applied(gate.argument)
+    if not inner or inner.kind != "relu" or not _close(inner.gain, -1) or inner.shift.min() <= 0:
+        return None
+    top = inner.shift
+    z = inner.argument.plus(-top / 2).times(6 / top)
+    slopes = [Value(replace(each.affine, bias=0 * top), each.node) for each in (x, z)]
+    factor = ratio(*slopes)
+    # Taking away top / 2 has rounded z's bias, so it is compared at the scale of that.
+    if not factor or not np.allclose(x.affine.bias / factor, z.affine.bias, SAME, SAME):
+        return None
+    return z.through("hard_swish").times(factor * gate.shift) if _close(-gate.gain * top, gate.shift) else None
 
 
 def _inside_gelu_tanh(argument: Tensor) -> Tensor | None:

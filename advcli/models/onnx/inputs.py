@@ -64,8 +64,8 @@ def column_names(proto: onnx.ModelProto, inputs: list[GraphInput], dataset: Data
     if inputs[-1].stop != len(inputs):
         raise InputError(
             f"the model has the inputs {listed([each.name for each in inputs])}, and they are not one for each column",
-            tip="export it with one input. tf2onnx can turn a Keras Normalization layer's numbers into inputs: "
-            "leave that layer out, and give its mean and deviation as `model.normalize`",
+            tip="export it with one input. A Keras model with a Normalization layer keeps its mean only by this route: "
+            '`model.export("saved")`, then `python -m tf2onnx.convert --saved-model saved --output model.onnx`',
         )
     # skl2onnx turns a column's name into an identifier.
     plain = {fold(name) for name in dataset.columns}

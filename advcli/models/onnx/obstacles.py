@@ -15,7 +15,7 @@ KINDS = {
     r".*Pool": ("pooling", FOR_DEEP_LEARNING),
     r"LSTM|GRU|RNN": ("a recurrent layer", FOR_DEEP_LEARNING),
     r".*Attention": ("attention", FOR_DEEP_LEARNING),
-    r"Mul": ("a product of computed values that is neither GELU nor SiLU", DENSE_ONLY),
+    r"Mul": ("a product of computed values outside an activation that it knows", DENSE_ONLY),
     r"If|Loop|Scan": ("control flow", DENSE_ONLY),
     r"TreeEnsemble.*": ("a tree ensemble", FOR_TREES),
     r"SVMClassifier": ("an SVM with a kernel, or with three classes or more", "a LinearSVC would load"),

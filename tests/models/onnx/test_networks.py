@@ -36,6 +36,9 @@ PROVABLE = {
     ],
     "gelu operators": [("Gelu",), ("Gelu", {"approximate": "tanh"})],
     "silu": [("Mul", ..., 1.7), ("Sigmoid",), ("Mul", "1", ...)],
+    "mish": [("Mish",), ("Softplus",), ("Tanh",), ("Mul", "2", ...)],
+    "hard swish": [("HardSwish",), ("HardSigmoid", {"alpha": 1 / 6}), ("Mul", "2", ...)],
+    "keras hard swish": [("Add", ..., 3.0), ("Clip", ..., 0.0, 6.0), ("Mul", "1", ...), ("Mul", ..., 1 / 6)],
     "softplus": [("Mul", ..., 2.0), ("Softplus",), ("Div", ..., 2.0), ("Greater", "2", 20.0), ("Where", ..., "1", "4")],
     "residual": [("Relu",), ("Gemm", ..., SQUARE, "1", {"beta": 0.5}), ("Relu",), ("Sub", ..., "2")],
     "residual gelu": [("Gelu",), ("MatMul", ..., SQUARE), ("Sum", ..., "1", "2")],
@@ -62,7 +65,7 @@ NORMALISED = {
 
 def saved(steps, path):
     """The file, and its scores by onnxruntime."""
-    opset = 20 if any(step[0] == "Gelu" for step in steps) else 17
+    opset = 20 if any(step[0] in ("Gelu", "Mish") for step in steps) else 17
     onnx.save(graph(("Gemm", ..., W, BIAS), *steps, ("MatMul", ..., V), opset=opset), path)
     return path, lambda x: onnxruntime.InferenceSession(path).run(None, {"0": x.astype(np.float32)})[0]
 

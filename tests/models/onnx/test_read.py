@@ -108,12 +108,12 @@ def test_only_an_ending_that_keeps_the_order_is_dropped(load, op, kept):
     [
         ([("Sin",), ("MatMul", ..., W), ("Softsign",)], "the operator Sin or the operator Softsign"),
         ([("Erf",), ("MatMul", ..., W)], "operator Erf outside an activation"),
-        ([("Tanh",), ("Mul", ..., "0"), ("MatMul", ..., W)], "neither GELU nor SiLU"),
+        ([("Tanh",), ("Mul", ..., "0"), ("MatMul", ..., W)], "product of computed values"),
         (
             [("Div", ..., 1.4142), ("Erf",), ("Add", ..., 0.9), ("Mul", ..., "0"), ("MatMul", ..., W)],
-            "neither GELU nor SiLU",
+            "product of computed values",
         ),
-        ([("Add", ..., 0.001), ("Sigmoid",), ("Mul", ..., "0"), ("MatMul", ..., W)], "neither GELU nor SiLU"),
+        ([("Add", ..., 0.001), ("Sigmoid",), ("Mul", ..., "0"), ("MatMul", ..., W)], "product of computed values"),
         ([("Softplus",), ("Greater", "0", 9.0), ("Where", ..., "0", "1"), ("MatMul", ..., W)], "operator Where"),
         ([("ReduceMean", {"axes": [0]}), ("Sub", "0", ...), ("MatMul", ..., W)], "operator ReduceMean"),
         ([("MatMul", ..., W), ("Greater", ..., 0.0), ("Cast", {"to": 1})], "operator Greater outside"),
@@ -358,6 +358,19 @@ def test_the_lowest_score_wins(load):
     assert predictions_of(load(labelled), X) == lowest
     with pytest.raises(InputError, match="already a label"):
         load(labelled, keys={"lowest_wins": True})
+
+
+@pytest.mark.parametrize("name", ["m.onnx.data", "0123456789abcdef" * 4, "notes.txt"])
+def test_a_link_leaves_the_folder_only_for_stored_weights(name, load, tmp_path, tmp_path_factory):
+    load(graph(("MatMul", ..., W)), save_as_external_data=True, location="m.data", size_threshold=0)
+    (tmp_path / "m.data").symlink_to((tmp_path / "m.data").rename(tmp_path_factory.mktemp("elsewhere") / name))
+    spec, dataset = FileSpec(path=tmp_path / "m.onnx"), dataset_of(X, [0] * 41)
+    if name == "notes.txt":
+        with pytest.raises(InputError, match=r"a link to .*notes\.txt`, outside its own folder"):
+            load_model(spec, dataset, trust_pickle=False)
+    else:
+        network = load_model(spec, dataset, trust_pickle=False).model.network
+        np.testing.assert_allclose(network.scores(X), X @ W, atol=1e-5)
 
 
 def test_a_packed_file_with_a_linked_side_file(load, tmp_path, monkeypatch):

@@ -16,6 +16,8 @@ from advcli.models.activations.protocol import Activation
 from advcli.models.limits import check_weights
 from advcli.models.monotone import Arithmetic
 
+Swaps = tuple[tuple[Any, Any], ...]
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -25,7 +27,7 @@ class Origin:
     """
 
     column: int
-    swaps: tuple[tuple[Any, Any], ...] = ()
+    swaps: Swaps = ()
     input: int | None = None
     arithmetic: tuple[Arithmetic, ...] | None = None
 

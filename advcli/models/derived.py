@@ -22,13 +22,17 @@ class Derived:
     function: Callable[[Floats], Floats]
     width: int = 1
     start: int = 0
-    monotone: bool = False  # The function is a Curve of the one column's number.
+    monotone: bool = False  # The function is a Curve of one number. It may also read that number's missing flag.
     edges: Floats | None = None  # If it is constant between some values of that number, those at which it jumps.
     opaque: bool = False  # It is known only on the rows as they stand, so its columns must be frozen.
 
     @property
     def inputs(self) -> range:
         return range(self.start, self.start + self.width)
+
+    def same_curve(self, other: "Derived") -> bool:
+        alike = self.monotone and other.monotone and self.columns == other.columns and self.function == other.function
+        return alike and np.array_equal(self.weight, other.weight)
 
 
 def derive(derived: Iterable[Derived], x: Floats) -> None:

@@ -234,8 +234,8 @@ def _build(
     standing_in = [(column, place) for column, place in used if place in fills and column.name not in passed_on]
     if filled := sum(int(np.isnan(rows[:, place]).sum()) for _, place in standing_in):
         borrowed = any(column.fill is None for column, _ in standing_in)
-        value = "the data's medians, where the model has no fill value," if borrowed else "the model's fill values"
-        notices.append(f"{value} stood in for missing numbers in the {part} rows: {filled:,}")
+        how = "take the data's median, unless the model imputes them" if borrowed else "the model fills in"
+        notices.append(f"missing numbers in the {part} rows that {how}: {filled:,}")
     return x, notices
 
 

@@ -9,8 +9,10 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
+from advcli.arrays import Floats, Ints
 from advcli.models.activations import rule_of
 from advcli.models.activations.passing import only_on
 from advcli.models.activations.protocol import Activation
@@ -39,6 +41,18 @@ class Sum:
 @dataclass(frozen=True, eq=False)
 class Concatenation:
     parts: Sequence[Value]
+
+
+def dense(x: Value, weight: Floats, bias: ArrayLike) -> Value:
+    return Value(x.affine.dot(weight).plus(bias), x.node)
+
+
+def scaled(x: Value, scale: ArrayLike, shift: ArrayLike = 0.0) -> Value:
+    return Value(x.affine.times(scale).plus(shift), x.node)
+
+
+def taken(x: Value, units: Sequence[int] | Ints) -> Value:
+    return Value(x.affine.take(units), x.node)
 
 
 def activated(argument: Value, activation: str | Activation) -> Value:

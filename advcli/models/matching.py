@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from advcli.arrays import Floats, Ints
-from advcli.data.dataset import NUMBER, Dataset, fold, listed
+from advcli.data.dataset import NUMBER, Dataset, find_class, fold, listed
 from advcli.data.tables.cells import GAPS
 from advcli.data.words import kept_apart, tidy
 from advcli.errors import InputError
@@ -68,6 +68,13 @@ def match_classes(classes: Sequence[str], dataset: Dataset) -> Ints:
     """The position of each of the data's classes among a model's, which may know a built-in set's by their numbers."""
     by_name = match_labels(classes, dataset.classes)
     return match_labels(classes, dataset.class_codes) if dataset.class_codes and (by_name < 0).all() else by_name
+
+
+def find_output(label: str, classes: Sequence[str], dataset: Dataset) -> int:
+    """The position among a model's classes of one that is given by the data's name for it or by the model's, or −1."""
+    if (known := find_class(dataset, label)) is None:
+        return int(match_labels(classes, [label])[0])
+    return int(match_classes(classes, dataset)[known])
 
 
 def match_categories(

@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from advcli.arrays import Floats
+from advcli.digests import digest
 from advcli.errors import InputError
 from advcli.models.activations import ACTIVATIONS
 from advcli.models.encoding import ColumnEncoding, Encoding, Model
@@ -30,8 +32,6 @@ def to_npz(model: Model) -> bytes:
         "named": model.encoding.named,
         "activations": [layer.activation for layer in layers],
     }
-    if derived := model.encoding.derived:  # As with `_settings`, the file then serves only as a digest.
-        description["derived"] = [each.step for each in derived]
     text = json.dumps(description, default=_settings)
     arrays = {"format": np.array(FORMAT), "description": np.frombuffer(text.encode(), np.uint8)}
     for depth, layer in enumerate(layers):
@@ -40,11 +40,24 @@ def to_npz(model: Model) -> bytes:
     return pack(arrays)
 
 
+def model_digest(model: Model, x: Floats) -> str:
+    """A step that advcli only runs is known by what it gives on `x`, the test rows, to float32's precision."""
+    parts: list[str | bytes] = [to_npz(model)]
+    for each in model.encoding.derived:
+        function = x[:, each.inputs].astype(np.float32) if each.opaque else each.function
+        parts.append(json.dumps([each.reads, each.weight, each.bias, function], default=_settings))
+    return digest(*parts)
+
+
 def _settings(part: Any) -> Any:
-    """A part of an activation that has no name. Only a loaded model has one, and its file serves only as a digest."""
-    if isinstance(part, np.ndarray):
+    """A loaded model's own functions and their parts, for its digest. No such model is saved."""
+    if hasattr(part, "toarray"):
+        return part.toarray()
+    if isinstance(part, np.ndarray | np.generic):
         return part.tolist()
-    return part.args if isinstance(part, partial) else getattr(part, "__name__", None) or vars(part)
+    if isinstance(part, partial):
+        return [part.func, part.args]
+    return getattr(part, "__name__", None) or getattr(part, "__dict__", None) or str(part)
 
 
 def pack(arrays: Mapping[str, NDArray[Any]]) -> bytes:

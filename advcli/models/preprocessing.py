@@ -1,4 +1,4 @@
-"""Scalers, imputers, encoders and functions of a column, whichever library they come from."""
+"""Scalers, imputers and functions of a column, whichever library they come from."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -14,12 +14,11 @@ from scipy import sparse
 from advcli.arrays import Floats
 from advcli.data.scalers import ScalerKind, ScalerRecord
 from advcli.errors import InputError
-from advcli.models.affine import AffineMap, Origin, identity, is_missing, side_by_side
+from advcli.models.affine import AffineMap, Origin, Swaps, identity, is_missing, side_by_side
 from advcli.models.derived import Derived
 from advcli.models.limits import MAX_INPUTS, unsupported
 from advcli.threat.curves import LARGEST, Curve, Stage
 
-NO_OUTPUT = -1
 Category = tuple[int, str | None]
 """A column, and one of its values as text, or None for a missing cell."""
 
@@ -152,9 +151,10 @@ class Preprocessing:
         monotone = source.monotone and rises and width == 1
         if bins and monotone and edges is None:
             edges = curve.first_reaching(np.arange(1.0, bins))
-        step = f"{source.step} and {step}" if source.step and step not in source.step else source.step or step
-        outputs = self._add(replace(source, step=step, function=curve, width=width, monotone=monotone, edges=edges))
-        return replace(outputs, origins=tuple(each and replace(each, swaps=origin.swaps) for each in outputs.origins))
+        if source.step:
+            step = source.step if step in source.step else f"{source.step} and {step}"
+        derived = replace(source, step=step, function=curve, width=width, monotone=monotone, edges=edges)
+        return self._add(derived, origin.swaps)
 
     def _source(self, origin: Origin) -> Derived:
         """The function that gives an output of this origin, from its column's own inputs."""
@@ -166,121 +166,28 @@ class Preprocessing:
         monotone = source.monotone and all(each.rises for each in origin.arithmetic)
         return replace(source, function=source.function.then(*origin.arithmetic), monotone=monotone)
 
-    def _add(self, derived: Derived) -> AffineMap:
+    def refill(self, x: AffineMap, flag: AffineMap, change: float) -> AffineMap:
+        """The one output of `x`, which is a column's number rescaled, with `change` added where `flag` is 1."""
+        (origin,) = x.origins
+        if origin is None or origin.arithmetic is None or not flag.reads:
+            return x.add(flag.times(change))
+        # A curve may follow, and it takes a single number. So the change goes in before all of the arithmetic.
+        reads, weight = np.array([origin.column, *flag.reads]), np.array([[1], [change / x.weight.sum()]])
+        return self._add(replace(self._source(origin), reads=reads, weight=weight), origin.swaps)
+
+    def _add(self, derived: Derived, swaps: Swaps = ()) -> AffineMap:
         """Give it inputs. Members of an ensemble that take the same curve of a number share one."""
-        alike = (
-            at
-            for at, each in self.derived.items()
-            if each.monotone and each.columns == derived.columns and each.function == derived.function
-        )
-        start, width = next(alike, self.inputs) if derived.monotone else self.inputs, derived.width
+        start = next((at for at, each in self.derived.items() if each.same_curve(derived)), self.inputs)
+        width = derived.width
         if start == self.inputs:
             self.derived[start] = replace(derived, start=start)
             self.inputs += width
         is_curve = isinstance(derived.function, Curve) and width == len(derived.columns) == 1
-        origin = Origin(min(derived.columns), input=start, arithmetic=()) if is_curve else None
+        origin = Origin(min(derived.columns), swaps, input=start, arithmetic=()) if is_curve else None
         return AffineMap(
             sparse.eye_array(self.inputs, width, k=-start, format="csc"), np.zeros(width), (origin,) * width
         )
 
-    def codes(self, x: AffineMap, categories: Sequence[Any], strict: bool, step: str) -> AffineMap:
-        """The position of the one output of `x` among these categories. Any other value comes after them."""
-        count = len(categories)
-        pairs = list(zip(categories, range(count), strict=True))
-        indicators = self.one_hot(x, pairs, None if strict else count, count + 1, step)
-        return indicators.then(replace(identity(1), weight=sparse.csc_array(np.arange(count + 1.0)[:, None])))
-
-    def one_hot(
-        self, x: AffineMap, outputs: Sequence[tuple[Any, int]], unseen: int | None, width: int, step: str
-    ) -> AffineMap:
-        """Encode the one output of `x`. `outputs` pairs each category with the output that it sets, or NO_OUTPUT.
-
-        `unseen` is the output for any other value, or None if that is an error.
-        """
-        (origin,) = x.origins
-        if origin and origin.input is not None:
-            return self.apply(x, step, partial(_one_hot, outputs, unseen, width), width=width, rises=False)
-        if origin is None or x.weight.sum() != 1 or x.bias[0] != 0:
-            raise unsupported(f"{step} is applied to computed values, not to a column as it stands")
-        if unseen is None:
-            self.strict.add(origin.column)
-            unseen = NO_OUTPUT
-        by_value = {_value_key(value): (value, output) for value, output in outputs}
-        for old, new in reversed(origin.swaps):
-            _, output = by_value.get(_value_key(new), (new, unseen))
-            by_value[_value_key(old)] = (old, output)
-        output_of = {
-            self._indicator(origin.column, value): output
-            for value, output in by_value.values()
-            if self._can_occur(origin.column, value)
-        }
-        entries = [(1, indicator, output) for indicator, output in output_of.items() if output != NO_OUTPUT]
-        bias = np.zeros(width)
-        if unseen != NO_OUTPUT:
-            # An unseen value sets no indicator, so its output is in the bias, and every known value takes it out again.
-            bias[unseen] = 1
-            entries += [(-1, indicator, unseen) for indicator in output_of]
-        signs, rows, columns = np.array(entries, int).reshape(-1, 3).T
-        weight = sparse.csc_array((signs.astype(float), (rows, columns)), shape=(self.inputs, width))
-        return AffineMap(weight, bias, (None,) * width)
-
-    def missing_flags(self, x: AffineMap, marker: Any, step: str) -> list[AffineMap]:
-        """For each output, 1 where it equals `marker`."""
-        raw, flags = self.raw_columns(), []
-        for output, origin in enumerate(x.origins):
-            column = x.take([output])
-            # A cell is missing whether or not it was rescaled, or went through a curve.
-            if origin and is_missing(marker) and (origin.input is None or self.derived[origin.input].monotone):
-                column = replace(raw.take([origin.column]), origins=(replace(origin, input=None),))
-            flags.append(self.one_hot(column, [(marker, 0)], NO_OUTPUT, 1, step))
-        return flags
-
-    def _can_occur(self, column: int, value: Any) -> bool:
-        """False for None where the data's gaps are NaN, and the reverse: a rule for one does not touch the other."""
-        markers = self.gap_markers.get(column)
-        if not (markers and is_missing(value)):
-            return True
-        if len(markers) > 1:
-            raise InputError(
-                f"`{self.names[column]}` holds both None and NaN, which the model treats differently",
-                tip="mark all of its gaps in the way that the model was fitted on",
-            )
-        return _marker(value) in markers
-
-    def _indicator(self, column: int, value: Any) -> int:
-        category = _category(column, value)
-        self.native_values[category] = value
-        if category not in self.indicators:
-            self.indicators[category] = self.inputs
-            self.inputs += 1
-        return self.indicators[category]
-
 
 def _filled(value: float, x: Floats) -> Floats:
     return np.where(np.isnan(x), value, x)
-
-
-def _one_hot(outputs: Sequence[tuple[Any, int]], unseen: int | None, width: int, x: Floats) -> Floats:
-    """`Preprocessing.one_hot` for computed numbers. A value that would be an error gives NaN."""
-    chosen = np.full(x.shape, np.nan if unseen is None else unseen)
-    for value, output in outputs:
-        chosen[np.isnan(x) if is_missing(value) else x == value] = output
-    return np.where(np.isnan(chosen), np.nan, chosen == np.arange(width))
-
-
-def _marker(gap: Any) -> str:
-    return "None" if gap is None else "NaN"
-
-
-def _value_key(value: Any) -> tuple[bool, str]:
-    return (True, _marker(value)) if is_missing(value) else (False, _text(value))
-
-
-def _category(column: int, value: Any) -> Category:
-    return column, None if is_missing(value) else _text(value)
-
-
-def _text(value: Any) -> str:
-    # An imputer holds as 3.0 the category that an encoder holds as 3.
-    whole = isinstance(value, float | np.floating) and float(value).is_integer()
-    return str(int(value) if whole else value)

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from advcli.arrays import Flags, Floats
-from advcli.data.dataset import Dataset, find_class, listed
+from advcli.data.dataset import Dataset, listed
 from advcli.errors import InputError
 from advcli.models.encoding import Model, encode
-from advcli.models.matching import match_classes
+from advcli.models.matching import find_output, match_classes
 from advcli.models.network import Layer, chain
 from advcli.spec.model import FalsePositivesSpec
 
@@ -72,10 +72,9 @@ def with_threshold(
 
 
 def _positive_output(spec: FalsePositivesSpec, classes: tuple[str, ...], dataset: Dataset) -> int:
-    label = find_class(dataset, spec.class_)
-    if label is None or (output := match_classes(classes, dataset)[label]) < 0:
+    if (output := find_output(spec.class_, classes, dataset)) < 0:
         raise InputError(f"`threshold` names the class `{spec.class_}`", tip=f"the classes are {listed(classes)}")
-    return int(output)
+    return output
 
 
 def _at_false_positives(model: Model, spec: FalsePositivesSpec, dataset: Dataset) -> tuple[float, str]:

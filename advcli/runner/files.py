@@ -9,7 +9,7 @@ from advcli.data.dataset import Dataset
 from advcli.data.number_rules import default_bounds
 from advcli.data.units import default_units
 from advcli.digests import digest
-from advcli.models.npz import to_npz
+from advcli.models.npz import model_digest, to_npz
 from advcli.results import Cell, Results, RowResults
 from advcli.runner.cache import versions
 from advcli.runner.example_files import examples_csv
@@ -39,9 +39,10 @@ def result_files(
 
     files = csv_files(results, rows) | render(results, illustrate(rows, measurements, results.private))
     stems = {cell: _stem(cell, several_seeds=len(plan.spec.seed) > 1) for cell in plan.cells}
-    distinct_models = {stems[each.cell]: each.model for each in measurements}
-    models = {stem: to_npz(model) for stem, model in distinct_models.items()}
-    files |= {f"models/{stem}.npz": models[stem] for cell, stem in stems.items() if cell.model not in inputs.loaded}
+    models = {stems[each.cell]: inputs.loaded.get(each.cell.model, each.model) for each in measurements}
+    test_rows = {stem: inputs.encoded[cell.model].test.x for cell, stem in stems.items()}
+    trained = [stem for cell, stem in stems.items() if cell.model not in inputs.loaded]
+    files |= {f"models/{stem}.npz": to_npz(models[stem]) for stem in dict.fromkeys(trained)}
     files |= {f"examples/{stems[cell]}_{cell.norm}.npz": data for cell, data in examples.items()}
     for each in measurements if examples and inputs.dataset.kind == "table" else ():
         files[f"examples/{stems[each.cell]}_{each.cell.norm}.csv"] = examples_csv(each, inputs.dataset)
@@ -53,7 +54,7 @@ def result_files(
         "fingerprints": {
             "test_rows": rows_fingerprint(inputs.dataset),
             **_threat_fingerprints(plan, inputs),
-            "models": {stem: digest(data) for stem, data in models.items()},
+            "models": {stem: model_digest(model, test_rows[stem]) for stem, model in models.items()},
         },
         "training": [{"model": stem} | chosen for stem, chosen in chosen_by_stem.items()],
         "certify": plan.spec.certify.kind,

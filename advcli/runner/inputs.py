@@ -16,14 +16,15 @@ from advcli.models.encoding import Encoded, Encoding, Model, encode, fit_encodin
 from advcli.models.limits import check_weights, located
 from advcli.models.load import LoadedModel, load_estimator, load_model
 from advcli.models.lookup import Lookup, check_order, held_in, lookups
-from advcli.models.moving import obstacles_to
+from advcli.models.matching import find_output
+from advcli.models.moving import obstacles_to, with_curves_as_layer
 from advcli.models.obstacles import cannot_handle
 from advcli.models.usage import column_use, misfits
 from advcli.runner.blas import one_blas_thread
 from advcli.runner.gates import check_provable
 from advcli.runner.options import Options
 from advcli.runner.plan import Plan
-from advcli.runner.rivals import find_output, resolve_rivals
+from advcli.runner.rivals import resolve_rivals
 from advcli.runner.threats import encode_threat
 from advcli.spec.model import FileSpec, MlpSpec, ModelSpec
 from advcli.spec.schema import AttackSpec, Spec
@@ -53,6 +54,11 @@ class Inputs:
     encoded: Mapping[str, EncodedInputs]  # By model name. The models that we train share one.
     gate_classes: Mapping[str, str]  # The data's own name for each class that a gate names.
     misfits: tuple[str, ...]  # Self-checks, where the rows are far from what a model was fitted on.
+
+    def loaded_model(self, name: str, norm: str) -> Model:
+        """As the attacks and proofs under this norm take it."""
+        encoded = self.encoded[name]
+        return with_curves_as_layer(self.loaded[name], encoded.threats[norm], norm, encoded.test)
 
     @property
     def notices(self) -> list[str]:
@@ -148,7 +154,7 @@ def _target(label: str | None, encoding: Encoding, dataset: Dataset) -> int | Li
     match label:
         case None | "least_likely" | "random":
             return label
-    if (output := find_output(label, encoding, dataset)) < 0:
+    if (output := find_output(label, encoding.classes, dataset)) < 0:
         tip = f"a target is `least_likely`, `random` or one of {listed(encoding.classes, 12)}"
         raise InputError(f"there is no class `{label}` to aim at", "attack.target", tip)
     return output

@@ -5,21 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from advcli.arrays import Flags, Floats, Ints, slices
-from advcli.data.dataset import Dataset, find_class, listed
+from advcli.data.dataset import Dataset, listed
 from advcli.errors import InputError
 from advcli.models.encoding import Encoded, Encoding
-from advcli.models.matching import match_classes, match_labels
+from advcli.models.matching import find_output
 from advcli.models.network import Network
 from advcli.robustness.problem import block_rows
 from advcli.robustness.scores import predict
 from advcli.spec.threat import ThreatSpec
-
-
-def find_output(label: str, encoding: Encoding, dataset: Dataset) -> int:
-    """The output of a class, given by the data's name for it or by the model's, or −1."""
-    if (known := find_class(dataset, label)) is None:
-        return int(match_labels(encoding.classes, [label])[0])
-    return int(match_classes(encoding.classes, dataset)[known])
 
 
 def resolve_rivals(spec: ThreatSpec, encoding: Encoding, test: Encoded, dataset: Dataset) -> Flags | None:
@@ -30,7 +23,7 @@ def resolve_rivals(spec: ThreatSpec, encoding: Encoding, test: Encoded, dataset:
     def among(key: str, labels: tuple[str, ...] | None) -> Flags:
         flags = np.full(len(encoding.classes), labels is None)
         for label in labels or ():
-            if (output := find_output(label, encoding, dataset)) < 0:
+            if (output := find_output(label, encoding.classes, dataset)) < 0:
                 tip = f"the classes are {listed(encoding.classes, 12)}"
                 raise InputError(f"`threat.{key}`: there is no class `{label}`", spec.where(key, label), tip)
             flags[output] = True

@@ -7,11 +7,11 @@ import numpy as np
 
 from advcli.arrays import Flags, Floats, Ints
 from advcli.data.dataset import Dataset
-from advcli.errors import InputError, Problem
+from advcli.errors import InputError
 from advcli.models.encoding import Encoded, Encoding
 from advcli.models.lookup import Lookup
-from advcli.models.moving import curves_and_bins
-from advcli.threat.curves import CurvedNumber
+from advcli.models.moving import curves_and_bins, within_domains
+from advcli.threat.curves import BinnedNumber, CurvedNumber
 from advcli.threat.norms import NORMS
 from advcli.threat.norms.l0 import L0
 from advcli.threat.rules import ColumnRules
@@ -35,33 +35,30 @@ def encode_threat(
     rules, measure = rules.take(test.source[movable]), NORMS[norm]
     if not len(movable):
         if not tables:
-            raise InputError("nothing can move: the model reads only frozen or one-hot columns", tip="free one of them")
+            tip = "free a column that it reads, or let its categories change with `threat.categories`"
+            raise InputError("nothing can move: every column that the model reads is frozen", tip=tip)
         # One input stands in as a number that cannot move, so that no array is empty.
         movable, no, one = np.zeros(1, np.intp), np.zeros(1, bool), np.ones(1)
         rules = ColumnRules(one, -np.inf * one, np.inf * one, no, no, 0 * one, 0 * one)
     elif norm == "l0":
         rules = replace(rules, unit=_longest_moves(rules, movable, test, dataset))
         measure = L0(_pixels(dataset.image_shape, test.source[movable]))
-    curves, bins = curves_and_bins(encoding, movable.tolist(), rules, norm == "l0") if rules.moves.any() else ([], [])
+    curves: list[CurvedNumber] = []
+    bins: list[BinnedNumber] = []
+    if encoding.derived and rules.moves.any():
+        attackers = test.x if rivals is None else test.x[rivals[test.y].any(axis=1)]
+        furthest = 1 if norm == "l0" else largest  # L0's units keep every move within 1.
+        rules = within_domains(encoding, movable, rules, attackers, furthest)
+        curves, bins = curves_and_bins(encoding, movable, rules, norm)
+        curves = [_with_scale(each, attackers[:, movable[each.entry]], furthest, norm == "l0") for each in curves]
     unbinned = ~np.isin(np.arange(len(movable)), [column.entry for column in bins])
     rules = replace(rules, rises=rules.rises & unbinned, falls=rules.falls & unbinned)
     categories = (*(lookup.column for lookup in tables), *bins)
-    attackers = slice(None) if rivals is None else rivals[test.y].any(axis=1)
-    scaled = []
-    problems: list[Problem] = []
-    for number in curves:
-        try:
-            scaled.append(_with_scale(number, test.x[attackers, movable[number.entry]], largest, norm == "l0"))
-        except InputError as error:
-            problems += error.problems
-    if problems:
-        raise InputError.of(problems)
-    return Threat(measure, movable, rules, encoding.missing_flags[movable], categories, rivals, tuple(scaled))
+    return Threat(measure, movable, rules, encoding.missing_flags[movable], categories, rivals, tuple(curves))
 
 
-def _with_scale(number: CurvedNumber, values: Floats, largest: float, l0: bool) -> CurvedNumber:
+def _with_scale(number: CurvedNumber, values: Floats, epsilon: float, l0: bool) -> CurvedNumber:
     """Under L0 no move may be longer than 1. Under L∞ the attacks' steps suit a typical move of about ε."""
-    epsilon = 1 if l0 else largest
     low, high = number.box(values, np.full(len(values), epsilon))
     if not len(moves := np.maximum(-low, high)[high > low]):
         return number

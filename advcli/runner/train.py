@@ -34,7 +34,7 @@ class Models(NamedTuple):
 
 
 def train_models(plan: Plan, inputs: Inputs, runner: TaskRunner) -> Models:
-    loaded = {cell: inputs.loaded[cell.model] for cell in plan.cells if cell.model in inputs.loaded}
+    loaded = {cell: inputs.loaded_model(cell.model, cell.norm) for cell in plan.cells if cell.model in inputs.loaded}
     wanted = {cell: model for cell, model in plan.cells.items() if isinstance(model, LogisticSpec | MlpSpec)}
     if not wanted:
         return Models(loaded, {}, ())

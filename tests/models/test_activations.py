@@ -5,10 +5,12 @@ import pytest
 from scipy.special import erf, expit
 
 from advcli.models.activations import ACTIVATIONS
+from advcli.models.activations.curves import Curves
 from advcli.models.activations.layer_norm import RootMeanSquare
 from advcli.models.activations.passing import only_on
 from advcli.models.activations.rectifiers import elu
 from advcli.models.activations.relu import LeakyRelu
+from advcli.threat.curves import Curve
 
 LEAKS = np.array([-1, -0.3, 0, 0.2, 1])
 ACTIVE = np.array([True, False, True, True, False])
@@ -31,6 +33,8 @@ CASES = {
         lambda z: z * (1 + np.tanh((2 / np.pi) ** 0.5 * (z + 0.044715 * z * z * z))) / 2,
     ),
     "silu": (ACTIVATIONS["silu"], lambda z: z * expit(z)),
+    "mish": (ACTIVATIONS["mish"], lambda z: z * np.tanh(np.logaddexp(z, 0))),
+    "hard swish": (ACTIVATIONS["hard_swish"], lambda z: z * np.clip(z + 3, 0, 6) / 6),
     "softplus": (ACTIVATIONS["softplus"], lambda z: np.logaddexp(z, 0)),
     "elu": elu_of(1.0),
     "shallow elu": elu_of(0.3),
@@ -45,7 +49,9 @@ each_activation = pytest.mark.parametrize(("rule", "formula"), CASES.values(), i
 def intervals(dtype):
     """Every pair of some awkward ends, ordinary intervals, narrow ones, and ones of any scale."""
     rng = np.random.default_rng(0)
-    awkward = np.array([0, 1e-30, 1e-7, 0.7518, 1.2785, 2**0.5, 1.4185, 2.3994, 9, 40, 1e3, 1e12, 1e30])
+    awkward = np.array(
+        [0, 1e-30, 1e-7, 0.7518, 1.2785, 2**0.5, 1.4185, 1.1924, 1.4906, 2.2564, 2.3994, 3, 9, 40, 1e3, 1e12, 1e30]
+    )
     pairs = np.reshape(np.meshgrid(*[np.r_[-awkward, awkward]] * 2), (2, -1, 1)).repeat(5, axis=2)
     ordinary = rng.normal(size=(2, 200, 5)) * 3
     narrow = ordinary[:1] + [[[0]], [[1]]] * 10 ** rng.uniform(-9, 0, (200, 5))
@@ -96,3 +102,20 @@ def test_values_and_gradients(rule, formula):
     assert abs(slopes).max() <= rule.steepest + 1e-6
     single = z.astype(np.float32)
     assert rule.forward(single).dtype == rule.backward(single, single).dtype == np.float32
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_curves_are_enclosed_across_jumps_and_down_to_the_edge_of_their_domain(dtype):
+    functions = np.log1p, np.sqrt, np.cbrt, np.floor, lambda z: np.clip(z, -1, 2) + (z > 0)
+    lowest, centres = np.array([np.nextafter(-1, 0), 0, -np.inf, -np.inf, -np.inf]), np.arange(5.0)
+    rule = Curves(tuple(Curve((each,)) for each in functions), centres, lowest, np.zeros(5, bool), np.full(5, 1e-3))
+    low, high = intervals(dtype)
+    lines, (least, most) = rule.lines(low, high), rule.interval(low, high)
+    ends = low.astype(float), high.astype(float)
+    z = np.clip(np.r_[np.linspace(*ends, 50), np.linspace(*np.clip(ends, -6, 6), 100)], *ends)
+    values = np.stack([each(np.maximum(z[..., i], lowest[i])) for i, each in enumerate(functions)], axis=-1) - centres
+    ulps = 4 * float(np.finfo(dtype).eps)
+    leeway = ulps * (lines.upper_slope * abs(z) + abs(lines.lower_offset) + abs(lines.upper_offset))
+    assert (lines.lower_slope * z + lines.lower_offset <= values + leeway).all()
+    assert (lines.upper_slope * z + lines.upper_offset >= values - leeway).all()
+    assert (least <= values + ulps * abs(values)).all() and (most >= values - ulps * abs(values)).all()

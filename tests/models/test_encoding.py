@@ -28,7 +28,7 @@ def test_columns_categories_and_labels_match_however_they_are_spelt():
     assert encoded.features == ("size", "color=red", "color=blue")
     assert encoded.x.tolist() == [[2, 0, 1], [100, 0, 0], [4, 0, 0]]
     assert (encoded.y.tolist(), encoded.source.tolist()) == ([1, 0, 0], [2, -1, -1])
-    for notice in ("ignores `id`", "never saw: 1", "its categories: 1", "numbers in the test rows: 1"):
+    for notice in ("ignores `id`", "never saw: 1", "its categories: 1", "the model fills in: 1"):
         assert notice in "\n".join(encoded.notices)
 
 

@@ -64,6 +64,10 @@ class Passing(Activation):
         least_at, most_at = self.inner.extreme_points(*self._cut(low, high))
         return self._with(low, least_at), self._with(high, most_at)
 
+    def interval(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        least, most = self.inner.interval(*self._cut(low, high))
+        return self._with(low, least), self._with(high, most)
+
     def lines(self, low: Floats, high: Floats) -> Lines:
         ones, zeros = np.ones_like(low), np.zeros_like(low)
         return Lines(*map(self._with, (ones, zeros, ones, zeros), self.inner.lines(*self._cut(low, high))))

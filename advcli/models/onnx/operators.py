@@ -12,13 +12,14 @@ import numpy as np
 from onnx import TensorProto
 
 from advcli.arrays import Floats, Ints
+from advcli.models.encoders import NO_OUTPUT, one_hot
 from advcli.models.graph import concatenated
 from advcli.models.limits import check_weights
 from advcli.models.onnx import formulas
 from advcli.models.onnx.activations import ACTIVATIONS, activation, maximum, minimum
 from advcli.models.onnx.decisions import REALS, RESHAPES, after_decision, decision
 from advcli.models.onnx.values import Attributes, IsMarker, Tensor
-from advcli.models.preprocessing import NO_OUTPUT, Preprocessing
+from advcli.models.preprocessing import Preprocessing
 
 ELEMENTWISE = ("Add", "Sum", "Sub", "Mul", "Div", "Max", "Min")
 OPERATORS = {
@@ -220,7 +221,7 @@ def _column(op: str, x: Tensor, constants: list[Any], attributes: Attributes, pr
             known = attributes.get("cats_strings") or attributes["cats_int64s"]
             pairs = [(category, output) for output, category in enumerate(known)]
             unseen = NO_OUTPUT if attributes.get("zeros", 1) else None
-            affine = preprocessing.one_hot(x.affine, pairs, unseen, len(known), op)
+            affine = one_hot(x.affine, pairs, unseen, len(known), op, preprocessing)
             return Tensor(affine, x.node, (*x.shape, len(known)))
     return None
 

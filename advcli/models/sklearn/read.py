@@ -29,9 +29,10 @@ def read_estimator(estimator: Any, dataset: Dataset) -> ImportedModel:
         steps = [step for step, _ in roles]
         first = next(step for step in steps if hasattr(step, "n_features_in_"))
         preprocessing = Preprocessing(first.n_features_in_, getattr(first, "feature_names_in_", None))
-        affine = all(classifies or is_affine(step) for step, classifies in roles)
-        _note_cells(preprocessing, dataset, find_gaps=not affine)
-        classifier = read_classifier(estimator, preprocessing.raw_columns(keep_arithmetic=not affine), preprocessing)
+        _note_cells(preprocessing, dataset)
+        # Listing each scaler's arithmetic is slow on a wide model, and only these steps need it.
+        exact = any(not (classifies or is_affine(step)) or hasattr(step, "categories_") for step, classifies in roles)
+        classifier = read_classifier(estimator, preprocessing.raw_columns(keep_arithmetic=exact), preprocessing)
         model = assemble(preprocessing, to_layers(classifier.scores), [str(label) for label in classifier.classes])
     by_name = preprocessing.named and any(kind_of(step) == "ColumnTransformer" for step in steps)
     pandas = require("pandas", "skops") if by_name else None
@@ -61,10 +62,10 @@ def read_estimator(estimator: Any, dataset: Dataset) -> ImportedModel:
     )
 
 
-def _note_cells(preprocessing: Preprocessing, dataset: Dataset, find_gaps: bool) -> None:
+def _note_cells(preprocessing: Preprocessing, dataset: Dataset) -> None:
     names = preprocessing.names
     places = match_columns(names, [False] * len(names), preprocessing.named, dataset)
-    gaps = has_gaps(dataset.x_train) | has_gaps(dataset.x_test) if find_gaps else np.zeros(len(dataset.columns), bool)
+    gaps = has_gaps(dataset.x_train) | has_gaps(dataset.x_test)
     for column, place in enumerate(places):
         if place is None:
             continue
@@ -85,7 +86,12 @@ def _columns(native: NativeRows) -> Iterator[Any]:
 
 
 def _precision(steps: list[Any]) -> float:
-    """A step fitted on float32 works out some of its terms in float32, whatever it is given."""
+    """A step fitted on float32 works out some of its terms in float32, whatever it is given.
+
+    Temperature scaling loses as many digits, where it takes the logarithm of 1 − a probability.
+    """
+    if any(getattr(step, "method", None) == "temperature" for step in steps):
+        return SINGLE_PRECISION
     values = (value for step in steps for value in getattr(step, "__dict__", {}).values())
     single = any(getattr(value, "dtype", None) == np.dtype(np.float32) for value in values)
     return SINGLE_PRECISION if single else DOUBLE_PRECISION

@@ -154,8 +154,8 @@ def _untrusted(schema: Any, unknown: list[str]) -> InputError:
             if kind not in KNOWN and ("_sklearn_version" in attributes or re.fullmatch("|".join(KINDS), kind))
         ]
 
-    # A ColumnTransformer may hold anything, if its columns are frozen.
-    return cannot_handle(obstacles()) if obstacles("ColumnTransformer") else _could_run_code(unknown)
+    # A branch may hold anything, if its columns are frozen.
+    return cannot_handle(obstacles()) if obstacles("ColumnTransformer", "FeatureUnion") else _could_run_code(unknown)
 
 
 def _could_run_code(unknown: list[str]) -> InputError:

@@ -4,7 +4,7 @@ Steps are known by their exact class. A subclass may do anything away from the t
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from numbers import Real
 from typing import Any
 
@@ -41,8 +41,8 @@ CONTAINERS = {*SEARCHES, "Pipeline", RESAMPLING_PIPELINE, "FrozenEstimator"}
 KNOWN = {*CLASSIFIERS, *CALIBRATORS, *TRANSFORMERS, *CONTAINERS, "LabelBinarizer", "MissingIndicator"}
 
 ONLY_FROZEN = (
-    "give such a step its own columns in a ColumnTransformer, and list them under `threat.frozen`; "
-    "docs/models.md lists the steps through which a column can move"
+    "such a step may read only frozen columns: give it its own in a ColumnTransformer, and list them under "
+    "`threat.frozen`; docs/models.md lists the steps through which a column can move"
 )
 KINDS = {
     r"(Decision|Extra)TreeClassifier": ("a decision tree", FOR_TREES),
@@ -109,7 +109,7 @@ def members_of(wrapper: Any) -> list[Any]:
 def all_steps(estimator: Any, *, classifies: bool = True, in_branches: bool = True) -> Iterator[tuple[Any, bool]]:
     """Every step that a prediction goes through, and whether it is there to classify.
 
-    Those in the branches of a ColumnTransformer are left out unless `in_branches`.
+    Those in the branches of a ColumnTransformer or FeatureUnion are left out unless `in_branches`.
     """
     steps = steps_to_a_class(estimator) if classifies else steps_of(estimator)
     for place, step in enumerate(steps, start=1):
@@ -117,17 +117,26 @@ def all_steps(estimator: Any, *, classifies: bool = True, in_branches: bool = Tr
         if last and kind in CLASSIFIERS and not hasattr(step, "classes_"):
             raise InputError(f"this {kind} is not fitted", tip="call its `fit` first")
         yield step, last
-        if kind == "ColumnTransformer":
-            places = step._transformer_to_input_indices
-            branches = [each for name, each, _ in step.transformers_ if in_branches and len(places[name])]
-        else:
-            branches = [each for _, each in step.transformer_list] if kind == "FeatureUnion" else members_of(step)
-        for branch in branches:
-            yield from all_steps(branch, classifies=kind in CLASSIFIERS, in_branches=in_branches)
+        for member in members_of(step):
+            yield from all_steps(member, in_branches=in_branches)
+        for branch in _branches_of(step) if in_branches else ():
+            yield from all_steps(branch, classifies=False)
+
+
+def _branches_of(step: Any) -> list[Any]:
+    match kind_of(step):
+        case "ColumnTransformer":
+            return [each for name, each, _ in step.transformers_ if len(step._transformer_to_input_indices[name])]
+        case "FeatureUnion":
+            return [each for _, each in step.transformer_list]
+    return []
 
 
 def obstacles_in(estimator: Any) -> list[Obstacle]:
-    """A branch of a ColumnTransformer is no obstacle until its columns move. It is named beside any other."""
+    """A step in a branch is no obstacle until its columns move, and is only named beside any other.
+
+    Outside a branch, all that the classifier sees goes through it, so with its columns frozen nothing could move.
+    """
 
     def found(in_branches: bool) -> list[Obstacle]:
         return [each for role in all_steps(estimator, in_branches=in_branches) if (each := obstacle_in(*role))]
@@ -135,9 +144,8 @@ def obstacles_in(estimator: Any) -> list[Obstacle]:
     return found(in_branches=False) and found(in_branches=True)
 
 
-def unread_in(branch: Any) -> list[str]:
-    """The steps of a ColumnTransformer's branch that advcli can only run, by their names."""
-    steps = [step for step, _ in all_steps(branch, classifies=False, in_branches=False)]
+def unread_in(steps: Sequence[Any]) -> list[str]:
+    """The names of those among a branch's steps that advcli can only run."""
     unread = [name_of(step) for step in steps if obstacle_in(step, classifies=False)]
     if not any(hasattr(step, "categories_") for step in steps):
         markers = [step.missing_values for step in steps if kind_of(step) == "SimpleImputer"]

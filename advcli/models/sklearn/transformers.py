@@ -1,15 +1,18 @@
 """The steps before a classifier, as affine maps of its columns and of what is derived from them."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from advcli.arrays import Floats
 from advcli.models.affine import AffineMap, is_missing, side_by_side
-from advcli.models.preprocessing import NO_OUTPUT, Preprocessing
-from advcli.models.sklearn.nonlinear import read_encoder, read_monotone, read_opaque
-from advcli.models.sklearn.steps import ENCODERS, MONOTONE, SELECTORS, kind_of, steps_of, unread_in
+from advcli.models.encoders import NO_OUTPUT, missing_flag, one_hot
+from advcli.models.preprocessing import Preprocessing
+from advcli.models.sklearn.nonlinear import read_encoder, read_monotone
+from advcli.models.sklearn.opaque import Opaque, read_opaque
+from advcli.models.sklearn.steps import ENCODERS, MONOTONE, SELECTORS, kind_of, obstacle_in, steps_of, unread_in
 
 
 def transform(step: Any, x: AffineMap, preprocessing: Preprocessing) -> AffineMap:
@@ -52,49 +55,64 @@ def transform(step: Any, x: AffineMap, preprocessing: Preprocessing) -> AffineMa
         case "OneHotEncoder":
             return side_by_side([_one_hot(step, output, x, preprocessing) for output in range(x.width)])
         case "ColumnTransformer":
-            places = step._transformer_to_input_indices  # No public attribute resolves names, masks and selectors.
-            branches = [(name, each, x.take(places[name])) for name, each, _ in step.transformers_]
+            return side_by_side(list(_column_branches(step, x, preprocessing)))
         case "FeatureUnion":
-            branches = [(name, each, x) for name, each in step.transformer_list]
-        case _:
-            assert kind in SELECTORS
-            return x.take(step.get_support(indices=True))
-    outputs = []
-    for name, branch, part in branches:
-        if part.width and branch != "drop":
-            if kind == "ColumnTransformer" and (unread := unread_in(branch)):
-                part = read_opaque(step, name, " and ".join(unread), part, preprocessing)
-            else:
-                for inner in steps_of(branch):
-                    part = transform(inner, part, preprocessing)
-            outputs.append(part.times((step.transformer_weights or {}).get(name, 1)))
-    return side_by_side(outputs)
+            return side_by_side(list(_union_branches(step, x, preprocessing)))
+    assert kind in SELECTORS
+    return x.take(step.get_support(indices=True))
+
+
+def _column_branches(parent: Any, x: AffineMap, preprocessing: Preprocessing) -> Iterator[AffineMap]:
+    """A branch that holds a step which we cannot read is run whole, on its columns as the parent hands them over."""
+    for name, branch, selection in parent.transformers_:
+        places = parent._transformer_to_input_indices[name]  # No public attribute resolves names, masks and selectors.
+        if branch == "drop" or not len(places):
+            continue
+        part, steps = x.take(places), steps_of(branch)
+        if unread_in(steps):
+            names = parent.feature_names_in_[places] if hasattr(parent, "feature_names_in_") else None
+            outputs = parent.output_indices_[name]
+            opaque = Opaque(steps, names, flat=np.isscalar(selection), width=outputs.stop - outputs.start)
+            part, steps = read_opaque(opaque, part, preprocessing), []
+        for step in steps:
+            part = transform(step, part, preprocessing)
+        yield part.times((parent.transformer_weights or {}).get(name, 1))
+
+
+def _union_branches(parent: Any, x: AffineMap, preprocessing: Preprocessing) -> Iterator[AffineMap]:
+    """Each branch is given every column. It is read as far as it can be, since its first steps may pick a few."""
+    for name, branch in parent.transformer_list:
+        if branch == "drop":
+            continue
+        part, steps = x, steps_of(branch)
+        while steps and not obstacle_in(steps[0], classifies=False):
+            part = transform(steps.pop(0), part, preprocessing)
+        if steps:
+            part = read_opaque(Opaque(steps, getattr(steps[0], "feature_names_in_", None)), part, preprocessing)
+        yield part.times((parent.transformer_weights or {}).get(name, 1))
 
 
 def _impute(step: Any, x: AffineMap, preprocessing: Preprocessing) -> AffineMap:
+    def flag(output: int) -> AffineMap:
+        return missing_flag(x.take([output]), marker, "SimpleImputer", preprocessing)
+
     marker = step.missing_values
+    flags = [flag(output) for output in step.indicator_.features_] if step.add_indicator else []
     # It drops a column that was empty in training, and fills in the type of its training rows.
     kept = [output for output, value in enumerate(step.statistics_) if value is None or not is_missing(value)]
     values = step.statistics_[kept].astype(getattr(step, "_fill_dtype", step.statistics_.dtype))
-    flags = []
-    if step.add_indicator:
-        flags = preprocessing.missing_flags(x.take(step.indicator_.features_), marker, "SimpleImputer")
     x = x.take(kept)
     if step.strategy not in ("mean", "median") or not is_missing(marker):
         return side_by_side([preprocessing.impute(x, marker, list(values), "SimpleImputer"), *flags])
-    # Each member of an ensemble has a mean of its own. The column keeps the first, and a flag adds the difference.
+    # Each member of an ensemble has a mean of its own. The column keeps the first, and its flag makes up the rest.
     first = _known_fills(x, values, preprocessing)
     filled = preprocessing.impute(x, marker, list(first), "SimpleImputer")
-    if (first != values).any():
-        gaps = side_by_side(
-            [
-                preprocessing.missing_flags(x.take([output]), marker, "SimpleImputer")[0]
-                if first[output] != values[output]
-                else x.take([output])
-                for output in range(x.width)
-            ]
-        )
-        filled = filled.add(gaps.times(values - first))
+    with_gaps = np.array([origin is not None and origin.column in preprocessing.with_gaps for origin in x.origins])
+    if (changes := (values - first) * with_gaps).any():
+        outputs = [filled.take([output]) for output in range(x.width)]
+        for output in np.flatnonzero(changes).tolist():
+            outputs[output] = preprocessing.refill(outputs[output], flag(output), changes[output])
+        filled = side_by_side(outputs)
     return side_by_side([filled, *flags])
 
 
@@ -122,4 +140,4 @@ def _one_hot(step: Any, place: int, x: AffineMap, preprocessing: Preprocessing) 
     pooled = int(outputs[rare][0]) if rare.any() else NO_OUTPUT
     unseen = {"error": None, "ignore": NO_OUTPUT, "infrequent_if_exist": pooled, "warn": pooled}[step.handle_unknown]
     pairs = list(zip(categories, outputs.tolist(), strict=True))
-    return preprocessing.one_hot(x.take([place]), pairs, unseen, int(outputs.max()) + 1, "OneHotEncoder")
+    return one_hot(x.take([place]), pairs, unseen, int(outputs.max()) + 1, "OneHotEncoder", preprocessing)

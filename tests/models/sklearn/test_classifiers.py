@@ -52,6 +52,12 @@ NETWORKS = {
     "mean of temperatures": (Calibrated(LINEAR, method="temperature", cv=2), 2),
     "mean of isotonics": (Calibrated(LINEAR, method="isotonic", cv=3), 2),
     "mean of networks": (Calibrated(MLP, cv=2), 2),
+    "mean of three sigmoids": (Calibrated(SVM, cv=3), 3),
+    "mean of three temperatures": (Calibrated(LINEAR, method="temperature", cv=2), 3),
+    "mean of networks' temperatures": (Calibrated(MLP, method="temperature", cv=2), 2),
+    "mean of networks' three temperatures": (Calibrated(MLP, method="temperature", cv=2), 3),
+    "network's three sigmoids": (Calibrated(MLP, cv=2, ensemble=False), 3),
+    "network's one temperature": (Calibrated(MLP, method="temperature", cv=2, ensemble=False), 3),
     "networks against the rest": (OneVsRestClassifier(MLP), 3),
 }
 
@@ -102,7 +108,7 @@ def test_samplers_take_no_part_in_a_prediction(tmp_path):
 @pytest.mark.parametrize(
     ("estimator", "message"),
     [
-        (Calibrated(SVM, cv=2), "sigmoid calibration of 3 classes, averaged over 2 models(?s:.*)ensemble=False"),
+        (Calibrated(Calibrated(SVM, cv=2), cv=2), "calibration on top of"),
         (Calibrated(SVM, method="isotonic", cv=2, ensemble=False), "isotonic calibration of 3 classes"),
         (OneVsRestClassifier(Calibrated(SVM, cv=2)), "members are calibrated"),
     ],

@@ -1,5 +1,6 @@
 """Pipelines with steps that are not affine, against enumeration through their own `predict`."""
 
+import json
 from itertools import product
 
 import numpy as np
@@ -204,6 +205,98 @@ def test_the_members_of_an_ensemble_share_a_curve():
     assert_exact(evaluate(model, units=UNITS, **THREAT), smallest_break(model, TEST, LABELS, points=2), GRID)
 
 
+def beside_itself(step):
+    return make_union(pre.StandardScaler(), step)
+
+
+def ensemble(step, x=X):
+    return CalibratedClassifierCV(behind(step, x=x), cv=3).fit(x, Y)
+
+
+def quantiles():
+    return pre.QuantileTransformer(n_quantiles=30)
+
+
+def with_a_hump():
+    """Its lead is highest at an amount of 3 and at 9 months, so the worst point is no corner of the box."""
+    model = behind(make_union(pre.FunctionTransformer(), pre.FunctionTransformer(np.log)))
+    model[-1].coef_[0, :4] = [-1, -1 / 3, 3, 3]
+    model[-1].intercept_[:] = -3
+    return model
+
+
+READ_TWICE = {
+    "raw and logged": lambda: behind(beside_itself(log1p())),
+    "a hump": with_a_hump,
+    "two curves": lambda: behind(make_union(pre.FunctionTransformer(np.sqrt), quantiles())),
+    "a network": lambda: behind(beside_itself(scaled(log1p())), network()),
+    "each member's power": lambda: ensemble(pre.PowerTransformer()),
+    "each member's quantiles": lambda: ensemble(quantiles()),
+}
+
+
+@pytest.mark.parametrize("name", READ_TWICE)
+def test_a_number_that_is_read_in_several_ways(name, tmp_path):
+    model = READ_TWICE[name]()
+    grids, y = {"linf": GRID, "l0": [1, 2]}, model.predict(TEST)
+    values = {"amount": np.geomspace(0.25, 40, 60), "months": range(1, 25)}
+    expected = {"linf": smallest_break(model, TEST, y, points=21), "l0": fewest_changes(model, TEST, y, values, 2)}
+    for norm, grid in grids.items():
+        keys = THREAT | ({"units": UNITS} if norm == "linf" else {})
+        run = evaluate(model, y=y, norm=norm, epsilon=grid, out=tmp_path / norm, save_examples=True, **keys)
+        np.testing.assert_array_equal(radii(run), expected[norm])
+        assert (certified(run) < expected[norm]).all()
+        assert [run.accuracy(each, "certified") for each in grid] == [run.accuracy(each) for each in grid]
+        examples = pd.read_csv(next((tmp_path / norm / "examples").glob("*.csv")))
+        assert len(examples) > 5
+        assert (model.predict(examples[list(X)]) != y[examples.row]).all()
+
+
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("name", ["log", "yeo-johnson", "clip"])
+def test_a_curve_under_a_round_norm(name, order):
+    """The model is monotone in each number, so the worst point uses all of ε. Months leave the rest to the amount."""
+    model = behind(STEPS[name])
+    expected = np.where(model.predict(TEST) == LABELS, np.inf, 0)
+    for epsilon, months, sign in product(GRID[::-1], range(-7, 8), (-1, 1)):
+        if (left := epsilon**order - abs(months / UNITS["months"]) ** order) >= 0:
+            moves = [sign * left ** (1 / order) * UNITS["amount"], months]
+            tried = TEST.copy()
+            tried[MOVING] = np.clip(TEST[MOVING] + moves, *np.transpose(list(BOUNDS.values())))
+            expected = np.where(model.predict(tried) != LABELS, np.minimum(expected, epsilon), expected)
+    assert_exact(evaluate(model, norm=f"l{order}", units=UNITS, **THREAT), expected, GRID)
+
+
+@pytest.mark.parametrize("step", [log1p(), pre.PowerTransformer(), pre.StandardScaler()])
+def test_members_that_impute_differently_before_a_curve(step):
+    """The months have no missing cell, and those of the amount stay missing."""
+    x = X.assign(amount=X.amount.mask(X.index % 3 == 0))
+    model = ensemble(make_pipeline(SimpleImputer(), pre.MaxAbsScaler(), step), x)
+    assert_exact(evaluate(model, x[:40], units=UNITS, **THREAT), smallest_break(model, x[:40], LABELS, points=5), GRID)
+
+
+@pytest.mark.parametrize("step", [pre.FunctionTransformer(np.sqrt), beside_itself(pre.FunctionTransformer(np.sqrt))])
+def test_a_distance_stays_where_a_curve_has_a_value(step):
+    model = fitted((step, ["amount"]), (pre.StandardScaler(), ["age"]))
+    run = evaluate(model, epsilon=[0.1], distances=True, only=["amount"], units="raw")
+    high = np.array([np.inf if row["distance_high"] is None else row["distance_high"] for row in run.rows])
+    falls = (model.predict(TEST) == LABELS) & (LABELS == "bad")
+    at_zero = model.predict(TEST.assign(amount=0.0)) != LABELS
+    np.testing.assert_array_equal(high[falls] <= 1.01 * TEST.amount[falls], at_zero[falls])
+    assert 0 < at_zero[falls].sum() < falls.sum()
+
+
+@pytest.mark.parametrize("step", [pre.PowerTransformer(standardize=False), pre.SplineTransformer()])
+def test_a_digest_tells_models_apart_by_a_step_that_is_not_affine(step, tmp_path):
+    def digest_of(name, ages):
+        model[0].transformers_[0][1].fit(X[["age"]] * ages)
+        evaluate(model, epsilon=[0.1], only=["amount"], out=tmp_path / name)
+        return json.loads((tmp_path / name / "run.json").read_text())["fingerprints"]["models"]
+
+    model = fitted((step, ["age"]), (pre.StandardScaler(), MOVING))
+    assert digest_of("first", 1) == digest_of("again", 1) != digest_of("other", 0.1)
+
+
 @pytest.mark.parametrize("name", ["log1p", "one-hot bins"])
 def test_a_distance_lies_between_the_same_two_radii(name):
     model = behind(STEPS[name])
@@ -284,22 +377,53 @@ def test_any_step_may_read_frozen_columns(branch, tmp_path):
         skops.io.dump(model, source := tmp_path / "m.skops")
     run = evaluate(source, x[:40], units=UNITS, **THREAT)
     assert_exact(run, smallest_break(model, x[:40], LABELS, points=2), GRID)
-    assert not any("medians" in notice for notice in run.notices)
+    assert not any("median" in notice for notice in run.notices)
+
+
+def picked(*names):
+    return make_column_transformer(("passthrough", list(names))).set_output(transform="pandas")
+
+
+BESIDE_THE_MOVING = {
+    "a spline": [picked("age"), pre.StandardScaler(), pre.SplineTransformer(), pre.MaxAbsScaler()],
+    "a function of text": [picked("job"), pre.FunctionTransformer(lambda rows: rows + "!"), pre.OneHotEncoder()],
+    "a function of unknown width": [picked("age"), pre.FunctionTransformer(lambda rows: np.c_[rows % 3, rows / 9])],
+}
+
+
+@pytest.mark.parametrize("name", BESIDE_THE_MOVING)
+def test_a_union_may_hold_any_step_on_frozen_columns(name, tmp_path):
+    union = make_union(make_pipeline(*BESIDE_THE_MOVING[name]), make_pipeline(picked(*MOVING), pre.StandardScaler()))
+    model = source = make_pipeline(union, LogisticRegression(max_iter=300)).fit(X, Y)
+    if name == "a spline":
+        skops.io.dump(model, source := tmp_path / "m.skops")
+    assert_exact(evaluate(source, units=UNITS, **THREAT), smallest_break(model, TEST, LABELS, points=2), GRID)
+    with pytest.raises(InputError, match=r"on a column that moves \(`(age|job)`\)"):
+        evaluate(source, categories="all")
+
+
+@pytest.mark.parametrize("encoder", [pre.OneHotEncoder(), pre.OrdinalEncoder()])
+def test_an_encoder_behind_a_scaler_reads_frozen_columns(encoder):
+    x = X.assign(rooms=X.age // 10)
+    encoded = make_column_transformer((encoder, [2]), remainder="passthrough")
+    model = fitted((pre.StandardScaler(), [*MOVING, "rooms"]), then=[encoded], x=x)
+    assert_exact(evaluate(model, x[:40], units=UNITS, **THREAT), smallest_break(model, x[:40], LABELS, points=2), GRID)
+    with pytest.raises(InputError, match=r"Encoder on a column that moves \(`rooms`\)"):
+        evaluate(model, x[:40])
 
 
 def test_a_refusal_names_each_step_and_the_columns_that_move():
     model = fitted(
         (pre.SplineTransformer(), ["age"]),
-        (log1p(), MOVING),
+        (pre.Binarizer(), MOVING),
         ("passthrough", ["months"]),
         (CountVectorizer(), "job"),
     )
     with pytest.raises(InputError) as error:
         evaluate(model, norm="l2", categories="all")
     assert [problem.message for problem in error.value.problems] == [
-        "advcli cannot handle the function log1p under l2 on a column that moves (`amount`)",
-        "advcli cannot handle the function log1p beside another reading of the same number on a column that moves "
-        "(`months`)",
+        "advcli cannot handle Binarizer under l2 on a column that moves (`amount`)",
+        "advcli cannot handle Binarizer beside another reading of the same number on a column that moves (`months`)",
         "advcli cannot handle a spline (SplineTransformer) on a column that moves (`age`) "
         "or the step CountVectorizer on a column that moves (`job`)",
     ]

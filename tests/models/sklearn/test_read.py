@@ -225,7 +225,7 @@ class Cautious(LogisticRegression):
         (Cautious(), "Cautious"),
         (logistic(SimpleImputer(missing_values=-999)), "replaces the value -999"),
         (logistic(pre.FunctionTransformer(np.abs)), "FunctionTransformer"),
-        (logistic(pre.StandardScaler(), pre.OneHotEncoder()), "OneHotEncoder is applied to computed"),
+        (logistic(TruncatedSVD(), pre.OneHotEncoder()), "OneHotEncoder is applied to computed"),
         (logistic(pre.Normalizer()), "Normalizer"),
         (DecisionTreeClassifier(), "DecisionTreeClassifier"),
         (SVC(kernel="linear"), "an SVC with a kernel, or with three classes"),

@@ -1,4 +1,7 @@
-"""Each row's smallest breaking ε, against Foolbox's FMN and DDN. CPU time, on one thread."""
+"""Each row's smallest breaking ε, against Foolbox's FMN and DDN. CPU time, on one thread.
+
+The peers prove nothing, so the ratios are of a run without proofs. The time with the default proofs follows them.
+"""
 
 import time
 
@@ -35,8 +38,8 @@ def cpu_timed(work, *arguments):
     return time.process_time() - start, result
 
 
-def ours(file, x, labels, norm):
-    keys = {"norm": norm, "epsilon": 0, "attack": "auto", "certify": "none", "distances": True, "jobs": 1}
+def ours(file, x, labels, norm, certify="none"):
+    keys = {"norm": norm, "epsilon": 0, "attack": "auto", "certify": certify, "distances": True, "jobs": 1}
     run = advcli.evaluate(file, x, labels, **common.UNIT_BOX, **keys)
     return np.array([np.inf if row["distance_high"] is None else row["distance_high"] for row in run.rows])
 
@@ -48,7 +51,7 @@ def theirs(attack, model, x, y, norm):
     return torch.where(model(found).argmax(1) != y, lengths, np.inf).numpy()
 
 
-def distances(rows=ROWS, steps=STEPS, names=tuple(NETWORKS)):
+def distances(rows=ROWS, steps=STEPS, names=tuple(NETWORKS), proofs=True):
     torch.set_num_threads(1)
     for name in names:
         spec = NETWORKS[name]
@@ -68,6 +71,8 @@ def distances(rows=ROWS, steps=STEPS, names=tuple(NETWORKS)):
                     common.report(
                         f"{name}, {norm}", seconds, their_seconds, f"{peer}, {count} steps", f"{medians}; {closer}"
                     )
+            if proofs:
+                print(f"  {name}, {norm}: {cpu_timed(ours, file, x, labels, norm, 'auto')[0]:.1f} s with proofs")
 
 
 if __name__ == "__main__":

@@ -42,6 +42,13 @@ def run(attack: Attack, problem: RobustnessProblem, rng: np.random.Generator) ->
         referee, certified_to = linear.solve(problem)
         return AttackResult(referee, count_unbroken(problem.grid, referee.broken_at), certified_to=certified_to)
     referee = Referee(problem)
+    improve(referee, rng)
+    return AttackResult(referee, count_unbroken(problem.grid, referee.broken_at))
+
+
+def improve(referee: Referee, rng: np.random.Generator) -> None:
+    """Look below each row's smallest break so far, on a network that has hidden layers and no last activation."""
+    problem = referee.problem
     _search(referee, USUAL, rng)
     if problem.threat.features <= FEW_FEATURES:
         random_search(referee, rng)
@@ -49,7 +56,6 @@ def run(attack: Attack, problem: RobustnessProblem, rng: np.random.Generator) ->
         greedy_search(referee, rng)
     if problem.network.saturates or _gradients_look_masked(referee, rng):
         _search(referee, FOR_MASKED_GRADIENTS, rng)
-    return AttackResult(referee, count_unbroken(problem.grid, referee.broken_at))
 
 
 def _search(referee: Referee, rounds: Sequence[Round], rng: np.random.Generator) -> None:

@@ -5,12 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from advcli.arrays import Flags, Floats, Ints
-from advcli.attacks import ATTACKS
+from advcli.attacks import ATTACKS, auto, minimum_norm
 from advcli.attacks.settings import Attack, aim
 from advcli.robustness import linear
 from advcli.robustness.problem import RobustnessProblem
 from advcli.robustness.referee import Referee
 from advcli.robustness.search import bisect_radius, next_below, significant
+
+WITHIN = 1.01
+"""Two values for a distance agree if their ratio is at most this."""
 
 CLIMB = 16
 """Past the end of the sweep, the first stride along the fine grid: about 15% of ε."""
@@ -20,6 +23,15 @@ SUBDIVISIONS, PASSES, DIGITS = 128, 2, 7
 
 HALVINGS = 4
 """Of the last step of the grid, by shrinking the example alone. Each costs one forward pass."""
+
+CHECKED_WEIGHTS, LEAST_CHECKED = 1_500_000, 16
+"""`auto` first checks this many rows × weights, which take it about a twentieth of a second, or this many rows."""
+
+CHECK_GROWTH = 4
+"""Each further batch is this much larger, since a run of `auto` has a large fixed cost."""
+
+WORTH_FINDING = 1.005
+"""`auto` looks at least this far below an example. Any closer, it would mostly polish the same one."""
 
 
 def bisect_attack(
@@ -40,23 +52,65 @@ def bisect_attack(
     return referee
 
 
-def search_attack(attack: Attack, problem: RobustnessProblem, rng: np.random.Generator, near: float) -> Referee:
+def search_attack(
+    attack: Attack, problem: RobustnessProblem, rng: np.random.Generator, near: float, broken_at: Floats
+) -> Referee:
     """For an attack that searches along ε. Far from the data gradients mislead, so it looks within `near` first.
 
     An attack with a target looks no further, since a second run would draw other random targets.
     """
     run, grid = ATTACKS[attack.kind].run, problem.grid
-    referee = run(attack, replace(problem, grid=grid[grid <= near]), rng).referee
+    nearby = replace(problem, grid=grid[grid <= near])
+    if attack.kind == "auto" and minimum_norm.applies(problem):
+        referee = _checked_minimum_norm(nearby, rng, broken_at)
+    else:
+        referee = run(attack, nearby, rng).referee
+        _shrink(referee, grid)
     if grid[-1] > near and len(rows := np.flatnonzero(referee.broken_at == np.inf)) and attack.target is None:
         far = replace(problem.take(rows), grid=grid[(grid == 0) | (grid > near)])
         found = run(attack, far, rng).referee
+        _shrink(found, grid)
         referee.broken_at[rows], referee.moves[rows] = found.broken_at, found.moves
-    if not problem.threat.discrete:
-        _shrink(referee, grid)
     return referee
 
 
+def _checked_minimum_norm(problem: RobustnessProblem, rng: np.random.Generator, swept: Floats) -> Referee:
+    """The minimum-norm attack takes a fifth of `auto`'s time, but masked gradients can fool it.
+
+    So `auto` tries to beat it on batches of rows, until it fails on a whole batch. The most doubtful rows go first:
+    those that the last rounds or the sweep brought closer.
+    """
+    referee = Referee(replace(problem, network=problem.network.without_last_activation()))
+    early = minimum_norm.search(referee, problem.grid[-1], rng)
+    known = np.minimum(referee.broken_at, swept)
+    rows = np.flatnonzero(known > 0)
+    doubt = np.where(referee.broken_at[rows] < np.inf, early[rows] / known[rows], np.inf)
+    rows = rows[np.argsort(-doubt, kind="stable")]
+
+    count = max(CHECKED_WEIGHTS // problem.network.size, LEAST_CHECKED, np.isinf(doubt).sum())
+    while len(rows):
+        checked, rows = np.sort(rows[:count]), rows[count:]
+        before = referee.broken_at[checked]
+        _improve(referee, checked, known[checked], rng)
+        if (WITHIN * np.minimum(referee.broken_at[checked], swept[checked]) >= before).all():
+            break
+        count *= CHECK_GROWTH
+    return referee
+
+
+def _improve(referee: Referee, rows: Ints, known: Floats, rng: np.random.Generator) -> None:
+    """Run `auto` below the `known` breaks of some rows."""
+    strong = Referee(referee.problem.take(rows))
+    strong.broken_at = known / WORTH_FINDING
+    auto.improve(strong, rng)
+    better = np.flatnonzero(strong.broken_at < known / WORTH_FINDING)
+    minimum_norm.pull_back(strong, better)
+    referee.broken_at[rows[better]], referee.moves[rows[better]] = strong.broken_at[better], strong.moves[better]
+
+
 def _shrink(referee: Referee, grid: Floats) -> None:
+    if referee.problem.threat.discrete:
+        return
     rows = np.flatnonzero((referee.broken_at > grid[1]) & (referee.broken_at < np.inf))
     low = next_below(grid, referee.broken_at[rows])
     for _ in range(HALVINGS if len(rows) else 0):

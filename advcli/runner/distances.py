@@ -7,6 +7,7 @@ import numpy as np
 
 from advcli import attacks
 from advcli.arrays import Floats
+from advcli.attacks.distances import WITHIN
 from advcli.attacks.settings import Attack
 from advcli.results import Distances
 from advcli.robustness.search import geometric_grid, next_above
@@ -17,7 +18,6 @@ from advcli.runner.tasks import Task, TaskRunner
 from advcli.spec.schema import CertifySpec
 from advcli.threat.threat import Threat
 
-WITHIN = 1.01
 RATIO = 1.009
 """Of neighbours on the fine grid. Rounded to four digits, they are still within 1%."""
 

@@ -115,7 +115,7 @@ def run_distance(
         network = problem.network.without_last_activation()
         referee, certified_to = distances.solve_linear(replace(problem, network=network))
     else:
-        referee = distances.search_attack(block.aimed(attack), problem, block.rng(seed), near)
+        referee = distances.search_attack(block.aimed(attack), problem, block.rng(seed), near, broken_at)
     return replace(found_by(referee, block, broken_at, save_examples, attack.target is None), certified_to=certified_to)
 
 

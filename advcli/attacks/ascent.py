@@ -39,6 +39,8 @@ def projected_update(region: Region, u: Floats, g: Floats, size: Floats) -> Floa
 def frank_wolfe_update(region: Region, u: Floats, g: Floats, size: Floats) -> Floats:
     """Part of the way to the point of the region that is best aligned with the gradient."""
     step = region.maximise(g, rough=True)
+    if (size >= region.radius).all():
+        return step
     step -= u
     step *= np.minimum(safe_divide(size, region.radius), 1)
     step += u
@@ -85,7 +87,7 @@ def ascend_until_success(
     least_gaps = deque([np.full(len(u), np.inf)], maxlen=PACE_STEPS + 1)
     for done, step in enumerate([*steps, None]):
         point = region.round(u)
-        trace = perturbed.trace(point)
+        trace = perturbed.trace(point if done or point.any() else None)
         gaps, before = gap(live, trace.scores), least_gaps[-1][live]
         least = np.fmin(before, gaps)
         least_gaps.append(least_gaps[-1].copy())

@@ -19,6 +19,7 @@ from advcli.attacks.schedule import BISECTION_STEPS, FOR_MASKED_GRADIENTS, RIVAL
 from advcli.attacks.settings import Attack, AttackResult
 from advcli.attacks.smallest_break import WarmStart, find_smallest_break
 from advcli.robustness import linear
+from advcli.robustness.intervals import possible_rivals
 from advcli.robustness.problem import RobustnessProblem, block_rows
 from advcli.robustness.referee import Referee
 from advcli.robustness.scores import score_of, without
@@ -26,14 +27,17 @@ from advcli.robustness.search import count_unbroken, next_below, undecided
 from advcli.threat.category_region import CategoryRegion
 from advcli.threat.region import Region
 
-PROBED_ROWS = 96
-LUCKY_GAP, LUCKY_SHARE = 0.1, 0.02
+PROBED_SHARE = 0.2  # Of the rows that a block can hold.
+LUCKY_GAP, LUCKY_SHARE = 0.07, 0.035
 """Gradients look masked if, on more than this share of the rows probed, a random start ends this much closer."""
 
-PROBE_FROM_CLEAN = shrinking(frank_wolfe_update, 14, 1, 0.1, blur=0.7)
-PROBE_FROM_RANDOM = shrinking(projected_update, 14, 2, 0.1)
+PROBE_FROM_CLEAN = shrinking(frank_wolfe_update, count=5, first=1, last=0.4, blur=0.5)
+PROBE_FROM_RANDOM = shrinking(projected_update, count=10, first=2, last=0.2, blur=0.05)
 
 MOST_SHORTLISTED = 100
+
+SAMPLED_ROWS, WORTHWHILE_RIVALS = 24, 0.85
+"""Intervals cost about as much as they save if, on a sample of rows, they leave this share of the rivals."""
 
 
 def run(attack: Attack, problem: RobustnessProblem, rng: np.random.Generator) -> AttackResult:
@@ -72,7 +76,7 @@ def _search(referee: Referee, rounds: Sequence[Round], rng: np.random.Generator)
 def _gradients_look_masked(referee: Referee, rng: np.random.Generator) -> bool:
     """Whether random starts often do far better than an ascent from the clean row."""
     problem = referee.problem
-    rows = undecided(problem.grid, 0, referee.broken_at)[:PROBED_ROWS]
+    rows = undecided(problem.grid, 0, referee.broken_at)[: int(PROBED_SHARE * block_rows(problem.network))]
     if not len(rows):
         return False
     radii = next_below(problem.grid, referee.broken_at[rows])
@@ -89,10 +93,11 @@ def _successive_halving(
 ) -> Flags:
     problem, rivals = referee.problem, _shortlist(referee, rows, radii)
     gaps, points = np.ones(rivals.shape), np.zeros((*rivals.shape, referee.moves.shape[1]), problem.dtype)
+    gaps[~np.take_along_axis(_possible_rivals(problem, rows, radii), rivals, axis=1)] = np.inf
     for round_ in rounds:
         rank = gaps.argsort(axis=1, kind="stable").argsort(axis=1)
         chosen = ((rank < round_.best) & (gaps <= round_.within)) | (rank < round_.always)
-        chosen &= (referee.broken_at[rows] > radii)[:, None]
+        chosen &= (referee.broken_at[rows] > radii)[:, None] & (gaps < np.inf)
         pairs = np.argwhere(chosen).repeat(max(round_.restarts, 1), axis=0)
         for part in slices(len(pairs), block_rows(problem.network)):
             row, slot = pairs[part].T
@@ -103,6 +108,15 @@ def _successive_halving(
             better = gap == gaps[row, slot]
             points[row[better], slot[better]] = found[better]
     return referee.broken_at[rows] <= radii
+
+
+def _possible_rivals(problem: RobustnessProblem, rows: Ints, radii: Floats) -> Flags:
+    """Prove first. Intervals settle most rivals on a network that was trained for them, and next to none elsewhere."""
+    if problem.network.provable:
+        sample = possible_rivals(problem, rows[:SAMPLED_ROWS], radii[:SAMPLED_ROWS])
+        if sample.sum(axis=1).mean() < WORTHWHILE_RIVALS * (problem.network.outputs - 1):
+            return possible_rivals(problem, rows, radii)
+    return np.ones((len(rows), problem.network.outputs), bool)
 
 
 def _shortlist(referee: Referee, rows: Ints, radii: Floats) -> Ints:

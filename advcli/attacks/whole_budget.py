@@ -18,8 +18,8 @@ from advcli.robustness.problem import RobustnessProblem
 from advcli.robustness.scores import margin, without
 from advcli.threat.region import Region
 
-FINAL_STEPS = shrinking(frank_wolfe_update, 20, 1, 0.05, blur=0.5)
-"""As long and as blurred as the first halving of `auto`'s search."""
+FINAL_STEPS = shrinking(frank_wolfe_update, count=20, first=1, last=0.05, blur=0.5)
+"""Like the longest ascents of `auto`'s search."""
 
 
 def pgd(attack: Attack, problem: RobustnessProblem, objective: Objective, rng: np.random.Generator) -> Mover:

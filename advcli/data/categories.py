@@ -64,7 +64,7 @@ def _with_settings(rule: CategoryRule, spec: CategorySpec, threat: ThreatSpec, e
 
 def _joined(threat: ThreatSpec, dataset: Dataset, name: str, spec: CategorySpec) -> CategoryRule:
     path = ("categories", name, "columns")
-    numbers = ~np.isin(np.arange(len(dataset.columns)), list(dataset.categories))
+    numbers = ~dataset.flags(dataset.categories)
     places = np.flatnonzero(find_named(threat, dataset, path, spec.columns or (), numbers).flags).tolist()
     members = [dataset.columns[place] for place in places]
     if fold(name) in set(map(fold, dataset.file_columns or dataset.columns)).difference(map(fold, members)):
@@ -81,16 +81,16 @@ def are_dummies(dataset: Dataset, places: list[int]) -> bool:
 
 
 def data_categories(rule: CategoryRule, dataset: Dataset) -> DataCategories:
-    parts, place = dataset.parts, rule.places[0]
+    place = rule.places[0]
     if rule.joined:
         names = [dataset.columns[place] for place in rule.places]
-        if len(names) == 1 or any(not part[:, rule.places].any(axis=1).all() for part in parts):
+        if len(names) == 1 or any(not part[:, rule.places].any(axis=1).all() for part in dataset.parts):
             names.append(NO_DUMMY)
         return DataCategories(tuple(names), np.eye(len(names), len(rule.places)))
     if place in dataset.categories:
         texts = dataset.categories[place]
         return DataCategories(texts, np.arange(len(texts), dtype=float)[:, None])
-    values = np.unique(np.concatenate([part[:, place] for part in parts]))
+    values = np.unique(np.concatenate([part[:, place] for part in dataset.parts]))
     values = values[~np.isnan(values)]
     return DataCategories(tuple(fold(str(value)) for value in values), values[:, None])
 

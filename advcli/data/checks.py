@@ -5,12 +5,14 @@ from collections.abc import Collection
 
 import numpy as np
 
+from advcli.arrays import Floats
 from advcli.data.dataset import NUMBER, Dataset, listed
 from advcli.errors import InputError
 
 MOST_CLASSES = 1_000
 MOST_CATEGORIES = 1_000
 ENOUGH_ROWS = 20  # With fewer, values that all differ mean nothing.
+MOSTLY_DISTINCT = 0.9  # An identifier may repeat in a few rows, as after a join.
 ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid)|index|idx|row|row[ _]?(number|no|id|names?)|no\.?|#|unnamed: 0)|.*[a-z]I[dD]"
 )
@@ -22,25 +24,23 @@ def idle_columns(dataset: Dataset, spared: Collection[str] = ()) -> dict[int, st
     """The columns of a table that no model should learn from, each with the reason."""
     x = dataset.x_train if len(dataset.x_train) else dataset.x_test
     idle = {int(place): "is empty" for place in np.flatnonzero(np.isnan(x[0])) if np.isnan(x[:, place]).all()}
-    if len(x) < ENOUGH_ROWS:
-        return idle
-    for place, name in enumerate(dataset.columns):
-        if name in spared or place in idle:
-            continue
-        values = x[:, place]
-        if place in dataset.categories:
-            present = values[~np.isnan(values)].astype(np.intp)
-            identifies = len(np.unique(present)) >= max(ENOUGH_ROWS, 0.9 * len(present))
-        elif dataset.named:
-            named_so = ID_NAME.fullmatch(name) is not None
-            identifies = named_so and bool((values % 1 == 0).all()) and len(np.unique(values)) >= 0.9 * len(x)
-        else:
-            identifies = (
-                name == "0" and len(dataset.columns) > 1 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
-            )
-        if identifies:
-            idle[place] = "names each row, like an identifier"
+    if len(x) >= ENOUGH_ROWS:
+        for place, name in enumerate(dataset.columns):
+            if name not in spared and place not in idle and _is_identifier(dataset, place, x[:, place]):
+                idle[place] = "names each row, like an identifier"
     return idle
+
+
+def _is_identifier(dataset: Dataset, place: int, values: Floats) -> bool:
+    name = dataset.columns[place]
+    if place in dataset.categories:
+        present = values[~np.isnan(values)].astype(np.intp)
+        return int(np.count_nonzero(np.bincount(present))) >= max(ENOUGH_ROWS, MOSTLY_DISTINCT * len(present))
+    if dataset.named:
+        is_whole_id = ID_NAME.fullmatch(name) is not None and bool((values % 1 == 0).all())
+        return is_whole_id and len(np.unique(values)) >= MOSTLY_DISTINCT * len(values)
+    counts_the_rows = name == "0" and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+    return counts_the_rows and len(dataset.columns) > 1
 
 
 def has_few_values(dataset: Dataset, place: int) -> bool:
@@ -62,8 +62,10 @@ def check_default_label(dataset: Dataset) -> None:
 
 def check_labels(dataset: Dataset, *, training: bool, chosen: bool) -> None:
     """Refuse a label that is a measurement or an identifier, unless its classes were `chosen` by name."""
-    classes, rows = dataset.classes, len(dataset.y_train) + len(dataset.y_test)
+    classes = dataset.classes
+    rows = len(dataset.y_train) + len(dataset.y_test)
     label = f"the label `{dataset.label}`" if dataset.label else "the label"
+    # Up to ten fractions may be grades, such as 0.5 to 5 stars. Under three rows a class, nothing can be learnt.
     fractions = len(classes) > min(10, max(2, rows / 2)) and any("." in c and NUMBER.fullmatch(c) for c in classes)
     scattered = training and len(classes) > ENOUGH_ROWS and rows < 3 * len(classes)
     if len(classes) > MOST_CLASSES or (not chosen and (fractions or scattered)):

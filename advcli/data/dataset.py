@@ -3,13 +3,15 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Literal
 
-from advcli.arrays import Floats, Ints
+import numpy as np
+
+from advcli.arrays import Flags, Floats, Ints
 from advcli.data.matrix import span
 from advcli.errors import InputError
 
@@ -63,18 +65,22 @@ class Dataset:
         """Each column's least and greatest value over all rows; NaN for a column that has none."""
         return span(self.parts)
 
+    def flags(self, places: Iterable[int]) -> Flags:
+        """For each column, whether it is among `places`."""
+        return np.isin(np.arange(len(self.columns)), list(places))
+
     def noting(self, *notices: str) -> "Dataset":
         return replace(self, notices=(*self.notices, *notices))
 
 
 def unsplit(name: str, kind: Kind, x: Floats, y: Ints, classes: Sequence[str], names: Sequence[str] = ()) -> Dataset:
     """A data set whose rows are all test rows. With no `names`, its columns are known by position."""
-    unnamed = positions(x.shape[1])
+    unnamed = position_names(x.shape[1])
     columns = tuple(names) or unnamed
     return Dataset(name, kind, columns, tuple(classes), x[:0].copy(), y[:0], x, y, named=columns != unnamed)
 
 
-def positions(count: int) -> tuple[str, ...]:
+def position_names(count: int) -> tuple[str, ...]:
     """The names of columns that have none."""
     return tuple(map(str, range(count)))
 
@@ -88,6 +94,12 @@ def find_class(dataset: Dataset, label: str) -> int | None:
         if fold(label) in keys:
             return keys.index(fold(label))
     return None
+
+
+def require_class(dataset: Dataset, label: str, where: str) -> int:
+    if (position := find_class(dataset, label)) is None:
+        raise InputError(f"there is no class `{label}`", where, f"the classes are {listed(dataset.classes, 12)}")
+    return position
 
 
 def fold(text: str) -> str:
@@ -114,7 +126,7 @@ def find_column(columns: Sequence[str], column: str | int, where: str | None = N
         if not re.fullmatch(r"-?[0-9]{1,9}", column):
             close = difflib.get_close_matches(fold(column), keys, n=1)
             tip = f"did you mean `{columns[keys.index(close[0])]}`?" if close else f"the columns are {listed(columns)}"
-            if keys == list(map(str, range(len(keys)))):
+            if tuple(keys) == position_names(len(keys)):
                 tip = f"the columns have no names, so give a position from 0 to {len(keys) - 1}"
             raise InputError(f"there is no column `{column}`", where, tip)
     if not -len(columns) <= int(column) < len(columns):

@@ -141,18 +141,22 @@ def inspect_text(path: Path) -> TextFile:
 
 def _scan(raw: IO[bytes], path: Path) -> tuple[int, bytes, bool]:
     """The unpacked size, the first bytes that can tell one encoding from another, and whether any line ends in CR."""
-    stream, packed_size = _unpacked(raw, path), path.stat().st_size
-    size, sample = 0, b""
-    telling = has_returns = False
+    stream = _unpacked(raw, path)
+    packed_size = path.stat().st_size
+    size = 0
+    sample = b""
+    is_ascii = True
+    has_returns = False
     while block := stream.read(SCAN_BYTES):
         if not size:
             sample = block[:SAMPLE_BYTES]
             if kind := next((kind for start, kind in SIGNATURES.items() if block.startswith(start)), None):
                 raise InputError(f"this is not text but {kind}", str(path), f"correct the name's ending; {FORMATS}")
-        if not telling and not block.isascii():
+        if is_ascii and not block.isascii():
+            is_ascii = False
             first = len(block) - len(block.lstrip(bytes(range(128))))
-            block += stream.read(4096)
-            sample, telling = block[max(0, first - 256) // 4 * 4 :], True
+            block += stream.read(4096)  # In case that byte is among the block's last.
+            sample = block[max(0, first - 256) // 4 * 4 :]  # From a little before it, and not within a UTF-16 unit.
         size += len(block)
         has_returns |= b"\r" in block
         check_fits(size * packed_size / max(raw.tell(), 1), path)

@@ -1,4 +1,4 @@
-"""What the rows show about each column. Missing cells are skipped, and the rows are never copied whole."""
+"""What the rows show about each column. Missing cells are skipped."""
 
 import numpy as np
 
@@ -6,8 +6,8 @@ from advcli.arrays import Flags, Floats
 from advcli.data.dataset import Dataset
 from advcli.data.matrix import blocks, span
 
-SAMPLE_CELLS = 1 << 21
-SAMPLE_ROWS = (100, 2000)  # 2,000 rows give a share to within two points.
+SAMPLE_CELLS = 1 << 21  # 16 MB, so a wide table gives fewer rows.
+SAMPLE_ROWS = (100, 2000)  # The fewest and the most. 2,000 rows give a share to within two points.
 FEW_ROWS = 20  # With fewer, even a normal column's deviation is off by more than a sixth, one time in three.
 LEAST_PIXELS = 48  # A 7 × 7 or 4 × 4 × 3 image.
 LEAST_REPEATS = 10  # A value that a continuous column holds by accident does not come up this often.
@@ -63,7 +63,7 @@ def two_valued(dataset: Dataset) -> tuple[Flags, Floats, Floats]:
         candidates = candidates[~between.any(axis=0)]
     indicator = (low == 0) & (high == 1) & (lows + highs >= FEW_ROWS)
     repeated = np.minimum(lows, highs) >= LEAST_REPEATS
-    return np.isin(np.arange(len(low)), candidates) & (indicator | repeated), low, high
+    return dataset.flags(candidates) & (indicator | repeated), low, high
 
 
 def holds_pixels(dataset: Dataset) -> bool:

@@ -11,7 +11,7 @@ from advcli.data.dataset import Dataset
 from advcli.data.matrix import blocks
 from advcli.data.measure import holds_pixels, two_valued
 from advcli.data.scalers import saw_values_beyond
-from advcli.data.usage import ColumnUse, Named, names
+from advcli.data.usage import ColumnUse, NamedColumns, names
 from advcli.errors import InputError
 from advcli.spec.threat import ThreatSpec
 from advcli.threat.rules import ColumnRules
@@ -22,7 +22,12 @@ def default_bounds(dataset: Dataset) -> tuple[float, float] | Literal["none"]:
 
 
 def number_rules(
-    threat: ThreatSpec, dataset: Dataset, named: Mapping[str, Named], use: ColumnUse, numbers: Flags, moves: Flags
+    threat: ThreatSpec,
+    dataset: Dataset,
+    named: Mapping[str, NamedColumns],
+    use: ColumnUse,
+    numbers: Flags,
+    moves: Flags,
 ) -> tuple[ColumnRules, Flags]:
     """The rules but for their units, and which columns take only two values."""
     low, high = _bounds(threat, dataset, named["bounds"].values, ~numbers)
@@ -38,7 +43,8 @@ def number_rules(
         low[pairs], high[pairs] = lower[pairs], higher[pairs]
         anchor[pairs] = lower[pairs]
         step[pairs] = (higher - lower)[pairs]
-    rises, falls = moves & ~named["decrease_only"].flags, moves & ~named["increase_only"].flags
+    rises = moves & ~named["decrease_only"].flags
+    falls = moves & ~named["increase_only"].flags
     rules = ColumnRules(np.ones(len(step)), low, high, rises, falls, step, anchor)
     if threat.reach is None:
         return rules, pairs
@@ -51,12 +57,12 @@ def number_rules(
 def within_span(rules: ColumnRules, dataset: Dataset) -> tuple[ColumnRules, Flags]:
     """The data's span closes each side on which a number could move without end. Also gives those columns."""
     endless = np.isinf(rules.furthest(rules.unit))
-    below, above = endless & rules.falls & np.isinf(rules.low), endless & rules.rises & np.isinf(rules.high)
-    if not (below | above).any():
-        return rules, below
+    below = endless & rules.falls & np.isinf(rules.low)
+    above = endless & rules.rises & np.isinf(rules.high)
     least, most = dataset.span
     empty = np.isnan(least) & (below | above)
-    low, high = np.where(below & ~empty, least, rules.low), np.where(above & ~empty, most, rules.high)
+    low = np.where(below & ~empty, least, rules.low)
+    high = np.where(above & ~empty, most, rules.high)
     return replace(rules, low=low, high=high, rises=rules.rises & ~empty, falls=rules.falls & ~empty), below | above
 
 
@@ -76,7 +82,8 @@ def _whole_columns(threat: ThreatSpec, dataset: Dataset, declared: Flags, use: C
         if (fraction := abs(values - np.rint(values)) > 0).any():
             row, column = np.argwhere(fraction)[0]
             place = np.flatnonzero(whole)[column]
-            name, value = dataset.columns[place], values[row, column]
+            name = dataset.columns[place]
+            value = values[row, column]
             if implied[place]:
                 raise InputError(f"the model takes `{name}` as integers, but it holds {value}", tip="round it")
             message = f"`{name}` is declared an integer column, but holds {value}"

@@ -10,7 +10,7 @@ from advcli.data.categories import CategoryRule, declared_categories, single_col
 from advcli.data.dataset import Dataset, listed
 from advcli.data.number_rules import number_rules, within_span
 from advcli.data.units import Units, resolve_units
-from advcli.data.usage import ColumnUse, Named, find_named, names
+from advcli.data.usage import ColumnUse, NamedColumns, find_named, names
 from advcli.errors import InputError
 from advcli.spec.threat import ThreatSpec
 from advcli.threat.rules import ColumnRules
@@ -36,17 +36,21 @@ class ResolvedThreat:
 
 def resolve_threat(threat: ThreatSpec, dataset: Dataset, use: ColumnUse, l0: bool = False) -> ResolvedThreat:
     """L0 differs from the other norms: it needs no units, frees the categories, and gives every number an end."""
-    text = np.isin(np.arange(len(dataset.columns)), list(dataset.categories))
+    text = dataset.flags(dataset.categories)
     declared = declared_categories(threat, dataset, text | use.one_hot)
     numbers = ~text & ~_columns_of(declared, dataset)
     named = _find_keys(threat, dataset, numbers, declared)
     _check_clashes(threat, dataset, named)
-    frozen = named["frozen"].flags | (~named["only"].flags & (threat.only is not None))
+    frozen = named["frozen"].flags
+    if threat.only is not None:
+        frozen = frozen | ~named["only"].flags
     coded = use.one_hot & numbers & ~frozen
     _check_coded(threat, dataset, coded, named, use)
     moves = numbers & ~frozen & ~coded
 
-    undeclared = (text | coded) & ~_columns_of(declared, dataset) & (l0 | named["only"].exact)
+    undeclared = (text | coded) & ~_columns_of(declared, dataset)
+    if not l0:
+        undeclared &= named["only"].exact
     declared += [single_column(dataset, place) for place in np.flatnonzero(undeclared).tolist()]
     categories = sorted(_changing(threat, declared, named, frozen), key=lambda rule: rule.places)
     rules, pairs = number_rules(threat, dataset, named, use, numbers, moves)
@@ -65,10 +69,13 @@ def resolve_threat(threat: ThreatSpec, dataset: Dataset, use: ColumnUse, l0: boo
     compared = replace(rules, unit=units.size)
     rules = replace(compared, rises=rules.rises & ~units.idle, falls=rules.falls & ~units.idle)
     fixed = ~_columns_of(categories, dataset)
+    fixed_text = text & fixed
+    if l0 or threat.only is not None:  # Then it is no surprise that a frozen column is fixed.
+        fixed_text &= ~frozen
     with np.errstate(invalid="ignore"):  # A share of 0, of a column with no bounds.
         stuck = moves & (rules.furthest(np.maximum(-rules.low, rules.high)) < rules.step)
     remarks = {
-        "text columns are categories, and frozen": text & fixed & ~(frozen & (l0 or threat.only is not None)),
+        "text columns are categories, and frozen": fixed_text,
         "the model takes these columns' numbers for categories, so they are frozen as text is": coded & fixed,
         "these columns take only the two values that they hold, unless `threat.bounds` names them": pairs,
         "the model takes these columns as integers, so they move in whole steps": use.integer & moves & ~pairs,
@@ -82,10 +89,12 @@ def resolve_threat(threat: ThreatSpec, dataset: Dataset, use: ColumnUse, l0: boo
 
 
 def _columns_of(rules: list[CategoryRule], dataset: Dataset) -> Flags:
-    return np.isin(np.arange(len(dataset.columns)), [place for rule in rules for place in rule.places])
+    return dataset.flags(place for rule in rules for place in rule.places)
 
 
-def _find_keys(threat: ThreatSpec, dataset: Dataset, numbers: Flags, declared: list[CategoryRule]) -> dict[str, Named]:
+def _find_keys(
+    threat: ThreatSpec, dataset: Dataset, numbers: Flags, declared: list[CategoryRule]
+) -> dict[str, NamedColumns]:
     """The columns that each key names. One value for all columns names none."""
     ordered = _columns_of([rule for rule in declared if rule.order], dataset)
     applies = dict.fromkeys(NUMBER_KEYS, numbers) | dict.fromkeys(ORDER_KEYS, numbers | ordered)
@@ -93,13 +102,14 @@ def _find_keys(threat: ThreatSpec, dataset: Dataset, numbers: Flags, declared: l
     joined = {rule.name: rule.places for rule in declared if rule.joined}
     named = {}
     for key, columns in applies.items():
-        value = getattr(threat, key)
-        for_all = key in ("units", "bounds", "reach") and not isinstance(value, Mapping)
-        named[key] = find_named(threat, dataset, (key,), () if for_all else value or (), columns, joined)
+        listing = getattr(threat, key) or ()
+        if key in ("units", "bounds", "reach") and not isinstance(listing, Mapping):
+            listing = ()
+        named[key] = find_named(threat, dataset, (key,), listing, columns, joined)
     return named
 
 
-def _check_clashes(threat: ThreatSpec, dataset: Dataset, named: Mapping[str, Named]) -> None:
+def _check_clashes(threat: ThreatSpec, dataset: Dataset, named: Mapping[str, NamedColumns]) -> None:
     """`frozen` may take some columns out of a pattern."""
     clashes = {("increase_only", "decrease_only"): named["increase_only"].flags & named["decrease_only"].flags}
     for key in ("increase_only", "decrease_only", "only"):
@@ -111,7 +121,7 @@ def _check_clashes(threat: ThreatSpec, dataset: Dataset, named: Mapping[str, Nam
 
 
 def _check_coded(
-    threat: ThreatSpec, dataset: Dataset, coded: Flags, named: Mapping[str, Named], use: ColumnUse
+    threat: ThreatSpec, dataset: Dataset, coded: Flags, named: Mapping[str, NamedColumns], use: ColumnUse
 ) -> None:
     """A number that a model encodes as a category is taken for one, unless something says that it is a number."""
     reasons = {f"`threat.{key}` lets it move": named[key].flags for key in (*NUMBER_KEYS, *ORDER_KEYS)}
@@ -126,12 +136,12 @@ def _check_coded(
 
 
 def _changing(
-    threat: ThreatSpec, rules: list[CategoryRule], named: Mapping[str, Named], frozen: Flags
+    threat: ThreatSpec, rules: list[CategoryRule], named: Mapping[str, NamedColumns], frozen: Flags
 ) -> Iterator[CategoryRule]:
     """The rules whose columns are not frozen, each with the steps that it may take along its order."""
     for rule in rules:
-        first, places = rule.places[0], list(rule.places)
-        flags = np.array([frozen, *(named[key].flags for key in ORDER_KEYS)])[:, places]
+        first = rule.places[0]
+        flags = np.array([frozen, *(named[key].flags for key in ORDER_KEYS)])[:, list(rule.places)]
         if (flags != flags[:, :1]).any():
             message = f"a rule names only some of the dummy columns of `{rule.name}`"
             raise InputError(message, threat.where("categories", rule.name), f"name `{rule.name}` itself")
@@ -140,5 +150,6 @@ def _changing(
             message = f"`{rule.name}` holds categories, so its `reach` cannot be a percentage"
             raise InputError(message, threat.where("reach", named["reach"].entries[first]), "give a number of steps")
         if not frozen[first]:
-            down, up = (0 if named[key].flags[first] else reach for key in ("increase_only", "decrease_only"))
+            down = 0 if named["increase_only"].flags[first] else reach
+            up = 0 if named["decrease_only"].flags[first] else reach
             yield replace(rule, steps=(-down, up))

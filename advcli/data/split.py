@@ -36,7 +36,9 @@ def stratified_order(y: Ints, seed: int, *, hold_back: bool = False) -> Ints:
 
 def split(dataset: Dataset, share: float, seed: int) -> Dataset:
     """Keep a stratified `share` of the rows for testing and train on the rest."""
-    x, counts = dataset.x_test, np.bincount(dataset.y_test)
+    x = dataset.x_test
+    counts = np.bincount(dataset.y_test)
+    # Each class keeps a row to train on.
     size = min(math.ceil(round(share * len(x), 9)), len(x) - int(np.count_nonzero(counts)))
     if size < 1:
         raise InputError(f"{len(x)} rows are too few to split", dataset.name, "add rows, or set `dataset.test`")

@@ -11,7 +11,7 @@ import numpy as np
 
 from advcli.data.checks import LABEL_GUESSES, MOST_CATEGORIES, check_labels, has_few_values, idle_columns
 from advcli.data.dataset import NUMBER, Dataset
-from advcli.data.load import load_dataset, read_file
+from advcli.data.load import TEST_SHARE, load_dataset, read_file
 from advcli.data.measure import holds_pixels, pixel_scale
 from advcli.data.starter_threat import TableShape, table_shape
 from advcli.data.tables.roles import NeedsKey
@@ -27,7 +27,7 @@ epsilon: {stop: 0.2, num: 11}  # the attacker's budgets, here in pixel values fr
 alpha: [1.0, 0.5]              # the weight of the clean loss: 1 is ordinary training, less is adversarial
 train: {epsilon: 0.1}          # the budget that adversarial training defends against
 """
-RESERVED = ("true", "false", "yes", "no", "on", "off", "y", "n", "null", "none", "nan", "inf")
+YAML_WORDS = ("true", "false", "yes", "no", "on", "off", "y", "n", "null", "none", "nan", "inf")
 MOST_LISTED = 30
 MOST_NUMBERED_CLASSES = 10  # The digits.
 
@@ -85,8 +85,8 @@ def _fit(path: Path) -> DatasetSpec:
     # Naming classes turns off the checks of the label, which is not known yet.
     dataset, spec = _read(DatasetSpec(path=path, classes=()))
     if dataset.label is None:
-        given = not len(dataset.y_train) and read_file(path, spec)[1]
-        return DatasetSpec(path=path, test=0.25 if given else None)
+        only_test_rows = not len(dataset.y_train) and read_file(path, spec)[1]
+        return DatasetSpec(path=path, test=TEST_SHARE if only_test_rows else None)
     spec = spec.model_copy(update={"label": _guess_label(dataset), "classes": None})
     if spec.label != dataset.label:
         dataset, spec = _read(spec)
@@ -109,7 +109,8 @@ def _read(spec: DatasetSpec) -> tuple[Dataset, DatasetSpec]:
 
 def _guess_label(dataset: Dataset) -> str:
     """A column with a label's name and few values; or else the last, the first, or the last that has few."""
-    columns, last = dataset.columns, str(dataset.label)
+    columns = dataset.columns
+    last = str(dataset.label)
 
     def could_be_label(name: str) -> bool:
         if name != last:
@@ -174,15 +175,17 @@ def _table_threat_keys(dataset: Dataset, shape: TableShape) -> Iterable[str]:
 
     if shape.never_negative:
         pairs = ", ".join(f"{_column(name, dataset.named)}: [0, inf]" for name in names(shape.never_negative))
-        others = np.delete(dataset.span[0], list(dataset.categories))
-        yield f"  bounds: {f'{{{pairs}}}' if (others < 0).any() else '[0, inf]'}  # these numbers are never negative"
+        least = np.delete(dataset.span[0], list(dataset.categories))
+        bounds = "{" + pairs + "}" if (least < 0).any() else "[0, inf]"
+        yield f"  bounds: {bounds}  # these numbers are never negative"
     if shape.whole:
         yield f"  integer: {_list(names(shape.whole), dataset.named)}  # these hold only whole numbers"
     if shape.dummies:
         yield "  categories:  # each of these sets of dummy columns is one column of categories"
     for name, places in shape.dummies.items():
         yield f"    {_quoted(name)}: {{columns: {_list(names(places), named=True)}}}"
-    rarest = dataset.classes[min(np.unique(dataset.y_test), key=np.bincount(dataset.y_test).__getitem__)]
+    tested, counts = np.unique(dataset.y_test, return_counts=True)
+    rarest = dataset.classes[tested[counts.argmin()]]
     joined = {place for places in shape.dummies.values() for place in places}
     some = [*shape.dummies, *(name for place, name in enumerate(dataset.columns) if place not in joined)][:3]
     yield "  # Who lies, and about what? Take the # off what applies, and put in your own classes and columns."
@@ -209,7 +212,7 @@ def _column(name: str, named: bool) -> str:
 
 def _quoted(text: str) -> str:
     """The text as a YAML string that stays on its line."""
-    if re.fullmatch(r"[A-Za-z][\w./-]*", text, re.ASCII) and text.lower() not in RESERVED:
+    if re.fullmatch(r"[A-Za-z][\w./-]*", text, re.ASCII) and text.lower() not in YAML_WORDS:
         return text
     return "".join(
         each if each.isprintable() else f"\\U{ord(each):08x}" for each in json.dumps(text, ensure_ascii=False)

@@ -13,27 +13,27 @@ from advcli.data.measure import two_valued
 
 SEPARATOR = re.compile(r"[_=:. -]")
 LEAST_COINCIDENCES = 5
-"""Unrelated flags that should have met in this many rows would fail to less than once in a hundred times."""
+"""Unrelated flags that are expected to meet in this many rows meet in none with a chance below 1%."""
 
 
 @dataclass(frozen=True)
 class TableShape:
-    """Columns by their places. `numbers` leaves out text, dummies, and columns that take only two values."""
+    """Columns by their places. Text, dummies and columns of two values are neither `whole` nor `never_negative`."""
 
     dummies: dict[str, list[int]]
-    numbers: list[int]
     whole: list[int]
     never_negative: list[int]
 
 
 def table_shape(dataset: Dataset) -> TableShape:
     pairs, low, high = two_valued(dataset)
-    is_text = np.isin(np.arange(len(pairs)), list(dataset.categories))
+    is_text = dataset.flags(dataset.categories)
     dummies = _dummies(dataset, np.flatnonzero(pairs & ~is_text & (low == 0) & (high == 1)).tolist())
-    fractions = np.any([(block % 1 > 0).any(axis=0) for block in blocks(dataset.parts)], axis=0)
+    fractions = np.any([(block > np.floor(block)).any(axis=0) for block in blocks(dataset.parts)], axis=0)
     numbers = ~pairs & ~is_text & (low < high)
-    places = (np.flatnonzero(each).tolist() for each in (numbers, numbers & ~fractions, numbers & (low >= 0)))
-    return TableShape(dummies, *places)
+    whole = np.flatnonzero(numbers & ~fractions).tolist()
+    never_negative = np.flatnonzero(numbers & (low >= 0)).tolist()
+    return TableShape(dummies, whole, never_negative)
 
 
 def _dummies(dataset: Dataset, flags: list[int]) -> dict[str, list[int]]:
@@ -54,6 +54,8 @@ def _dummies(dataset: Dataset, flags: list[int]) -> dict[str, list[int]]:
 
 
 def _no_accident(dataset: Dataset, places: list[int]) -> bool:
+    """Whether flags that never meet must be dummies, and are not merely rare."""
     rows = sum(map(len, dataset.parts))
     ones = np.sum([part[:, places].sum(axis=0, dtype=float) for part in dataset.parts], axis=0)
-    return bool(ones.sum() == rows or (ones.sum() ** 2 - (ones**2).sum()) / (2 * rows) >= LEAST_COINCIDENCES)
+    coincidences = (ones.sum() ** 2 - (ones**2).sum()) / (2 * rows)  # Expected, over all pairs of unrelated flags.
+    return bool(ones.sum() == rows or coincidences >= LEAST_COINCIDENCES)

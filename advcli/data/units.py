@@ -20,7 +20,7 @@ SCALERS_THAT_KNOW = {"std": ("standard", "standard or robust"), "range": ("range
 WIDELY = 3  # Raw and standard units differ widely beyond this factor. Iris, in centimetres, stays within it.
 NORMALISED = 5  # Pixels stay within ± this after the usual normalisations: MNIST's reaches 2.8.
 CLOSE = 1.1  # Deviations within this factor of the scaler's are right, whatever else the rows show.
-MOST_FIGURES = 100  # In a tip.
+MOST_FIGURES = 100  # A tip with more would not be read.
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Units:
 
 
 @dataclass(frozen=True)
-class Question:
+class UnknownUnit:
     """Why some columns' unit is not known. `{columns}` in the reason stands for their names."""
 
     columns: Flags
@@ -53,8 +53,7 @@ def resolve_units(
     common = None if isinstance(threat.units, Mapping) else threat.units
     others = default_units(dataset) if common is None else common
     choices = [named.get(place, others) if free else "raw" for place, free in enumerate(moves)]
-    unnamed = moves.copy()
-    unnamed[list(named)] = False
+    unnamed = moves & ~dataset.flags(named)
 
     measured = np.array([choice in ("std", "range") for choice in choices])
     spread = spreads(unit_rows(dataset)) if measured.any() else {}
@@ -64,18 +63,18 @@ def resolve_units(
     if (bad := ~(np.isfinite(size) & (size > 0))).any():
         raise InputError(f"the unit of {names(dataset, bad)} must be a finite number above 0", threat.where("units"))
 
-    questions = list(_about_the_default(dataset, unnamed)) if common is None and unnamed.any() else []
+    unknowns = list(_about_the_default(dataset, unnamed)) if common is None and unnamed.any() else []
     if measured.any():
-        questions += _about_the_rows(dataset, measured, constant, use, spread["std"])
+        unknowns += _about_the_rows(dataset, measured, constant, use, spread["std"])
     # The models that we train give no weight to a column that is constant in their training rows.
     weighted = use.weighted | (use.trained & ~constant)
     idle = np.zeros(len(moves), bool)
-    for question in questions:
-        idle |= question.columns
-    for question in questions:
-        if (asked := question.columns & weighted).any():
-            tip = question.tip or _tip_with_figures(dataset, choices, idle & weighted, moves & weighted, use)
-            raise InputError(question.reason.replace("{columns}", names(dataset, asked)), threat.where("units"), tip)
+    for unknown in unknowns:
+        idle |= unknown.columns
+    for unknown in unknowns:
+        if (asked := unknown.columns & weighted).any():
+            tip = unknown.tip or _tip_with_figures(dataset, choices, idle & weighted, moves & weighted, use)
+            raise InputError(unknown.reason.replace("{columns}", names(dataset, asked)), threat.where("units"), tip)
 
     notices = []
     if named and (rest := unnamed & ~idle).any():
@@ -104,13 +103,13 @@ def _name(choices: set[Unit], dataset: Dataset) -> str:
     return UNIT_NAMES[choice] if isinstance(choice, str) else f"multiples of {choice:g}"
 
 
-def _about_the_default(dataset: Dataset, unnamed: Flags) -> Iterator[Question]:
+def _about_the_default(dataset: Dataset, unnamed: Flags) -> Iterator[UnknownUnit]:
     """An array is in raw units and a table in standard deviations, but only where the data make that plain."""
     if dataset.kind == "image":
         return
     if dataset.bytes_valued:
         reason = "the data are bytes (uint8), so ε could be on a scale of 0-1 or of 0-255"
-        yield Question(unnamed, reason, _pixel_tip(dataset))
+        yield UnknownUnit(unnamed, reason, _pixel_tip(dataset))
         return
     low, high = dataset.span
     least, most = float(np.fmin.reduce(low)), float(np.fmax.reduce(high))
@@ -118,16 +117,17 @@ def _about_the_default(dataset: Dataset, unnamed: Flags) -> Iterator[Question]:
     far_from_zero = (low > 1) | (high < -1)
     may_be_loud = high - low > 2 * WIDELY  # A deviation is at most half of the range.
     normalised = dataset.kind == "array" and max(-least, most) <= NORMALISED
+    # The spans alone may settle it, which saves sampling the rows.
     if normalised and (dataset.image_shape or not (far_from_zero | may_be_loud).any()):
         return
     if holds_pixels(dataset):
         if not normalised:
             reason = f"the columns share one scale, from {least:g} to {most:g}, as pixels do, so ε has no default unit"
-            yield Question(unnamed, reason, _pixel_tip(dataset))
+            yield UnknownUnit(unnamed, reason, _pixel_tip(dataset))
     elif dataset.kind == "array":
         deviation = spreads([sample(dataset.parts)])["std"]
         apart = (deviation > WIDELY) | ((deviation < 1 / WIDELY) & far_from_zero)
-        yield Question(
+        yield UnknownUnit(
             unnamed & apart,
             "ε could be in raw units or in standard deviations, which differ widely in {columns}",
             "set `units` to `std` or `raw`, or give each column's unit",
@@ -148,23 +148,23 @@ def _pixel_tip(dataset: Dataset) -> str:
 
 def _about_the_rows(
     dataset: Dataset, measured: Flags, constant: Flags, use: ColumnUse, deviation: Floats
-) -> Iterator[Question]:
+) -> Iterator[UnknownUnit]:
     """`std` and `range` mean those of the rows that a model was trained on, or of rows like them."""
     parts = unit_rows(dataset)
     count = sum(map(len, parts))
     if not len(dataset.x_train) and count < FEW_ROWS:
-        yield Question(measured, f"the unit of {{columns}} cannot be measured on fewer than {FEW_ROWS} rows")
+        yield UnknownUnit(measured, f"the unit of {{columns}} cannot be measured on fewer than {FEW_ROWS} rows")
     if len(dataset.classes) < 2:
-        yield Question(measured, "the unit of {columns} cannot be measured on the rows of one class")
-    yield Question(constant, "the unit of {columns} cannot be measured, since every row has the same value there")
+        yield UnknownUnit(measured, "the unit of {columns} cannot be measured on the rows of one class")
+    yield UnknownUnit(constant, "the unit of {columns} cannot be measured, since every row has the same value there")
     for record in use.scalers:
         unlike = unlike_training(record, sample(parts))
         ratio = (deviation[record.columns] / record.scale)[measured[record.columns]]
         confirmed = record.kind in SCALERS_THAT_KNOW["std"] and ((ratio > 1 / CLOSE) & (ratio < CLOSE)).all()
         if unlike.any() and not confirmed:
-            witnesses = names(dataset, np.isin(np.arange(len(measured)), record.columns[unlike]))
+            witnesses = names(dataset, dataset.flags(record.columns[unlike]))
             reason = f"the model's scaler shows that these rows are unlike its training rows in {witnesses}"
-            yield Question(measured, f"{reason}, so the unit cannot be measured on them")
+            yield UnknownUnit(measured, f"{reason}, so the unit cannot be measured on them")
 
 
 def _tip_with_figures(dataset: Dataset, choices: list[Unit], asked: Flags, shown: Flags, use: ColumnUse) -> str:

@@ -28,7 +28,7 @@ class ColumnUse:
 
 
 @dataclass(frozen=True)
-class Named:
+class NamedColumns:
     """The columns that a key of `threat` names, by their positions among the features."""
 
     values: dict[int, Any]
@@ -45,16 +45,19 @@ def find_named(
     applies: Flags,
     joined: Mapping[str, Iterable[int]] = {},
     any_by_name: bool = False,
-) -> Named:
+) -> NamedColumns:
     """Look up the `listing` that was typed at `path`. A name counts before a pattern.
 
     A pattern passes over the columns that the key does not apply to, and to name one is an error unless `any_by_name`.
     `joined` has the names given to dummy columns.
     """
-    found: dict[bool, dict[int, tuple[Column, Any]]] = {True: {}, False: {}}
+    by_name: dict[int, tuple[Column, Any]] = {}
+    by_pattern: dict[int, tuple[Column, Any]] = {}
     file_columns = dataset.file_columns or dataset.columns
     positions = {name: place for place, name in enumerate(dataset.columns)}
-    for column, value in (listing if isinstance(listing, Mapping) else dict.fromkeys(listing)).items():
+    if not isinstance(listing, Mapping):
+        listing = dict.fromkeys(listing)
+    for column, value in listing.items():
         where = threat.where(*path, column)
         is_pattern = "*" in str(column) and fold(str(column)) not in map(fold, (*file_columns, *joined))
         if is_pattern:
@@ -69,17 +72,19 @@ def find_named(
             continue
         else:
             raise InputError(f"`{name}` is dropped", where, "take it off the list")
+        found = by_pattern if is_pattern else by_name
         for place in places:
             if not (applies[place] or any_by_name):
                 tip = "take it off the list"
                 if path[0] in ("increase_only", "decrease_only", "reach"):
                     tip = f"give its order, as in `categories: {{{column}: {{order: [low, high]}}}}`; or {tip}"
                 raise InputError(f"`{dataset.columns[place]}` holds categories, not numbers", where, tip)
-            if found[is_pattern].setdefault(place, (column, value))[1] != value:
+            if found.setdefault(place, (column, value))[1] != value:
                 raise InputError(f"`{dataset.columns[place]}` is given two values", where, "keep one")
-    both, every = found[True] | found[False], np.arange(len(dataset.columns))
-    values, entries = ({place: pair[side] for place, pair in both.items()} for side in (1, 0))
-    return Named(values, entries, np.isin(every, list(both)), np.isin(every, list(found[False])))
+    both = by_pattern | by_name
+    values = {place: value for place, (_, value) in both.items()}
+    entries = {place: column for place, (column, _) in both.items()}
+    return NamedColumns(values, entries, dataset.flags(both), dataset.flags(by_name))
 
 
 def _matching(

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from advcli.data.dataset import Dataset, listed, unsplit
+from advcli.data.dataset import Dataset, unsplit
 from advcli.data.sources.mnist import SOURCES, load_images
-from advcli.errors import Fault, InputError
+from advcli.errors import Fault
 
 NUCLEUS = (
     *("radius", "texture", "perimeter", "area", "smoothness", "compactness", "concavity", "concave points"),
@@ -30,20 +30,14 @@ TABLES = {
         ),
     ),
 }
-NAMES = ("digits", *TABLES, "moons", *SOURCES)
 
 
 def load_builtin(name: str) -> Dataset:
-    name = name.lower()
     if name in SOURCES:
         return load_images(name)
     if name in TABLES:
         return _table(name)
-    if name == "digits":
-        return _digits()
-    if name == "moons":
-        return _moons()
-    raise InputError(f"there is no built-in data set `{name}`", tip=f"the built-in sets are {listed(NAMES)}")
+    return {"digits": _digits, "moons": _moons}[name]()
 
 
 def _bundled(file: str) -> Path:

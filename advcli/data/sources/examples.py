@@ -12,7 +12,7 @@ from advcli.data.dataset import Dataset, Kind
 from advcli.data.sources.in_memory import from_memory
 from advcli.errors import InputError
 
-MARKS = frozenset({"row", "epsilon", "y", "columns", "description"})
+ARRAYS = frozenset({"row", "epsilon", "y", "columns", "description"})
 """The arrays by which such an .npz file is known. Its rows are in `cells`, or else in `x`."""
 
 NOTES = ("row", "epsilon", "predicted", "changed")

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from advcli.arrays import Floats, Ints
-from advcli.data.dataset import NUMBER, Dataset, positions, unsplit
+from advcli.data.dataset import NUMBER, Dataset, position_names, unsplit
 from advcli.data.matrix import narrowed
 from advcli.data.words import distinct_names, is_null, spelling
 from advcli.errors import InputError
@@ -37,7 +37,7 @@ def from_memory(x: Any, y: Any, name: str = "data", *, where: str | None = None)
             dtype = np.float32 if np.can_cast(x.dtype, np.float32) else np.float64
             dataset = unsplit(name, "array", narrowed(np.ascontiguousarray(flat, dtype)), labels, classes)
         else:
-            dataset = _from_columns(list(flat.T), positions(flat.shape[1]), labels, classes, where)
+            dataset = _from_columns(list(flat.T), position_names(flat.shape[1]), labels, classes, where)
         image_shape = x.shape[1:] if x.ndim > 2 else None
         dataset = replace(
             dataset, name=name, kind="array", image_shape=image_shape, bytes_valued=x.dtype == np.uint8, typed=True

@@ -3,9 +3,11 @@
 import zipfile
 from pathlib import Path
 from tokenize import TokenError
+from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy
+from numpy.typing import NDArray
 
 from advcli.data.dataset import Dataset, listed
 from advcli.data.files import check_fits, check_members, reading
@@ -22,24 +24,22 @@ def read_npz(path: Path) -> tuple[Dataset, bool]:
     with reading(path, ValueError, TokenError, SyntaxError, MemoryError), zipfile.ZipFile(path) as archive:
         check_members(archive, path)
         members = {name.lower().removesuffix(".npy"): name for name in archive.namelist()}
-        if members.keys() >= examples.MARKS and (rows := members.get("cells", members.get("x"))):
-            return _read_examples(archive, rows, members, path), True
+        if members.keys() >= examples.ARRAYS and (rows := members.get("cells", members.get("x"))):
+            x, *arrays = _read_arrays(archive, [rows, *(members[key] for key in examples.ARRAYS)], path)
+            return examples.described(x, dict(zip(examples.ARRAYS, arrays, strict=True)), path.stem, str(path)), True
         known = {key for keys in LAYOUTS for key in keys} & members.keys()
         keys = next((keys for keys in LAYOUTS if known == set(keys)), None)
         if keys is None:
             tip = "save `x_train`, `y_train`, `x_test` and `y_test`; or only the test pair; or `x` and `y`"
             raise InputError(f"the file holds {listed(list(members)) or 'no arrays'}", str(path), tip)
-        check_fits(sum(_loaded_size(archive, members[key], path) for key in keys), path)
-        arrays = [npy.read_array(archive.open(members[key]), allow_pickle=False) for key in keys]
+        arrays = _read_arrays(archive, [members[key] for key in keys], path)
     pairs = [from_memory(x, y, path.stem, where=str(path)) for x, y in zip(arrays[::2], arrays[1::2], strict=True)]
     return (join(pairs[0], pairs[1], str(path)) if len(pairs) == 2 else pairs[0]), "x_test" in keys
 
 
-def _read_examples(archive: zipfile.ZipFile, rows: str, members: dict[str, str], path: Path) -> Dataset:
-    wanted = {key: members[key] for key in examples.MARKS} | {"rows": rows}
-    check_fits(sum(_loaded_size(archive, member, path) for member in wanted.values()), path)
-    arrays = {key: npy.read_array(archive.open(member), allow_pickle=False) for key, member in wanted.items()}
-    return examples.described(arrays["rows"], arrays, path.stem, str(path))
+def _read_arrays(archive: zipfile.ZipFile, members: list[str], path: Path) -> list[NDArray[Any]]:
+    check_fits(sum(_loaded_size(archive, member, path) for member in members), path)
+    return [npy.read_array(archive.open(member), allow_pickle=False) for member in members]
 
 
 def _loaded_size(archive: zipfile.ZipFile, member: str, path: Path) -> float:

@@ -29,7 +29,7 @@ Locate = Callable[[int], str]
 
 TRUTH = {"false": 0.0, "true": 1.0} | dict.fromkeys(GAPS, math.nan)
 NO_LABEL = GAPS - {"none", "-", "--", "."}  # These four name classes as often as gaps.
-SLIP_SHARE = 0.1  # Among numbers, fewer words than this are slips. More of them are codes.
+SLIP_SHARE = 0.1  # In a column of numbers, a smaller share of words is typing errors. A larger one is codes.
 MANY_CODES = 20  # So many different cells like `12x` are amounts, not codes.
 
 
@@ -97,8 +97,8 @@ def as_numbers(column: Spellings, decimal: str, locate: Locate) -> Floats:
 def as_categories(column: Spellings, *, verbatim: bool) -> tuple[tuple[str, ...], Floats]:
     """The categories, and each spelling's position among them, or NaN if it is empty."""
     categories, positions = distinct_names(column.cells, column.counts, lambda key: verbatim or _is_fraction(key))
-    blank = categories.index("") if "" in categories else len(categories)
-    return tuple(filter(None, categories)), np.where(positions == blank, np.nan, positions - (positions > blank))
+    kept = {category: place for place, category in enumerate(filter(None, categories))}
+    return tuple(kept), np.array([kept.get(category, np.nan) for category in categories], float)[positions]
 
 
 def check_labelled(column: Spellings, locate: Locate, *, verbatim: bool) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import islice, pairwise, takewhile
 from pathlib import Path
 
+from advcli.data.dataset import position_names
 from advcli.data.tables.cells import PLAIN, is_number, is_word, mostly_numbers, number
 from advcli.data.tables.lines import FEWEST_HEAD_ROWS, HEAD_ROWS, Row
 from advcli.errors import InputError
@@ -13,6 +14,7 @@ from advcli.spec.schema import DatasetSpec
 
 MOST_COLUMNS = 100_000
 HEAD_CELLS = 20_000  # A wide table is judged from fewer rows, to save time.
+RISING_NAMES = 6  # The first row of data seldom has this many numbers in rising order: 1 row in 720 at random.
 
 
 @dataclass(frozen=True)
@@ -43,20 +45,13 @@ def find_layout(rows: Iterable[Row], path: Path, spec: DatasetSpec) -> Layout:
             break
     if not head:
         raise InputError("the file holds no rows" + (" below `dataset.skip`" if spec.skip else ""), str(path))
-    padded_width = Counter(len(row.cells) for row in reversed(head)).most_common(1)[0][0]
-    check_width(padded_width, path)
-    full = [row.cells for row in head if len(row.cells) == padded_width]
-    width = next(i for i in range(padded_width, 0, -1) if any(cells[i - 1].strip() for cells in full))
-    if width < 2:
-        tip = "a table needs a column of labels and at least one other; if it has them, set `dataset.delimiter`"
-        raise InputError("only one column was found", str(path), tip)
-    if width < padded_width and fits(head[0].cells, width + 1) and head[0].filled == width + 1:
-        width += 1  # The header names a last column in which no row has a value yet.
+    width, padded_width = _find_width(head, path)
     top, named = _find_top(head, width, path, spec)
-    data = [row for row in head[top + named :] if fits(row.cells, width)]
-    if top + named == len(head):
+    below = head[top + 1 :] if named else head[top:]
+    if not below:
         raise InputError("the table has a header but no rows", str(path))
-    names = _names(head[top], width, path) if named else tuple(map(str, range(width)))
+    data = [row for row in below if fits(row.cells, width)]
+    names = _names(head[top], width, path) if named else position_names(width)
     notices = [f"{path.name}: the table starts at line {head[top].line}; the text above it is skipped"] if top else []
     if not named and spec.header is None:
         notices.append(f"{path.name} has no header, so its columns are known by position, from 0")
@@ -68,7 +63,22 @@ def find_layout(rows: Iterable[Row], path: Path, spec: DatasetSpec) -> Layout:
     if named and data and len(numeric) > 1 and _has_words_for_numbers(data[0], numeric):
         tip = "delete a row of units; if the header is this line, pass the lines above it with `dataset.skip`"
         raise InputError("this row has words where the others have numbers", f"{path}:{data[0].line}", tip)
-    return Layout(names, data, numeric, head[top + named].line, padded_width, tuple(notices))
+    return Layout(names, data, numeric, below[0].line, padded_width, tuple(notices))
+
+
+def _find_width(head: Sequence[Row], path: Path) -> tuple[int, int]:
+    """The table's columns, and the cells in most rows, which are more where rows end in empty ones."""
+    # In a tie the later rows win, since titles come first.
+    [(padded_width, _)] = Counter(len(row.cells) for row in reversed(head)).most_common(1)
+    check_width(padded_width, path)
+    full = [row.cells for row in head if len(row.cells) == padded_width]
+    width = next(i for i in range(padded_width, 0, -1) if any(cells[i - 1].strip() for cells in full))
+    if width < 2:
+        tip = "a table needs a column of labels and at least one other; if it has them, set `dataset.delimiter`"
+        raise InputError("only one column was found", str(path), tip)
+    if width < padded_width and fits(head[0].cells, width + 1) and head[0].filled == width + 1:
+        width += 1  # The header names a last column in which no row has a value yet.
+    return width, padded_width
 
 
 def _numeric(rows: Sequence[Row], width: int) -> frozenset[int]:
@@ -130,14 +140,14 @@ def _is_header(first: Row, rest: Sequence[Sequence[str]], numeric: frozenset[int
 
     if not numeric:
         return sum(map(recurs, range(width))) < width / 2
-    if width > 2 and cells == [str(i) for i in range(width)]:  # What pandas writes above an array.
+    if width > 2 and tuple(cells) == position_names(width):  # What pandas writes above an array.
         return not all(map(recurs, range(width)))
     words = [cells[i] for i in sorted(numeric) if is_word(cells[i])]
     values = [value for cell in cells if is_number(cell) and (value := number(cell, ".")) is not None]
     steps = {round(b - a, 6) for a, b in pairwise(values)}
     # Numbers can be names too: positions, years, wavelengths. They rise, and the label's name is like no label.
     named_label = bool(words) or any(is_word(cells[i]) and stands_out(i) for i in range(width))
-    if named_label and steps and min(steps) > 0 and (steps == {1} or len(values) > 5):
+    if named_label and steps and min(steps) > 0 and (steps == {1} or len(values) >= RISING_NAMES):
         return True
     if words:
         message = f"the first row could be a header, or data in which `{words[0]}` is not a number"

@@ -43,11 +43,11 @@ class Chunk(NamedTuple):
 def chunks(file: TextFile, line: int, size: int) -> Iterator[Chunk]:
     """The file from `line` on, about `size` bytes at a time."""
     with file.open() as decoded:
-        is_ready = file.encoding == "utf-8" and not file.has_returns  # Then decoding would only cost time.
-        stream: Any = decoded.buffer if is_ready else decoded
+        as_bytes = file.encoding == "utf-8" and not file.has_returns  # Then decoding would only cost time.
+        stream: Any = decoded.buffer if as_bytes else decoded
 
         def utf8(text: Any) -> bytes:
-            return bytes(text) if is_ready else str(text).removeprefix("\ufeff").encode()
+            return bytes(text) if as_bytes else str(text).removeprefix("\ufeff").encode()
 
         for _ in range(line - 1):
             if not stream.readline(LONGEST_LINE):
@@ -100,7 +100,7 @@ def find_delimiter(text: str) -> str:
 
 
 def _fitness(lines: list[str], delimiter: str) -> tuple[bool, bool, int, bool, int]:
-    """How well a delimiter cuts the lines: into one number of cells, leaving no other delimiter inside them."""
+    """How well a delimiter cuts the lines, as a key to sort by. Its weightiest part comes first."""
     rows: list[list[str]] = []
     if any(delimiter in line for line in lines):
         with suppress(csv.Error):
@@ -110,4 +110,6 @@ def _fitness(lines: list[str], delimiter: str) -> tuple[bool, bool, int, bool, i
     width, count = widths.most_common(1)[0] if widths else (0, 0)
     others = re.compile("[" + DELIMITERS.replace(" ", "").replace(delimiter, "") + "]")
     uncut = sum(any(is_word(cell) for cell in cells if others.search(cell)) for cells in rows)
-    return 2 * count > len(lines), 2 * uncut <= len(rows), count, delimiter != " ", width
+    most_are_even = 2 * count > len(lines)
+    few_hold_another = 2 * uncut <= len(rows)
+    return most_are_even, few_hold_another, count, delimiter != " ", width

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from advcli.data.dataset import Dataset, find_column
+from advcli.data.dataset import Dataset, find_column, position_names
 from advcli.data.sources.examples import NOTES, has_notes
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
@@ -50,7 +50,7 @@ class ColumnRoles:
 def assign_roles(header: Sequence[str], path: Path, spec: DatasetSpec, training: Dataset | None) -> ColumnRoles:
     """A test file takes its columns and their types from the `training` data."""
     names = _numbered_repeats(header)
-    named = names != tuple(map(str, range(len(names))))
+    named = names != position_names(len(names))
     if training:
         return _as_in_training(names, named, path, spec, training)
     dropped = {find_column(names, column, "dataset.drop") for column in spec.drop}
@@ -92,7 +92,8 @@ def _as_in_training(
 def _numbered_repeats(header: Sequence[str]) -> tuple[str, ...]:
     """The second `a` is `a.1`, as in pandas."""
     names: dict[str, None] = {}
-    taken, repeats = set(header), Counter[str]()
+    taken = set(header)
+    repeats = Counter[str]()
     for written in header:
         name = written
         while name in names or (name != written and name in taken):

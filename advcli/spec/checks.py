@@ -33,7 +33,7 @@ def _whole_counts(draft: Draft) -> Iterator[Problem]:
             yield Problem(message, where.at("l0").where, f"give whole numbers, as in `epsilon: {example}`")
 
 
-def _gates(draft: Draft) -> Iterator[Problem]:
+def _empty_expect(draft: Draft) -> Iterator[Problem]:
     """With its gates lost, as to a wrong indent or an unset variable, a run would pass whatever it found."""
     for name, value in draft.root.pairs.items():
         if name.word == "expect" and value.null:
@@ -41,7 +41,7 @@ def _gates(draft: Draft) -> Iterator[Problem]:
             yield Problem("`expect` is empty, so no result could fail", value.where, tip)
 
 
-def _reach(draft: Draft) -> Iterator[Problem]:
+def _step_sizes(draft: Draft) -> Iterator[Problem]:
     """Steps that cannot reach the edge of the ball would pass a weak attack off as robustness."""
     largest = max((grid[-1] for grid in draft.spec.epsilon.values() if grid), default=0.0)
     for attack in draft.spec.attack:
@@ -104,7 +104,7 @@ def _transfer(draft: Draft) -> Iterator[Problem]:
 
 def _size(draft: Draft) -> Iterator[Problem]:
     spec = draft.spec
-    cells = rows = 0
+    cells, rows = 0, 0
     for norm in spec.norm:
         loaded, trained = _models_under(norm, spec)
         count = loaded * len(spec.seed) + trained
@@ -120,12 +120,13 @@ def _size(draft: Draft) -> Iterator[Problem]:
         yield Problem(message, draft.where("epsilon"), tip)
 
 
+# Each check, with the keys that it reads.
 _CHECKS: dict[Callable[[Draft], Iterator[Problem]], set[str]] = {
     _sweeps: {"norm", "epsilon"},
     _whole_counts: {"norm"},
-    _gates: set(),
+    _empty_expect: set(),
     training_conflicts: {"model", "norm", "alpha", "train"},
-    _reach: {"norm", "epsilon", "attack"},
+    _step_sizes: {"norm", "epsilon", "attack"},
     _model_names: {"model"},
     _attack_names: {"attack"},
     _transfer: {"model", "norm", "alpha", "train", "attack", "seed", "transfer"},

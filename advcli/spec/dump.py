@@ -1,14 +1,14 @@
 """Writing a resolved spec back as YAML, and what users may type as a JSON Schema."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from advcli.spec.forms import Json, SchemaWriter, Section, descriptions
+from advcli.spec.forms import READS_AUTO, Json, SchemaWriter, Section
 from advcli.spec.schema import Spec
-from advcli.spec.train import TrainSpec
 
 
 class _Dumper(yaml.SafeDumper):
@@ -21,20 +21,25 @@ def dump_spec(spec: Spec, folder: Path) -> str:
     """The spec with its defaults filled in, for a file in `folder`. Loaded from there, it gives an equal Spec."""
     plain = _plain(spec, folder.resolve())
     plain["epsilon"] = {norm: grid or "auto" for norm, grid in plain["epsilon"].items()}
-    if not spec.distances:
-        del plain["distances"]
+    if len(spec.train.attack) == 1:  # As in 0.1.0, or `advcli report` would see a difference from its runs.
+        plain["train"]["attack"] = spec.train.attack[0]
     return yaml.dump(plain, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120)
 
 
+def _keys(section: Section) -> Iterator[tuple[str, Any]]:
+    """A key that is off by default is written only when it is on. So a new one changes no saved spec."""
+    for name, field in type(section).model_fields.items():
+        value = getattr(section, name)
+        is_off = value in (None, ()) or (value is False and field.default is False)
+        if value is None and READS_AUTO in field.metadata:
+            yield name, "auto"
+        elif not is_off:
+            yield field.alias or name, value
+
+
 def _plain(value: Any, folder: Path) -> Any:
-    if isinstance(value, TrainSpec):
-        settings = dict(value) | ({"attack": value.attack[0]} if len(value.attack) == 1 else {})
-        if value.class_weight is None:
-            del settings["class_weight"]
-        return {key: "auto" if each is None else _plain(each, folder) for key, each in settings.items()}
     if isinstance(value, Section):
-        keys = zip(descriptions(type(value)), dict(value).values(), strict=True)
-        return {key: _plain(each, folder) for key, each in keys if each not in (None, ())}
+        value = dict(_keys(value))
     if isinstance(value, dict):
         return {key: _plain(each, folder) for key, each in value.items()}
     if isinstance(value, tuple):

@@ -275,5 +275,5 @@ def read_section(node: Node, keys: Mapping[str, str | None], validate: Callable[
 Word = Annotated[T, GetPydanticSchema(_words)]
 Many = Annotated[tuple[T, ...], many()]
 AnyNumberOf = Annotated[tuple[T, ...], many(least=0)]
-_AUTO = Form(lambda node: None if node.word == "auto" else node, lambda schema: any_of(schema, any_case(["auto"])))
-OrAuto = Annotated[T | None, _AUTO]
+READS_AUTO = Form(lambda node: None if node.word == "auto" else node, lambda schema: any_of(schema, any_case(["auto"])))
+OrAuto = Annotated[T | None, READS_AUTO]

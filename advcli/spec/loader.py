@@ -41,7 +41,8 @@ def load_draft(source: str | Path, overrides: Sequence[str] = ()) -> Draft:
         raise InputError(f"a spec may have up to {limits.SPEC_BYTES:,} bytes", place, _START)
     # A pipe, such as the shell's <(...), has no name or folder of its own.
     piped = str(source) == "-" or not path.is_file() or path == Path("/dev/stdin")
-    name, folder = ("stdin", Path.cwd()) if piped else (path.stem, path.parent.resolve())
+    name = "stdin" if piped else path.stem
+    folder = Path.cwd() if piped else path.parent.resolve()
     return _read(from_yaml(data, place, folder), name, overrides)
 
 
@@ -85,7 +86,10 @@ def _read(root: Node, name: str, overrides: Sequence[str]) -> Draft:
 
 
 def _validate(root: Node, keys: Mapping[str, str | None], given: Json, problems: Problems) -> Draft:
-    """`given` has values for keys that are not typed."""
+    """`given` has values for keys that are not typed.
+
+    Where some keys are refused, the valid ones are still checked against each other, so that all errors come at once.
+    """
     valid: Json = {}
     try:
         typed = read_section(root, keys, lambda values: Spec.model_validate(given | values, context=valid))
@@ -105,16 +109,14 @@ def _validate(root: Node, keys: Mapping[str, str | None], given: Json, problems:
 
 def _resolved(typed: Spec, root: Node) -> Spec:
     """Keep each model and attack once, and ε only for the norms in use."""
-    norms = typed.norm
-    if typed.epsilon and not root.get("norm") and names_norms(root.at("epsilon")):
-        norms = tuple(typed.epsilon)
-    training_norms = [typed.train.norm] if typed.train.norm else norms
-    budgets = {norm: typed.train.epsilon[norm] for norm in training_norms if norm in typed.train.epsilon}
+    spec = typed
+    if spec.epsilon and not root.get("norm") and names_norms(root.at("epsilon")):
+        spec = spec.model_copy(update={"norm": tuple(spec.epsilon)})
+    budgets = {norm: spec.train.epsilon[norm] for norm in spec.training_norms if norm in spec.train.epsilon}
     resolved = {
-        "model": tuple(dict.fromkeys(typed.model)),
-        "attack": tuple(dict.fromkeys(typed.attack)),
-        "norm": norms,
-        "epsilon": {norm: typed.epsilon[norm] for norm in norms if norm in typed.epsilon},
-        "train": typed.train.model_copy(update={"epsilon": budgets}),
+        "model": tuple(dict.fromkeys(spec.model)),
+        "attack": tuple(dict.fromkeys(spec.attack)),
+        "epsilon": {norm: spec.epsilon[norm] for norm in spec.norm if norm in spec.epsilon},
+        "train": spec.train.model_copy(update={"epsilon": budgets}),
     }
-    return typed.model_copy(update=resolved)
+    return spec.model_copy(update=resolved)

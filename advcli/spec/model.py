@@ -6,28 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field
 
 from advcli.spec import limits
-from advcli.spec.forms import (
-    Form,
-    Section,
-    Word,
-    any_of,
-    choose,
-    key,
-    many,
-    refusal,
-    wrong,
-)
-from advcli.spec.scalars import (
-    WHOLE,
-    File,
-    Flag,
-    Name,
-    Number,
-    Positive,
-    Share,
-    Text,
-    read_file,
-)
+from advcli.spec.forms import Form, Section, Word, any_of, choose, key, many, refusal, wrong
+from advcli.spec.scalars import WHOLE, File, Flag, Name, Number, Positive, Share, Text, read_path
 from advcli.spec.tree import Node
 
 Width = Annotated[int, Field(ge=1, le=limits.WIDTH), WHOLE]
@@ -105,7 +85,7 @@ MODELS: dict[str, type[ModelSpec]] = {"logistic": LogisticSpec, "mlp": MlpSpec}
 
 def _model(node: Node) -> ModelSpec:
     if not isinstance(node.value, dict):
-        return MODELS[node.word]() if node.word in MODELS else FileSpec(path=read_file(node, list(MODELS)))
+        return MODELS[node.word]() if node.word in MODELS else FileSpec(path=read_path(node, list(MODELS)))
     if bool(node.get("kind")) == bool(node.get("path")):
         tip = "write `{kind: logistic}`, `{kind: mlp, hidden: [64]}` or `{path: model.onnx}`"
         raise refusal(node, "needs exactly one of `kind` and `path`", tip)
@@ -118,4 +98,4 @@ def _model_schema(schema: dict[str, Any]) -> dict[str, Any]:
     return any_of({"enum": list(MODELS)}, {"type": "string"}, mapping)
 
 
-Model = Annotated[ModelSpec, Form(_model, _model_schema)]
+ModelEntry = Annotated[ModelSpec, Form(_model, _model_schema)]

@@ -9,17 +9,20 @@ from advcli.spec.schema import short_key
 from advcli.spec.tree import Node, from_python, from_yaml
 
 _LISTS = ("model", "attack", "expect", "norm", "alpha", "seed")
-_SHORT = ("dataset", "model", "attack", "certify")
+_HAVE_SHORT_FORMS = ("dataset", "model", "attack", "certify")
+# The keys under these are the user's own names, which may hold dots and may differ only in letter case.
+_BY_NAME = ("threat.units", "threat.bounds", "threat.reach", "train.class_weight")
 # Setting one of these takes the other's place.
-_RIVALS = {"dataset": {"name", "path"}, "model": {"kind", "path"}, "epsilon": {"num", "step"}}
+_ALTERNATIVES = {"dataset": {"name", "path"}, "model": {"kind", "path"}, "epsilon": {"num", "step"}}
 
 
 def override(root: Node, setting: str) -> Node:
     """A copy of `root` with the setting applied. A path in it starts at the working folder."""
     where = f"--set {setting[:200]}"
     key, _, text = (part.strip() for part in setting.partition("="))
-    # A column's name may hold dots.
-    path = key.split(".", 2 if key.casefold().startswith(("threat.units.", "threat.bounds.")) else -1)
+    path = key.split(".")
+    if ".".join(path[:2]).casefold().replace("-", "_") in _BY_NAME:
+        path = key.split(".", 2)
     if not text or not all(path):
         tip = "write it as `--set train.epochs=5`; the value `null` restores a default"
         raise InputError("an override needs a key, `=` and a value", where, tip)
@@ -35,6 +38,7 @@ def override(root: Node, setting: str) -> Node:
 
 
 def _set(node: Node | None, above: list[str], path: list[Node], value: Node) -> Node:
+    """A copy of `node`, which stands at the keys `above`, with `value` at `path` below it."""
     if not path:
         return value
     step = path[0]
@@ -44,14 +48,15 @@ def _set(node: Node | None, above: list[str], path: list[Node], value: Node) -> 
     if isinstance(node.value, list) or (key in _LISTS and step.text.isdecimal()):
         return _set_item(node, above, path, value)
     if isinstance(node.value, str):
-        if above[0] not in _SHORT or not all(part.isdecimal() for part in above[1:]):
+        if above[0] not in _HAVE_SHORT_FORMS or not all(part.isdecimal() for part in above[1:]):
             raise _no_keys(node, key, step)
         node = node.holding({node.holding(short_key(above[0], node)): node})
-    columns = key in ("threat.units", "threat.bounds")
-    same = [name for name in node.pairs if (name.text == step.text if columns else name.word == step.word)]
-    old = same[0] if same else None
-    rivals = _RIVALS.get(above[0], set()) if above else set()
-    gone = rivals if step.word in rivals and not value.null else set()
+    if key in _BY_NAME:
+        old = next((name for name in node.pairs if name.text == step.text), None)
+    else:
+        old = next((name for name in node.pairs if name.word == step.word), None)
+    alternatives = _ALTERNATIVES.get(above[0], set()) if above else set()
+    gone = alternatives if step.word in alternatives and not value.null else set()
     pairs = {name: each for name, each in node.pairs.items() if name is not old and name.word not in gone}
     pairs[old or step] = _set(node.pairs[old] if old else None, [*above, step.word], path[1:], value)
     return node.holding(pairs)

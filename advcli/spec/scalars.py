@@ -20,13 +20,16 @@ _CONTROL = r"\x00-\x1f\x7f-\x9f"
 # What no file name may hold on some common system. A leading dot would hide the folder, or leave `results/`.
 _UNSAFE = rf'[{_CONTROL}/\\<>:"|?*]|^[. ]|[. ]$'
 _TRUTHS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
-# An editor's YAML reader types `no` and `1.0` before the JSON Schema sees them.
-_ANY_SCALAR = {"type": ["string", "number", "boolean"]}
 
 
 def rounded(value: float) -> float:
     """To 12 significant digits, so that 0.3 / 3 is 0.1."""
     return float(f"{value:.12g}")
+
+
+def any_scalar() -> Json:
+    """An editor's YAML reader types `no` and `1.0` before the JSON Schema sees them."""
+    return {"type": ["string", "number", "boolean"]}
 
 
 def or_spelled(schema: Json) -> Json:
@@ -157,7 +160,7 @@ def _folder_name(node: Node) -> str:
     return node.text
 
 
-def read_file(node: Node, names: Sequence[str] = ()) -> Path:
+def read_path(node: Node, names: Sequence[str] = ()) -> Path:
     """The path of a file that exists. `names` are the words that could have stood in its place."""
     if not node.text:
         raise wrong(node, f"one file or {either(names)}" if names else "a file's path")
@@ -197,7 +200,7 @@ def _test_rows(node: Node) -> Any:
         return "all"
     share = _to_share(node.text)
     if math.isnan(share) and not re.fullmatch(r"[0-9]*,[0-9]+", node.text):
-        return read_file(node, ["all"])
+        return read_path(node, ["all"])
     if not 0 < share < 1:
         tip = "`0.25` or `25%` holds out a quarter; `limit` evaluates a number of rows"
         raise wrong(node, "a share between 0 and 1, `all` or a path", tip)
@@ -205,16 +208,16 @@ def _test_rows(node: Node) -> Any:
 
 
 # Bounds stand before a form, so that pydantic applies them to the number that the form has read.
-NUMBER = Form(_number, or_spelled)
+FINITE = Form(_number, or_spelled)
 WHOLE = Form(_whole, or_spelled)
-COLUMN = Form(read_column, lambda _: _ANY_SCALAR.copy())
+COLUMN = Form(read_column, lambda _: any_scalar())
 DELIMITER = Form(_delimiter)
 DECIMAL = Form(_decimal)
 TEST_ROWS = Form(_test_rows)
 
-Number = Annotated[float, NUMBER]
-Positive = Annotated[float, Field(gt=0), NUMBER]
-NotNegative = Annotated[float, Field(ge=0), NUMBER]
+Number = Annotated[float, FINITE]
+Positive = Annotated[float, Field(gt=0), FINITE]
+NotNegative = Annotated[float, Field(ge=0), FINITE]
 Share = Annotated[float, Field(ge=0, le=1), Form(_share, or_spelled)]
 Count = Annotated[int, Field(ge=1), WHOLE]
 Steps = Annotated[int, Field(ge=1, le=limits.STEPS), WHOLE]
@@ -222,7 +225,9 @@ Seed = Annotated[int, Field(ge=0, le=limits.SEED), WHOLE]
 Reach = Annotated[float | str, Form(_reach, lambda _: or_spelled({"type": "number", "minimum": 0}))]
 Interval = Annotated[tuple[float, float], Form(_interval, _interval_schema)]
 Flag = Annotated[bool, Form(_flag, lambda schema: any_of(schema, any_case(["true", "false", *_TRUTHS])))]
-Text = Annotated[str, Form(_text, lambda _: _ANY_SCALAR.copy())]
-Name = Annotated[str, Form(_name, lambda _: _ANY_SCALAR | {"pattern": r"^[^/\\]+$"})]
-FolderName = Annotated[str, Form(_folder_name, lambda _: _ANY_SCALAR | {"not": {"type": "string", "pattern": _UNSAFE}})]
-File = Annotated[Path, Form(read_file)]
+Text = Annotated[str, Form(_text, lambda _: any_scalar())]
+Name = Annotated[str, Form(_name, lambda _: any_scalar() | {"pattern": r"^[^/\\]+$"})]
+FolderName = Annotated[
+    str, Form(_folder_name, lambda _: any_scalar() | {"not": {"type": "string", "pattern": _UNSAFE}})
+]
+File = Annotated[Path, Form(read_path)]

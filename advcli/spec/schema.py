@@ -25,7 +25,7 @@ from advcli.spec.forms import (
     many,
     refusal,
 )
-from advcli.spec.model import MODELS, Model
+from advcli.spec.model import MODELS, ModelEntry
 from advcli.spec.scalars import (
     DECIMAL,
     DELIMITER,
@@ -41,9 +41,9 @@ from advcli.spec.scalars import (
     Share,
     Steps,
     Text,
-    read_file,
+    read_path,
 )
-from advcli.spec.sweep import ByNorm, Epsilon, Norm, Sweep
+from advcli.spec.sweep import ByNorm, Epsilon, Norm, NormName, Sweep
 from advcli.spec.threat import Column, Columns, ThreatSpec
 from advcli.spec.train import TrainingAttack, TrainSpec
 from advcli.spec.tree import Node
@@ -146,7 +146,7 @@ def short_key(section: str, node: Node) -> str:
 def _dataset(node: Node) -> Any:
     if isinstance(node.value, dict):
         return node
-    return {"name": node.word} if node.word in DATASETS else {"path": read_file(node, DATASETS)}
+    return {"name": node.word} if node.word in DATASETS else {"path": read_path(node, DATASETS)}
 
 
 def _kind_or_mapping(kinds: Sequence[str]) -> Form:
@@ -156,30 +156,36 @@ def _kind_or_mapping(kinds: Sequence[str]) -> Form:
     return Form(read, lambda schema: any_of({"enum": kinds}, any_case(kinds), schema))
 
 
-Dataset = Annotated[DatasetSpec, Form(_dataset, lambda schema: any_of({"enum": DATASETS}, {"type": "string"}, schema))]
-Attack = Annotated[AttackSpec, _kind_or_mapping(ATTACKS)]
-Certify = Annotated[CertifySpec, _kind_or_mapping(CERTIFY_KINDS)]
+DatasetEntry = Annotated[
+    DatasetSpec, Form(_dataset, lambda schema: any_of({"enum": DATASETS}, {"type": "string"}, schema))
+]
+AttackEntry = Annotated[AttackSpec, _kind_or_mapping(ATTACKS)]
+CertifyEntry = Annotated[CertifySpec, _kind_or_mapping(CERTIFY_KINDS)]
 
 
 class Spec(Section):
     name: FolderName = key("experiment", "Names the output folder. Default: the spec file's stem.")
-    dataset: Dataset = key(..., "A built-in data set, a file or a mapping, as in `dataset: digits`.")
-    model: Annotated[tuple[Model, ...], many(most=limits.CELLS, repeats=True)] = key(
+    dataset: DatasetEntry = key(..., "A built-in data set, a file or a mapping, as in `dataset: digits`.")
+    model: Annotated[tuple[ModelEntry, ...], many(most=limits.CELLS, repeats=True)] = key(
         ..., "The models to train or load, as in `model: [logistic, mlp]`."
     )
     norm: Many[Norm] = key(("linf",), "The norms of the attacker's budget.")
     epsilon: ByNorm[Sweep] = key(..., "The attacker's budgets, as in `epsilon: [0.1, 0.2]`, `{stop: 0.2}` or `auto`.")
     alpha: Many[Share] = key((1.0,), "The weight of the clean loss in training. 1 is ordinary training.")
     train: TrainSpec = key(TrainSpec(), "How models are trained.")
-    attack: Annotated[tuple[Attack, ...], many(most=limits.ATTACKS, repeats=True)] = key(
+    attack: Annotated[tuple[AttackEntry, ...], many(most=limits.ATTACKS, repeats=True)] = key(
         (AttackSpec(kind="fgsm"), AttackSpec(kind="auto")), "The attacks to report."
     )
-    certify: Certify = key(CertifySpec(), "How rows are proved robust.")
+    certify: CertifyEntry = key(CertifySpec(), "How rows are proved robust.")
     distances: Flag = key(False, "Find each row's smallest breaking ε, off the sweep.")
     transfer: Text | None = key(None, "The attack whose examples on each model are tried on every other.")
     threat: ThreatSpec = key(ThreatSpec(), "What the attacker may change.")
     seed: Many[Seed] = key((0,), "Drives training and attacks, but not the split.")
     expect: AnyNumberOf[GateSpec] = key((), "Gates: the run fails unless every matching result reaches `min`.")
+
+    @property
+    def training_norms(self) -> tuple[NormName, ...]:
+        return (self.train.norm,) if self.train.norm else self.norm
 
     @field_validator("*")
     @classmethod

@@ -19,7 +19,7 @@ AUTO: tuple[float, ...] = ()
 """`epsilon: auto`, until a run has chosen its values. Any other sweep has 0 in it."""
 
 AUTO_STEPS = 16
-"""At most. Round steps leave at least eight."""
+"""The most steps that `epsilon: auto` takes. Rounding their size may leave as few as eight."""
 
 
 class RangeSpec(Section):

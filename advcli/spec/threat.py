@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import PrivateAttr
 
 from advcli.spec.forms import AnyNumberOf, Form, Many, Section, Word, any_case, any_of, key, many, refusal
-from advcli.spec.scalars import COLUMN, Interval, Positive, Reach, Text, or_spelled, read_column
+from advcli.spec.scalars import COLUMN, Interval, Positive, Reach, Text, any_scalar, or_spelled, read_column
 from advcli.spec.tree import Node
 
 Column = Annotated[str | int, COLUMN]
@@ -42,8 +42,7 @@ def _categories(node: Node) -> Any:
 
 
 def _categories_schema(schema: dict[str, Any]) -> dict[str, Any]:
-    name = {"type": ["string", "number", "boolean"]}
-    return any_of(schema, any_case(["all"]), name, {"type": "array", "items": name})
+    return any_of(schema, any_case(["all"]), any_scalar(), {"type": "array", "items": any_scalar()})
 
 
 Category = Annotated[

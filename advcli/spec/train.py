@@ -5,21 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from advcli.spec import limits
-from advcli.spec.forms import (
-    Form,
-    Many,
-    OrAuto,
-    Section,
-    Word,
-    key,
-)
-from advcli.spec.scalars import (
-    WHOLE,
-    Count,
-    NotNegative,
-    Positive,
-    Steps,
-)
+from advcli.spec.forms import Form, Many, OrAuto, Section, Word, key
+from advcli.spec.scalars import WHOLE, Count, NotNegative, Positive, Steps
 from advcli.spec.sweep import Budgets, ByNorm, Norm
 
 Epochs = Annotated[int, Field(ge=1, le=limits.EPOCHS), WHOLE]

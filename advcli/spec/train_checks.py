@@ -34,7 +34,7 @@ def training_conflicts(draft: Draft) -> Iterator[Problem]:
         tip = "add the ε to train against, as in `train: {epsilon: 0.1}`; `alpha` is not a step size"
         yield Problem("an `alpha` below 1 needs `train.epsilon`", draft.where("alpha"), tip)
         return
-    for norm in [train.norm] if train.norm else spec.norm:
+    for norm in spec.training_norms:
         if norm not in train.epsilon:
             tip = "add one, or train in one norm with `train.norm`"
             yield Problem(f"`train.epsilon` has no value for {norm}", draft.where("train", setting="epsilon"), tip)
@@ -46,10 +46,8 @@ def _unused_settings(draft: Draft) -> Iterator[Problem]:
     discrete = spec.threat.categories is not None or "l0" in train.epsilon
     logistic_by_adam = discrete or not {"auto", "interval"}.issuperset(train.attack)
     uses_adam = logistic_by_adam or any(isinstance(model, MlpSpec) for model in spec.model)
-    for setting, value in train:
-        if value == TrainSpec.model_fields[setting].default:
-            continue
-        if setting in ADAM_SETTINGS and not uses_adam:
+    for setting in ADAM_SETTINGS:
+        if getattr(train, setting) is not None and not uses_adam:
             reason = "only logistic regression is trained here, and a convex solver fits it"
             tip = "remove it, or add `mlp` to `model`; the penalty of `logistic` is `model.C`"
             yield Problem(f"`train.{setting}` has no effect: {reason}", draft.where("train", setting=setting), tip)

@@ -126,8 +126,10 @@ class _Builder:
     """Makes nodes, and stops as soon as they pass a limit."""
 
     def __init__(self, source: str | None, folder: Path, lines: bool = False) -> None:
-        self.source, self.folder, self.lines = source, folder, lines
-        self.anchors: dict[str | None, tuple[Node, int]] = {}
+        self.source = source
+        self.folder = folder
+        self.lines = lines
+        self.anchors: dict[str | None, tuple[Node, int]] = {}  # Each with the count of the values in it.
         self.size = 0
 
     def place(self, line: int) -> str | None:
@@ -168,9 +170,8 @@ class _Builder:
             children = []
             while not isinstance(child := next(events), yaml.CollectionEndEvent):
                 children.append(self.node(child, events, depth + 1))
-            node = Node(
-                _paired(children) if isinstance(event, yaml.MappingStartEvent) else children, where, self.folder
-            )
+            is_mapping = isinstance(event, yaml.MappingStartEvent)
+            node = Node(_paired(children) if is_mapping else children, where, self.folder)
         self.anchors[event.anchor] = node, self.size - before
         return node
 

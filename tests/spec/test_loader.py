@@ -397,6 +397,8 @@ def test_all_errors_come_at_once_and_none_follows_from_another():
         ("epsilon: {stop: 1, num: 9}", "epsilon.step=0.5", "epsilon: [0.5, 1]"),
         ("threat: {units: {A: 1}}", "threat.units.cap.gain=2", "threat: {units: {A: 1, cap.gain: 2}}"),
         ("threat: {units: {0: 1}}", "threat.units.0=2", "threat: {units: {0: 2}}"),
+        ("threat: {reach: {A.b: 1}}", "threat.reach.a.b=2%", "threat: {reach: {A.b: 1, a.b: 2%}}"),
+        ("", "train.class-weight.0.5=2", "train: {class_weight: {0.5: 2}}"),
         ("expect: {epsilon: 0.1, min: 0}", "expect=null", ""),
         ("expect:", "Expect=null", ""),
         ("expect: {epsilon: 0.1, min: 0}", "expect.min=1", "expect: {epsilon: 0.1, min: 1}"),

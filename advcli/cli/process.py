@@ -16,7 +16,7 @@ WINDOWS = os.name == "nt"
 GRACE_SECONDS = 0.5  # For Python to unwind by itself after Ctrl-C.
 
 
-class _Forgiving(io.FileIO):
+class _PipeSafeOutput(io.FileIO):
     """Once the reader has gone, as `head` does, output is dropped. The run finishes and its gates give the verdict."""
 
     is_stderr = False
@@ -44,7 +44,7 @@ def prepare_streams() -> None:
         old = getattr(sys, name)
         if type(getattr(old.buffer, "raw", old.buffer)).__name__ == "_WindowsConsoleIO":
             continue  # It takes any character, and has no pipe to break.
-        raw = _Forgiving(os.dup(old.fileno()), "w")
+        raw = _PipeSafeOutput(os.dup(old.fileno()), "w")
         raw.is_stderr = name == "stderr"
         # A pipe or a file would get the locale's encoding, which on Windows has no ε or ∞.
         encoding = old.encoding if raw.isatty() or os.environ.get("PYTHONIOENCODING") else "utf-8"

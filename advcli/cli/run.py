@@ -83,8 +83,9 @@ def _plan_table(source: Path, plan: Plan) -> TextTable:
         rows.append(("ε", f"{NORM_NAMES[norm]}: " + (f"{len(grid)} values, 0 to {grid[-1]:g}" if grid else "auto")))
     rows.append(("methods", ", ".join(plan.methods) + (" (exact)" if spec.certify.kind == "exact" else "")))
     rows += [("model", describe(cell, seed=False)) for cell in plan.cells if cell.seed == spec.seed[0]]
-    rows += [("seeds", ", ".join(map(str, spec.seed))), ("gates", str(len(spec.expect)))]
-    return plain_table(f"{'stdin' if source == STDIN else source} is valid", ("plan", spec.name), rows)
+    rows.append(("seed", ", ".join(map(str, spec.seed))))
+    rows.append(("gates", str(len(spec.expect) or "none")))
+    return plain_table(f"{'stdin' if source == STDIN else source} is valid", ("name", spec.name), rows)
 
 
 def _plans(sources: Sequence[Path], overrides: Sequence[str]) -> dict[Path, Plan]:
@@ -98,11 +99,14 @@ def _plans(sources: Sequence[Path], overrides: Sequence[str]) -> dict[Path, Plan
 
 
 def _depends_on_data(plan: Plan) -> bool:
-    """Whether the spec names a file, a column or a class, so that only the data can say if it is right."""
+    """Whether only the data can say if the spec is right, as when it names a file, a column or a class."""
     spec = plan.spec
-    data = {key for key, value in spec.dataset if value not in (None, ())} - {"name", "limit", "split_seed"}
-    targets = {attack.target for attack in spec.attack} - {None, "least_likely", "random"}
-    files = any(isinstance(model, FileSpec) for model in spec.model)
-    classes = any(gate.class_ is not None for gate in spec.expect)
-    threat = any(value for _, value in spec.threat)
-    return bool(data or targets or files or classes or threat)
+    dataset_keys = {key for key, value in spec.dataset if value not in (None, ())}
+    return bool(
+        dataset_keys - {"name", "limit", "split_seed"}
+        or any(isinstance(model, FileSpec) or model.threshold is not None for model in spec.model)
+        or any(attack.target not in (None, "least_likely", "random") for attack in spec.attack)
+        or any(gate.class_ is not None for gate in spec.expect)
+        or any(value for _, value in spec.threat)
+        or isinstance(spec.train.class_weight, dict)
+    )

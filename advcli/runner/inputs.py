@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from advcli.arrays import Flags, Ints
 from advcli.attacks.settings import Attack
-from advcli.data.dataset import Dataset, find_class, listed
+from advcli.data.dataset import Dataset, find_class, listed, require_class
 from advcli.data.load import load_dataset
 from advcli.data.rules import ResolvedThreat, resolve_threat
 from advcli.data.usage import ColumnUse
@@ -19,6 +19,7 @@ from advcli.models.lookup import Lookup, check_order, held_in, lookups
 from advcli.models.matching import find_output
 from advcli.models.moving import obstacles_to, with_curves_as_layer
 from advcli.models.obstacles import cannot_handle
+from advcli.models.threshold import check_threshold
 from advcli.models.usage import column_use, misfits
 from advcli.runner.blas import one_blas_thread
 from advcli.runner.gates import check_provable
@@ -104,6 +105,11 @@ def load_inputs(plan: Plan, options: Options, dataset: Dataset | None = None, es
             encoded[name] = shared
             with located(name):
                 _check_architecture(shared, models[name])
+                if (threshold := models[name].threshold) is not None:
+                    check_threshold(threshold, encoding.classes, dataset)
+        if isinstance(spec.train.class_weight, dict):
+            for label in spec.train.class_weight:
+                require_class(dataset, label, "train.class_weight")
     gate_classes = {gate.class_: _gate_class(gate.class_, dataset) for gate in spec.expect if gate.class_ is not None}
     sentences = tuple(sentence for name, model in loaded.items() for sentence in misfits(name, model, dataset))
     return Inputs(dataset, threats, loaded, encoded, gate_classes, sentences)

@@ -37,6 +37,8 @@ class Derived:
 
 def derive(derived: Iterable[Derived], x: Floats) -> None:
     """Write these inputs into x, which is in float64. They are not finite on a row that the model would reject."""
-    for each in derived if len(x) else ():
+    if not len(x):  # scikit-learn refuses no rows.
+        return
+    for each in derived:
         with explained(f"the model itself fails on the rows, in {each.step}"):
             x[:, each.inputs] = each.function(np.asarray(x[:, each.reads] @ each.weight + each.bias))

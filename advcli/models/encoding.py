@@ -1,6 +1,6 @@
 """The one place where a data set's columns and labels become a network's numbers."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -79,7 +79,7 @@ class Encoding:
     @cached_property
     def starts(self) -> tuple[int, ...]:
         """The position of each column's first input."""
-        return _starts(self.columns)
+        return tuple(accumulate((len(column.features) for column in self.columns), initial=0))[:-1]
 
     @property
     def missing_flags(self) -> Ints:
@@ -142,6 +142,12 @@ def place_columns(encoding: Encoding, dataset: Dataset) -> list[int | None]:
     return match_columns(names, [bool(column.features) for column in encoding.columns], encoding.named, dataset)
 
 
+def columns_read(encoding: Encoding, dataset: Dataset) -> dict[int, tuple[ColumnEncoding, int]]:
+    """By its place in the data, each column that gives inputs, and the position of the first."""
+    columns = zip(encoding.columns, encoding.starts, place_columns(encoding, dataset), strict=True)
+    return {place: (column, start) for column, start, place in columns if place is not None and column.features}
+
+
 def fill_value(column: ColumnEncoding, dataset: Dataset, place: int) -> float:
     """The model's own value for a missing number, or else the data's median."""
     if column.fill is not None:
@@ -153,22 +159,21 @@ def fill_value(column: ColumnEncoding, dataset: Dataset, place: int) -> float:
 def encode(encoding: Encoding, dataset: Dataset, part: Part) -> Encoded:
     rows = dataset.x_train if part == "train" else dataset.x_test
     y = _labels(encoding, dataset, part)
-    places = zip(encoding.columns, place_columns(encoding, dataset), strict=True)
-    used = [(column, place) for column, place in places if place is not None and column.features]
+    used = columns_read(encoding, dataset)
     source = np.full(len(encoding.features), -1)
-    for (column, place), start in zip(used, _starts(column for column, _ in used), strict=True):
+    for place, (column, start) in used.items():
         if column.number and not column.categories and place not in dataset.categories:
             source[start] = place
     notices = []
-    read = {place for _, place in used}
-    if ignored := [name for place, name in enumerate(dataset.columns) if place not in read]:
+    if ignored := [name for place, name in enumerate(dataset.columns) if place not in used]:
         notices.append(f"the model ignores {listed(ignored)}")
     if np.array_equal(source, range(rows.shape[1])) and not has_gaps(rows).any():
         return Encoded(rows, y, encoding.features, source, tuple(notices))
     passed_on = {column.name for at, column in enumerate(encoding.columns) if encoding.passes_gaps_on(at)}
     x, changes = _build(used, source, dataset, rows, part, passed_on)
     if encoding.derived:
-        derive(encoding.derived, x := x.astype(np.float64))
+        x = x.astype(np.float64)
+        derive(encoding.derived, x)
         _check_finite(encoding, x, part)
     return Encoded(x, y, encoding.features, source, (*notices, *changes))
 
@@ -179,10 +184,6 @@ def _check_finite(encoding: Encoding, x: Floats, part: Part) -> None:
             names = listed([encoding.columns[position].name for position in sorted(each.columns)])
             message = f"{each.step} gives no finite value for {names} in {rejected:,} {part} rows"
             raise InputError(message, tip="the model cannot predict those rows: correct or remove them")
-
-
-def _starts(columns: Iterable[ColumnEncoding]) -> tuple[int, ...]:
-    return tuple(accumulate((len(column.features) for column in columns), initial=0))[:-1]
 
 
 def _labels(encoding: Encoding, dataset: Dataset, part: Part) -> Ints:
@@ -199,7 +200,7 @@ def _labels(encoding: Encoding, dataset: Dataset, part: Part) -> Ints:
 
 
 def _build(
-    used: Sequence[tuple[ColumnEncoding, int]],
+    used: Mapping[int, tuple[ColumnEncoding, int]],
     source: Ints,
     dataset: Dataset,
     rows: Floats,
@@ -208,32 +209,34 @@ def _build(
 ) -> tuple[Floats, list[str]]:
     """The inputs as a new array, and notices of what had to be done to the cells."""
     if (source < 0).any() and len(rows) * len(source) > MAX_ENCODED_CELLS:
-        widest = max((column for column, _ in used), key=lambda column: len(column.categories))
+        widest = max((column for column, _ in used.values()), key=lambda column: len(column.categories))
         raise InputError(
-            f"one-hot encoding gives {len(rows):,} rows of {len(source):,} inputs; "
+            f"an input for each category gives {len(rows):,} rows of {len(source):,} inputs; "
             f"advcli takes up to {MAX_ENCODED_CELLS:,} cells",
             tip=f"`{widest.name}` has {len(widest.categories):,} categories; `dataset.drop` leaves a column out",
         )
     gaps = has_gaps(rows)
-    fills = {place: fill_value(column, dataset, place) for column, place in used if column.number and gaps[place]}
+    numbers = {place: column for place, (column, _) in used.items() if column.number}
+    fills = {place: fill_value(column, dataset, place) for place, column in numbers.items() if gaps[place]}
     x = np.take(rows, source, axis=1)  # Right for the plain numbers. The loop writes all other inputs.
     if any(float(x.dtype.type(fill)) != fill for fill in fills.values()):
         x = x.astype(np.float64)
     notices: list[str] = []
-    for (column, place), start in zip(used, _starts(column for column, _ in used), strict=True):
+    for place, (column, start) in used.items():
         cells = rows[:, place]
         if column.number and (gaps[place] or source[start] < 0):
             x[:, start] = np.where(np.isnan(cells), np.float64(fills.get(place, 0)), as_numbers(dataset, place, cells))
         if column.categories or column.flag:
             found = match_categories(column.categories, column.case_sensitive, dataset, place, cells)
             check_read_as_text(column.categories, dataset, place, found)
-            x[:, start + column.number : start + len(column.features)] = _indicators(column, found)
+            first = start + 1 if column.number else start
+            x[:, first : start + len(column.features)] = _indicators(column, found)
             notices += _category_notices(
                 column, found, part, loose_matches(column.categories, dataset, place, cells, found)
             )
-    standing_in = [(column, place) for column, place in used if place in fills and column.name not in passed_on]
-    if filled := sum(int(np.isnan(rows[:, place]).sum()) for _, place in standing_in):
-        borrowed = any(column.fill is None for column, _ in standing_in)
+    standing_in = [place for place in fills if numbers[place].name not in passed_on]
+    if filled := np.count_nonzero(np.isnan(rows[:, standing_in])):
+        borrowed = any(numbers[place].fill is None for place in standing_in)
         how = "take the data's median, unless the model imputes them" if borrowed else "the model fills in"
         notices.append(f"missing numbers in the {part} rows that {how}: {filled:,}")
     return x, notices
@@ -241,11 +244,13 @@ def _build(
 
 def column_inputs(column: ColumnEncoding, numbers: Floats, found: Ints) -> Floats:
     """A column's inputs, for cells with these numbers and these positions among its categories."""
-    return np.hstack([numbers[:, None][:, : int(column.number)], _indicators(column, found)])
+    indicators = _indicators(column, found).astype(float)
+    return np.column_stack([numbers, indicators]) if column.number else indicators
 
 
 def _indicators(column: ColumnEncoding, found: Ints) -> Flags:
-    return np.asarray(found[:, None] == [*range(len(column.categories)), *[MISSING] * column.flag])
+    positions = list(range(len(column.categories)))
+    return np.asarray(found[:, None] == ([*positions, MISSING] if column.flag else positions))
 
 
 def _category_notices(column: ColumnEncoding, found: Ints, part: Part, loose: Sequence[str]) -> Iterator[str]:

@@ -8,7 +8,6 @@ from io import BufferedIOBase
 from typing import IO
 
 from advcli.errors import InputError
-from advcli.models.obstacles import DENSE_ONLY
 
 MAX_WEIGHTS = 25_000_000
 MAX_INPUTS = 1_000_000
@@ -38,10 +37,6 @@ def check_archive(file: IO[bytes]) -> int:
         check_bytes(size := sum(member.file_size for member in archive.infolist()))
     file.seek(0)
     return size
-
-
-def unsupported(message: str) -> InputError:
-    return InputError(message, tip=DENSE_ONLY)
 
 
 @contextmanager

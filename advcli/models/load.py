@@ -12,13 +12,15 @@ from advcli.errors import InputError, require
 from advcli.models.encoding import Encoded, Model, encode
 from advcli.models.limits import check_bytes, explained, located
 from advcli.models.matching import match_classes, match_key
-from advcli.models.normalize import Normalization
+from advcli.models.normalize import normalised
 from advcli.models.npz import check_model, from_npz
 from advcli.models.onnx.files import is_onnx
 from advcli.models.sklearn.files import opened_estimator
-from advcli.models.threshold import Probability, logistic, with_threshold
+from advcli.models.threshold import logistic, with_threshold
 from advcli.models.verify import ImportedModel, verify
-from advcli.spec.model import FalsePositivesSpec, FileSpec, NormalizeSpec
+from advcli.spec.model import FileSpec
+
+NO_KEYS = FileSpec(path=Path())
 
 
 @dataclass(frozen=True)
@@ -31,31 +33,24 @@ class LoadedModel:
 
 def load_model(spec: FileSpec, dataset: Dataset, *, trust_pickle: bool) -> LoadedModel:
     """The name's ending chooses the reader. Only `opened_estimator` ever unpickles, so no name gets a pickle run."""
-    path, keys = spec.path, (spec.classes, spec.normalize, spec.threshold)
-    with located(str(path)):
-        _check_file(path)
-        if is_onnx(path):
+    with located(str(spec.path)):
+        _check_file(spec.path)
+        if is_onnx(spec.path):
             require("onnx", "onnx")
             from advcli.models.onnx.read import read_onnx
 
-            return _verified(read_onnx(spec, dataset), dataset, *keys)
-        if path.suffix.lower() == ".npz":
-            return _from_npz(spec, dataset)
-        with opened_estimator(path, trust_pickle) as (estimator, notices):
-            return _with_notices(load_estimator(estimator, dataset, *keys), *notices)
+            return _fitted_to(dataset, read_onnx(spec, dataset), spec)
+        if spec.path.suffix.lower() == ".npz":
+            return _fitted_to(dataset, ImportedModel(read_npz(spec.path), None, probability=logistic()), spec)
+        with opened_estimator(spec.path, trust_pickle) as (estimator, notices):
+            return _with_notices(load_estimator(estimator, dataset, spec), notices)
 
 
-def load_estimator(
-    estimator: Any,
-    dataset: Dataset,
-    classes: Sequence[object] | None = None,
-    normalize: NormalizeSpec | None = None,
-    threshold: float | FalsePositivesSpec | None = None,
-) -> LoadedModel:
-    """Read a fitted scikit-learn estimator. `classes` renames its labels, in the order of its `classes_`."""
+def load_estimator(estimator: Any, dataset: Dataset, spec: FileSpec = NO_KEYS) -> LoadedModel:
+    """Read a fitted scikit-learn estimator, which stands in for the spec's file."""
     from advcli.models.sklearn.read import read_estimator
 
-    return _verified(read_estimator(estimator, dataset), dataset, classes, normalize, threshold)
+    return _fitted_to(dataset, read_estimator(estimator, dataset), spec)
 
 
 def read_npz(path: Path) -> Model:
@@ -70,28 +65,14 @@ def _check_file(path: Path) -> None:
         check_bytes(path.stat().st_size)
 
 
-def _from_npz(spec: FileSpec, dataset: Dataset) -> LoadedModel:
-    model = _relabelled(from_npz(spec.path.read_bytes()), spec.classes, labelled=True)
+def _fitted_to(dataset: Dataset, imported: ImportedModel, spec: FileSpec) -> LoadedModel:
+    """Apply the spec's keys, and check the model against the data and against its original."""
     if spec.normalize:
-        model = Normalization.of(spec.normalize, len(model.encoding.columns), dataset.image_shape).fold_into(model)
-    return _at_threshold(
-        LoadedModel(model, encode(model.encoding, dataset, "test")), spec.threshold, dataset, logistic()
-    )
-
-
-def _verified(
-    imported: ImportedModel,
-    dataset: Dataset,
-    classes: Sequence[object] | None,
-    normalize: NormalizeSpec | None,
-    threshold: float | FalsePositivesSpec | None,
-) -> LoadedModel:
-    if normalize:
-        imported = _normalised(imported, normalize, dataset)
-    model = _relabelled(imported.model, classes, labelled=imported.labelled)
+        imported = normalised(imported, spec.normalize, dataset)
+    model = _relabelled(imported.model, spec.classes, labelled=imported.labelled)
     check_model(model)
     # Every label counts, not only the test rows': among 1 and 2, output 1 of two is surely not class 1.
-    if classes is None and not imported.labelled and np.any(match_classes(model.encoding.classes, dataset) < 0):
+    if spec.classes is None and not imported.labelled and np.any(match_classes(model.encoding.classes, dataset) < 0):
         raise InputError(
             f"the model does not say which of the labels {listed(dataset.classes)} "
             f"each of its {model.network.outputs} classes is",
@@ -99,41 +80,23 @@ def _verified(
         )
     test = encode(model.encoding, dataset, "test")
     verify(imported, dataset, test.x)
-    loaded = _at_threshold(LoadedModel(model, test), threshold, dataset, imported.probability)
-    return (
-        loaded
-        if model.network.provable
-        else _with_notices(loaded, "advcli attacks a LayerNorm, but has no proof for one")
-    )
+    notices = []
+    if spec.threshold is not None:
+        model, notice = with_threshold(model, spec.threshold, dataset, imported.probability)
+        notices.append(notice)
+    if not model.network.provable:
+        notices.append("advcli attacks a LayerNorm, but has no proof for one")
+    return _with_notices(LoadedModel(model, test), notices)
 
 
-def _at_threshold(
-    loaded: LoadedModel, threshold: float | FalsePositivesSpec | None, dataset: Dataset, probability: Probability | None
-) -> LoadedModel:
-    if threshold is None:
-        return loaded
-    model, notice = with_threshold(loaded.model, threshold, dataset, probability)
-    return _with_notices(replace(loaded, model=model), notice)
-
-
-def _with_notices(loaded: LoadedModel, *notices: str) -> LoadedModel:
+def _with_notices(loaded: LoadedModel, notices: Sequence[str]) -> LoadedModel:
     return replace(loaded, test=replace(loaded.test, notices=(*loaded.test.notices, *notices)))
 
 
-def _normalised(imported: ImportedModel, spec: NormalizeSpec, dataset: Dataset) -> ImportedModel:
-    """Our reading takes the rows as they are, and the original is given normalised ones."""
-    normalization = Normalization.of(spec, len(imported.model.encoding.columns), dataset.image_shape or imported.shape)
-    return replace(
-        imported,
-        model=normalization.fold_into(imported.model),
-        predict=lambda rows: imported.predict(replace(rows, numbers=normalization.apply(rows.numbers))),
-    )
-
-
-def _relabelled(model: Model, classes: Sequence[object] | None, *, labelled: bool) -> Model:
+def _relabelled(model: Model, classes: Sequence[str] | None, *, labelled: bool) -> Model:
     if classes is None:
         return model
-    own, given = model.encoding.classes, tuple(map(str, classes))
+    own, given = model.encoding.classes, tuple(classes)
     own_keys, keys = list(map(match_key, own)), list(map(match_key, given))
     if len(given) != len(own) or len(set(keys)) != len(own):
         raise InputError(f"`classes` must give {len(own)} different labels, one for each of the model's classes")

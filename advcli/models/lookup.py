@@ -12,7 +12,7 @@ from advcli.data.matrix import narrowed
 from advcli.data.words import tidy
 from advcli.errors import InputError
 from advcli.models.derived import derive
-from advcli.models.encoding import ColumnEncoding, Encoding, column_inputs, fill_value, place_columns
+from advcli.models.encoding import ColumnEncoding, Encoding, column_inputs, columns_read, fill_value
 from advcli.models.matching import MISSING, UNSEEN, as_numbers, match_categories, match_key
 from advcli.threat.categories import CategoryColumn
 
@@ -39,7 +39,7 @@ class Lookup:
 
 def lookups(rules: Sequence[CategoryRule], encoding: Encoding, dataset: Dataset, l0: bool) -> tuple[Lookup, ...]:
     """One for each rule whose column the model reads."""
-    read = _read_columns(encoding, dataset)
+    read = columns_read(encoding, dataset)
     return tuple(_lookup(rule, encoding, read, dataset, l0) for rule in rules if read.keys() & rule.places)
 
 
@@ -54,9 +54,11 @@ def check_order(rule: CategoryRule, encodings: Collection[Encoding], dataset: Da
         return
     data = data_categories(rule, dataset)
     known = list(data.names)
-    for encoding in () if rule.joined else encodings:
-        if found := _read_columns(encoding, dataset).get(rule.places[0]):
-            known += [found[0].categories[at] for at in _only_in_model(found[0], data, dataset, rule.places[0])]
+    for encoding in encodings:
+        read = columns_read(encoding, dataset)
+        if not rule.joined and rule.places[0] in read:
+            column, _ = read[rule.places[0]]
+            known += [column.categories[at] for at in _only_in_model(column, data, dataset, rule.places[0])]
     places = _places(rule.order, known)
     tip = f"its categories are {listed(list(dict.fromkeys(known)), 20)}"
     if unknown := [name for place, name in enumerate(rule.order) if place not in places]:
@@ -65,17 +67,12 @@ def check_order(rule: CategoryRule, encodings: Collection[Encoding], dataset: Da
         raise InputError(f"the order of `{rule.name}` leaves out {listed(lacking)}", rule.order_at, tip)
 
 
-def _read_columns(encoding: Encoding, dataset: Dataset) -> dict[int, tuple[ColumnEncoding, int]]:
-    """By its place in the data, each column that gives inputs, and the position of the first."""
-    columns = zip(encoding.columns, encoding.starts, place_columns(encoding, dataset), strict=True)
-    return {place: (column, start) for column, start, place in columns if place is not None and column.features}
-
-
 def _lookup(
     rule: CategoryRule, encoding: Encoding, read: dict[int, tuple[ColumnEncoding, int]], dataset: Dataset, l0: bool
 ) -> Lookup:
     data = data_categories(rule, dataset)
-    names, tables = list(data.names), []
+    names = list(data.names)
+    tables: list[Floats] = []
     inputs: list[int] = []
     accepted = np.ones(len(names), bool)
     for place, cells in zip(rule.places, data.cells.T, strict=True):
@@ -87,9 +84,11 @@ def _lookup(
         if len(names) > MOST_CATEGORIES:
             message = f"`{rule.name}` has {len(names):,} categories; up to {MOST_CATEGORIES:,} can change"
             raise InputError(message, "threat", "list it under `threat.frozen`, or group its categories")
+        # The table's rows are the data's categories, then the model's own, and last a missing cell.
         cells = np.append(cells, np.nan).astype(dataset.x_test.dtype)
         found = match_categories(column.categories, column.case_sensitive, dataset, place, cells)
-        accepted &= ~(column.strict & ((found[:-1] == UNSEEN) | (found[:-1] == MISSING) & (not column.flag)))
+        if column.strict:
+            accepted &= ~np.isin(found[:-1], [UNSEEN] if column.flag else [UNSEEN, MISSING])
         numbers = np.zeros(len(names) + 1)
         if column.number:
             values = as_numbers(dataset, place, cells)

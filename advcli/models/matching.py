@@ -12,6 +12,8 @@ from advcli.data.words import kept_apart, tidy
 from advcli.errors import InputError
 
 UNSEEN, MISSING, AMBIGUOUS = -1, -2, -3
+"""In place of a position: the name is not there, the cell is empty, or several names differ only in spelling."""
+
 PANDAS_GAPS = ("NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NULL", "null", "None")
 
 
@@ -155,7 +157,7 @@ def as_numbers(dataset: Dataset, place: int, cells: Floats) -> Floats:
     if words := [text for text in texts if not NUMBER.fullmatch(match_key(text))]:
         raise InputError(
             f"the model reads `{dataset.columns[place]}` as numbers, but it holds text such as {listed(words[:3])}",
-            tip="save the whole pipeline, with its OneHotEncoder, or give the data as the model sees it",
+            tip="save the whole pipeline, with its encoder, or give the data as the model sees it",
         )
     numbers = np.array([*(float(match_key(text)) for text in texts), np.nan])
     return np.take(numbers, np.nan_to_num(cells, nan=-1).astype(int))

@@ -16,6 +16,10 @@ class Obstacle(NamedTuple):
     tip: str = DENSE_ONLY
 
 
+def unsupported(message: str) -> InputError:
+    return InputError(message, tip=DENSE_ONLY)
+
+
 def cannot_handle(obstacles: Sequence[Obstacle]) -> InputError:
     """One problem for each thing to do next."""
     problems = []

@@ -56,7 +56,8 @@ def with_threshold(
     classes = model.encoding.classes
     check_threshold(threshold, classes, dataset)
     if isinstance(threshold, FalsePositivesSpec):
-        sign, (cut, notice) = 1.0, _at_false_positives(model, threshold, dataset)
+        sign = 1.0
+        cut, notice = _at_false_positives(model, threshold, dataset)
         if probability:
             notice += f"; the threshold on the probability of `{classes[1]}` is {probability(np.array([cut]))[0]:.4g}"
     elif probability:
@@ -79,7 +80,8 @@ def _positive_output(spec: FalsePositivesSpec, classes: tuple[str, ...], dataset
 
 def _at_false_positives(model: Model, spec: FalsePositivesSpec, dataset: Dataset) -> tuple[float, str]:
     """The cut that flags most training rows within the share. It lies midway between two rows, so that none ties."""
-    classes, rows = model.encoding.classes, encode(model.encoding, dataset, "train")
+    classes = model.encoding.classes
+    rows = encode(model.encoding, dataset, "train")
     positive = _positive_output(spec, classes, dataset)
     scores = model.network.scores(rows.x)
     leads = scores[:, positive] - scores[:, 1 - positive]
@@ -88,7 +90,6 @@ def _at_false_positives(model: Model, spec: FalsePositivesSpec, dataset: Dataset
     spared = negatives[min(allowed, len(negatives) - 1)]
     flagged = leads[leads > spared]
     cut = (spared + (flagged.min() if len(flagged) else spared + 1)) / 2
-    count = (
-        f"{np.count_nonzero(negatives > cut):,} of the {len(negatives):,} training rows of `{classes[1 - positive]}`"
-    )
-    return float(cut if positive else -cut), f"{count} are predicted as `{classes[positive]}`"
+    count = f"{np.count_nonzero(negatives > cut):,} of the {len(negatives):,}"
+    notice = f"{count} training rows of `{classes[1 - positive]}` are predicted as `{classes[positive]}`"
+    return float(cut if positive else -cut), notice

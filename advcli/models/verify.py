@@ -1,13 +1,13 @@
 """Checking our reading of a model against the original's own predictions."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from advcli.arrays import Flags, Floats
+from advcli.arrays import Flags, Floats, slices
 from advcli.data.dataset import Dataset
 from advcli.errors import InputError
 from advcli.models.encoding import Model, fill_value, has_gaps, place_columns
@@ -37,20 +37,20 @@ class NativeRows:
         return cells
 
 
+Predict = Callable[[NativeRows], tuple[Flags, Floats]]
+"""For each row, which classes the original ranks highest, and its scores (one logit for two classes)."""
+
+
 @dataclass(frozen=True)
 class ImportedModel:
-    """Our reading of a model, and the original.
-
-    `predict` gives, for each row, which classes the original ranks highest, and its scores (one logit for two classes).
-    """
+    """Our reading of a model, and the original."""
 
     model: Model
-    predict: Callable[[NativeRows], tuple[Flags, Floats]]
-    native_values: Mapping[tuple[int, str | None], Any]  # For each column and category; None is a missing cell.
-    precision: float
-    link: Callable[[Floats], Floats] | None = (
-        None  # From our scores to its own, where those differ. See `_same_scores`.
-    )
+    predict: Predict | None  # None for one of advcli's own, which has no original.
+    # Each category of each column as the original holds it. None is a missing cell.
+    native_values: Mapping[tuple[int, str | None], Any] = field(default_factory=dict)
+    precision: float = DOUBLE_PRECISION
+    link: Callable[[Floats], Floats] | None = None  # From our scores to its own, where those differ.
     probability: Probability | None = None  # For two classes, if the original gives one.
     labelled: bool = True  # The original names its classes.
     shape: tuple[int, ...] | None = None  # Of one row, where the original states it.
@@ -58,19 +58,18 @@ class ImportedModel:
 
 def verify(imported: ImportedModel, dataset: Dataset, x: Floats) -> None:
     """`x` is the test rows as our network takes them."""
-    model = imported.model
-    widest = max(len(model.encoding.columns), *(max(layer.weight.shape) for layer in model.network.layers))
-    size = max(64, BLOCK_CELLS // widest)
+    if imported.predict is None:
+        return
+    widest = max(len(imported.model.encoding.columns), imported.model.network.widest)
     to_native = _translator(imported, dataset)
-    for start in range(0, len(x), size):
-        native = to_native(dataset.x_test[start : start + size])
+    for block in slices(len(x), max(64, BLOCK_CELLS // widest)):
+        native = to_native(dataset.x_test[block])
         with explained("the model itself fails on the test rows"):
-            _compare(imported, x[start : start + size].astype(float), native, start)
+            _compare(imported, x[block].astype(float), *imported.predict(native), block.start)
 
 
-def _compare(imported: ImportedModel, x: Floats, native: NativeRows, first_row: int) -> None:
+def _compare(imported: ImportedModel, x: Floats, highest: Flags, theirs: Floats, first_row: int) -> None:
     network = imported.model.network
-    highest, theirs = imported.predict(native)
     ours, error = _scores_and_error(network, x, imported.precision)
     tolerance = SLACK * error.max(axis=1, keepdims=True)
     if (tied := _lost_to_rounding(network, x, highest, tolerance[:, 0])).any():
@@ -144,12 +143,8 @@ def _translator(imported: ImportedModel, dataset: Dataset) -> Callable[[Floats],
     fills, worded, values = {}, [], {}
     for position, place in found.items():
         column = encoding.columns[position]
-        if (
-            gaps[place]
-            and column.fill is None
-            and (column.number or not column.flag)
-            and not encoding.passes_gaps_on(position)
-        ):
+        takes_gaps = column.fill is not None or (column.flag and not column.number) or encoding.passes_gaps_on(position)
+        if gaps[place] and not takes_gaps:
             fills[position] = fill_value(column, dataset, place) if column.number else 0
         if column.number and place in dataset.categories:
             worded.append(position)

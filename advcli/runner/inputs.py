@@ -118,7 +118,7 @@ def load_inputs(plan: Plan, options: Options, dataset: Dataset | None = None, es
 def _open_model(file: FileSpec, estimator: Any, dataset: Dataset, options: Options) -> LoadedModel:
     if estimator is FROM_FILE:
         return load_model(file, dataset, trust_pickle=options.trust_pickle)
-    return load_estimator(estimator, dataset, file.classes, file.normalize, file.threshold)
+    return load_estimator(estimator, dataset, file)
 
 
 def _resolve_threats(spec: Spec, dataset: Dataset, use: ColumnUse) -> dict[str, ResolvedThreat]:

@@ -76,10 +76,9 @@ def minimum(x: Tensor, other: Tensor | Floats) -> Tensor:
 
 def _clipped(x: Tensor, low: Any, high: Any) -> Tensor:
     """One layer for each end. Two ReLUs side by side would cancel only to rounding, and their intervals not at all."""
-    low, high = (
-        np.asarray(end, float).ravel() for end in (-np.inf if low is None else low, np.inf if high is None else high)
-    )
-    return minimum(maximum(x, low), high)
+    if low is not None:
+        x = maximum(x, np.asarray(low, float).ravel())
+    return x if high is None else minimum(x, np.asarray(high, float).ravel())
 
 
 def _leaky(x: Tensor, leak: Floats) -> Tensor:
@@ -97,7 +96,7 @@ def _normalised(x: Tensor, constants: list[Any], attributes: Attributes, *, cent
         return None
     if centred:
         x = x.plus(x.holding(mean(x).take([0] * width).times(-1)))
-    gain, shift = constants[0], [*constants, None][1]
+    gain, shift, *_ = *constants, None
     scaled = x.through(RootMeanSquare(width, epsilon)).times(_for_each_unit(gain, x))
     return scaled if shift is None else scaled.plus(_for_each_unit(shift, x))
 

@@ -17,9 +17,12 @@ def decision(op: str, x: Tensor, constants: list[Any], attributes: Attributes) -
     width = x.affine.width
     match op:
         case "Softmax" | "LogSoftmax" if width > 1:
-            # Before opset 13 it spans all the axes from its own on.
-            old, axis = attributes["opset"] < 13, attributes.get("axis")
-            span = math.prod(x.shape[1 if axis is None else axis :]) if old else x.shape[-1 if axis is None else axis]
+            if attributes["opset"] < 13:  # It then spans all the axes from its own on.
+                axis = attributes.get("axis", 1)
+                span = math.prod(x.shape[axis:])
+            else:
+                axis = attributes.get("axis", -1)
+                span = x.shape[axis]
             return Ranking(x) if span == width and (axis != 0 or len(x.shape) == 1) else None
         case "ArgMax" if width > 1 and x.shape[attributes.get("axis", 0)] == width:
             return Choice(x, np.arange(width))
@@ -41,7 +44,8 @@ def _classifier(op: str, x: Tensor, attributes: Attributes) -> Choice | None:
         weight = coefficients.reshape(-1, width).T
         affine = x.affine.dot(weight).plus(attributes.get("intercepts", 0))
         # For two classes, skl2onnx gives the logit and its negative, so the lead is twice the logit.
-        log_odds = {b"SOFTMAX": 1, b"LOGISTIC": 0.5 * (not weight.sum(axis=1).any())}
+        mirrored = not weight.sum(axis=1).any()
+        log_odds = {b"SOFTMAX": 1, b"LOGISTIC": 0.5 if mirrored else 0}
         choice = Choice(x, labels, labelled=True, log_odds=log_odds.get(attributes.get("post_transform", b""), 0))
     elif attributes.get("kernel_type", b"LINEAR") == b"LINEAR" and len(labels) == 2 and "support_vectors" in attributes:
         # The sum is positive for the first class, and yet it is the last of the scores.

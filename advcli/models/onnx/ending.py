@@ -10,10 +10,10 @@ import numpy as np
 from advcli.arrays import positive_part
 from advcli.errors import InputError
 from advcli.models.activations import rule_of
-from advcli.models.affine import TracedLayer
-from advcli.models.graph import Activated, Value, to_layers
 from advcli.models.onnx.values import Choice, Tensor
 from advcli.models.threshold import Probability, logistic
+from advcli.models.tracing.affine import TracedLayer
+from advcli.models.tracing.graph import Activated, Value, to_layers
 
 UNBOUNDED = 1e100
 """It stands for infinity, which a weight of 0 would turn into NaN."""
@@ -48,17 +48,18 @@ def _may_be_a_logit(layers: Sequence[TracedLayer]) -> bool:
     """A logit takes both signs. A probability read as one would look like a model that never changes its mind."""
     if len(layers) == 1:
         return True
-    low, high = np.full((2, 1, layers[0].affine.width), [[[-UNBOUNDED]], [[UNBOUNDED]]])
+    high = np.full((1, layers[0].affine.width), UNBOUNDED)
+    low = -high
     for below, layer in pairwise(layers):
         assert below.activation is not None
         rule = rule_of(below.activation)
-        ends = (
-            rule.interval(low, high) if rule.provable else (np.full_like(low, -UNBOUNDED), np.full_like(low, UNBOUNDED))
-        )
+        if rule.provable:
+            least, most = rule.interval(low, high)
+        else:
+            least, most = np.full_like(low, -UNBOUNDED), np.full_like(low, UNBOUNDED)
         rising, falling = positive_part(layer.affine.weight), -positive_part(-layer.affine.weight)
-        low, high = (
-            np.clip(a @ rising + b @ falling + layer.affine.bias, -UNBOUNDED, UNBOUNDED) for a, b in (ends, ends[::-1])
-        )
+        low = np.clip(least @ rising + most @ falling + layer.affine.bias, -UNBOUNDED, UNBOUNDED)
+        high = np.clip(most @ rising + least @ falling + layer.affine.bias, -UNBOUNDED, UNBOUNDED)
     return bool(layers[-2].affine.width > 1 and low[0, -1] < 0 < high[0, -1])
 
 
@@ -88,7 +89,8 @@ def _before_sigmoid(choice: Choice) -> Logits | None:
     if z.affine.width > 1 or scores.affine.width > 2:
         return None
     # The second class wins where slope * sigmoid(z) + offset > 0.
-    weights, contrast = scores.affine.dense(1)[0], [1.0] if scores.affine.width == 1 else [-1.0, 1.0]
+    weights = scores.affine.dense(1)[0]
+    contrast = [1.0] if scores.affine.width == 1 else [-1.0, 1.0]
     slope = float(weights @ contrast)
     offset = float(scores.affine.bias @ contrast) - choice.threshold
     if slope == 0 or not 0 < -offset / slope < 1:

@@ -15,9 +15,9 @@ from scipy import sparse
 from advcli.arrays import Floats
 from advcli.models.activations.layer_norm import RootMeanSquare
 from advcli.models.activations.rectifiers import TANH_CUBIC, TANH_SCALE, is_elu
-from advcli.models.affine import AffineMap
-from advcli.models.graph import Activated, Sum, Value, concatenated
 from advcli.models.onnx.values import Tensor
+from advcli.models.tracing.affine import AffineMap
+from advcli.models.tracing.graph import Activated, Sum, Value, concatenated
 
 SQUARE, CUBE = "Pow(x, 2)", "Pow(x, 3)"
 STEPS = ("Erf", "Exp", "Sqrt", "Reciprocal", "Greater", SQUARE, CUBE)

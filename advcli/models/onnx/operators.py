@@ -12,14 +12,14 @@ import numpy as np
 from onnx import TensorProto
 
 from advcli.arrays import Floats, Ints
-from advcli.models.encoders import NO_OUTPUT, one_hot
-from advcli.models.graph import concatenated
 from advcli.models.limits import check_weights
 from advcli.models.onnx import formulas
 from advcli.models.onnx.activations import ACTIVATIONS, activation, maximum, minimum
 from advcli.models.onnx.decisions import REALS, RESHAPES, after_decision, decision
 from advcli.models.onnx.values import Attributes, IsMarker, Tensor
-from advcli.models.preprocessing import Preprocessing
+from advcli.models.tracing.encoders import NO_OUTPUT, one_hot
+from advcli.models.tracing.graph import concatenated
+from advcli.models.tracing.preprocessing import Preprocessing
 
 ELEMENTWISE = ("Add", "Sum", "Sub", "Mul", "Div", "Max", "Min")
 OPERATORS = {

@@ -9,9 +9,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 from advcli.arrays import Flags, Floats
 from advcli.data.dataset import Dataset
-from advcli.models.assembly import assemble
-from advcli.models.limits import explained, unsupported
-from advcli.models.obstacles import Obstacle, cannot_handle
+from advcli.models.limits import explained
+from advcli.models.obstacles import Obstacle, cannot_handle, unsupported
 from advcli.models.onnx.ending import implied_choice, logits_of
 from advcli.models.onnx.files import open_onnx
 from advcli.models.onnx.formulas import unfinished_steps
@@ -21,7 +20,8 @@ from advcli.models.onnx.operators import OPERATORS, apply_operator
 from advcli.models.onnx.outputs import ancestors, deciding_output, negated
 from advcli.models.onnx.runtime import ON_CONSTANTS, evaluate_constant, runner
 from advcli.models.onnx.values import Attributes, Choice, Ranking, Tensor
-from advcli.models.preprocessing import Preprocessing
+from advcli.models.tracing.assembly import assemble
+from advcli.models.tracing.preprocessing import Preprocessing
 from advcli.models.verify import DOUBLE_PRECISION, SINGLE_PRECISION, ImportedModel, NativeRows
 from advcli.spec.model import FileSpec
 

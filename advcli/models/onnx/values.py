@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from advcli.arrays import Ints
 from advcli.models.activations.protocol import Activation
-from advcli.models.affine import AffineMap
-from advcli.models.graph import Value, activated, added
+from advcli.models.tracing.affine import AffineMap
+from advcli.models.tracing.graph import Value, activated, added
 
 Attributes = dict[str, Any]
 """A node's own, and its `outputs`, the file's `opset` and the size of its `batch`."""

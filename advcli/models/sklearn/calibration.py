@@ -9,10 +9,10 @@ import numpy as np
 
 from advcli.arrays import Floats
 from advcli.errors import InputError
-from advcli.models.graph import Value, activated, added, dense, scaled, taken
-from advcli.models.limits import unsupported
+from advcli.models.obstacles import unsupported
 from advcli.models.sklearn.scores import Classifier, normalised_sigmoids, softmax, unchanged
 from advcli.models.sklearn.steps import CALIBRATORS, kind_of
+from advcli.models.tracing.graph import Value, activated, added, dense, scaled, taken
 
 PROBABILITY_FLOOR = 1e-12
 """Temperature scaling adds this to a probability before it takes the logarithm."""

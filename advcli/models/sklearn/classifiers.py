@@ -7,14 +7,15 @@ import numpy as np
 from scipy.special import expit
 
 from advcli.errors import InputError
-from advcli.models.affine import AffineMap
-from advcli.models.graph import Value, activated, concatenated, dense
-from advcli.models.limits import check_weights, unsupported
-from advcli.models.preprocessing import Preprocessing
+from advcli.models.limits import check_weights
+from advcli.models.obstacles import unsupported
 from advcli.models.sklearn.calibration import calibrated
 from advcli.models.sklearn.scores import Classifier, Link, normalised_sigmoids, softmax, unchanged
 from advcli.models.sklearn.steps import THRESHOLDS, kind_of, members_of, steps_to_a_class
 from advcli.models.sklearn.transformers import transform
+from advcli.models.tracing.affine import AffineMap
+from advcli.models.tracing.graph import Value, activated, concatenated, dense
+from advcli.models.tracing.preprocessing import Preprocessing
 
 ACTIVATIONS: dict[str, str | None] = {"relu": "relu", "tanh": "tanh", "logistic": "sigmoid", "identity": None}
 
@@ -68,7 +69,8 @@ def _one_vs_rest(wrapper: Any, members: list[Classifier]) -> Classifier:
 
 def _thresholded(wrapper: Any, member: Classifier) -> Classifier:
     (original,) = members_of(wrapper)
-    tuned, method = kind_of(wrapper) == "TunedThresholdClassifierCV", wrapper.response_method
+    tuned = kind_of(wrapper) == "TunedThresholdClassifierCV"
+    method = wrapper.response_method
     on_probability = method == "predict_proba" or (method == "auto" and hasattr(original, "predict_proba"))
     link = member.predict_proba if on_probability else member.decision_function
     if link is None or len(member.classes) != 2:

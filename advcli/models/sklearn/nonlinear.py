@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from advcli.arrays import Floats
-from advcli.models import monotone
-from advcli.models.affine import AffineMap, side_by_side
-from advcli.models.encoders import codes
-from advcli.models.preprocessing import Preprocessing
 from advcli.models.sklearn.opaque import look_up, run_steps
 from advcli.models.sklearn.steps import kind_of, name_of
+from advcli.models.tracing import monotone
+from advcli.models.tracing.affine import AffineMap, side_by_side
+from advcli.models.tracing.encoders import codes
+from advcli.models.tracing.preprocessing import Preprocessing
 from advcli.threat.curves import Curve
 
 

@@ -9,11 +9,11 @@ from scipy import sparse
 
 from advcli.arrays import Floats
 from advcli.errors import require
-from advcli.models.affine import AffineMap, side_by_side
-from advcli.models.encoders import codes, missing_flag
 from advcli.models.matching import match_key
-from advcli.models.preprocessing import Preprocessing
 from advcli.models.sklearn.steps import all_steps, unread_in
+from advcli.models.tracing.affine import AffineMap, side_by_side
+from advcli.models.tracing.encoders import codes, missing_flag
+from advcli.models.tracing.preprocessing import Preprocessing
 from advcli.threat.curves import Stage
 
 

@@ -9,20 +9,20 @@ import numpy as np
 from advcli.arrays import Flags, Floats
 from advcli.data.dataset import Dataset
 from advcli.errors import require
-from advcli.models.assembly import assemble
 from advcli.models.encoding import has_gaps
-from advcli.models.graph import to_layers
 from advcli.models.limits import explained
 from advcli.models.matching import match_columns
 from advcli.models.obstacles import cannot_handle
-from advcli.models.preprocessing import Preprocessing
 from advcli.models.sklearn.classifiers import read_classifier
-from advcli.models.sklearn.steps import all_steps, is_affine, kind_of, obstacles_in
+from advcli.models.sklearn.steps import UNREADABLE, all_steps, is_affine, kind_of, obstacles_in
+from advcli.models.tracing.assembly import assemble
+from advcli.models.tracing.graph import to_layers
+from advcli.models.tracing.preprocessing import Preprocessing
 from advcli.models.verify import DOUBLE_PRECISION, SINGLE_PRECISION, ImportedModel, NativeRows
 
 
 def read_estimator(estimator: Any, dataset: Dataset) -> ImportedModel:
-    with explained("advcli cannot read this estimator", "is it fitted, and by this version of scikit-learn?"):
+    with explained(*UNREADABLE):
         roles = list(all_steps(estimator))
         if obstacles := obstacles_in(estimator):
             raise cannot_handle(obstacles)

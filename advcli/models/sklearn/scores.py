@@ -8,8 +8,8 @@ import numpy as np
 from scipy import special
 
 from advcli.arrays import Flags, Floats
-from advcli.models.graph import Value, scaled
 from advcli.models.threshold import turning_point
+from advcli.models.tracing.graph import Value, scaled
 
 Link = Callable[[Floats], Floats]
 

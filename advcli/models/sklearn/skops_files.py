@@ -19,6 +19,7 @@ from advcli.models.sklearn.steps import (
     KINDS,
     KNOWN,
     SELECTORS,
+    UNREADABLE,
     all_steps,
     class_name,
     is_affine,
@@ -80,7 +81,7 @@ def open_skops(path: Path, trust_pickle: bool, saved_by: set[str]) -> Any:
             raise _untrusted(schema, unknown)
         estimator = skops.loads(pruned, trusted=types)
     if not trust_pickle:
-        with explained("advcli cannot read this estimator", "is it fitted, and by this version of scikit-learn?"):
+        with explained(*UNREADABLE):
             _check_calls(estimator)
     return estimator
 
@@ -126,7 +127,9 @@ def _with_schema(archive: zipfile.ZipFile, schema: Any) -> bytes:
         for name in dict.fromkeys(archive.namelist()):
             contents = json.dumps(schema).encode() if name == "schema.json" else archive.read(name)
             if contents.startswith(b"PK"):
-                check_bytes(unpacked := unpacked + check_archive(matrix := io.BytesIO(contents)))
+                matrix = io.BytesIO(contents)
+                unpacked += check_archive(matrix)
+                check_bytes(unpacked)
                 getattr(sparse.load_npz(matrix), "check_format", lambda: None)()
             copy.writestr(name, contents)
     return file.getvalue()
@@ -140,8 +143,9 @@ def _objects(state: Any, closed: re.Pattern[str] | None = None) -> Iterator[tupl
             yield kind, content["content"]
         if closed and closed.fullmatch(kind):
             return
-    for part in state.values() if isinstance(state, dict) else state if isinstance(state, list) else ():
-        yield from _objects(part, closed)
+    if isinstance(state, dict | list):
+        for part in state.values() if isinstance(state, dict) else state:
+            yield from _objects(part, closed)
 
 
 def _untrusted(schema: Any, unknown: list[str]) -> InputError:

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from advcli.errors import InputError
-from advcli.models.limits import unsupported
-from advcli.models.obstacles import DENSE_ONLY, FOR_TREES, Obstacle
+from advcli.models.obstacles import DENSE_ONLY, FOR_TREES, Obstacle, unsupported
 
 LINEAR = {
     *("LogisticRegression", "LogisticRegressionCV", "RidgeClassifier", "RidgeClassifierCV", "SGDClassifier"),
@@ -40,6 +39,7 @@ RESAMPLING_PIPELINE = "imblearn.pipeline.Pipeline"
 CONTAINERS = {*SEARCHES, "Pipeline", RESAMPLING_PIPELINE, "FrozenEstimator"}
 KNOWN = {*CLASSIFIERS, *CALIBRATORS, *TRANSFORMERS, *CONTAINERS, "LabelBinarizer", "MissingIndicator"}
 
+UNREADABLE = "advcli cannot read this estimator", "is it fitted, and by this version of scikit-learn?"
 ONLY_FROZEN = (
     "such a step may read only frozen columns: give it its own in a ColumnTransformer, and list them under "
     "`threat.frozen`; docs/models.md lists the steps through which a column can move"
@@ -119,8 +119,9 @@ def all_steps(estimator: Any, *, classifies: bool = True, in_branches: bool = Tr
         yield step, last
         for member in members_of(step):
             yield from all_steps(member, in_branches=in_branches)
-        for branch in _branches_of(step) if in_branches else ():
-            yield from all_steps(branch, classifies=False)
+        if in_branches:
+            for branch in _branches_of(step):
+                yield from all_steps(branch, classifies=False)
 
 
 def _branches_of(step: Any) -> list[Any]:
@@ -149,7 +150,11 @@ def unread_in(steps: Sequence[Any]) -> list[str]:
     unread = [name_of(step) for step in steps if obstacle_in(step, classifies=False)]
     if not any(hasattr(step, "categories_") for step in steps):
         markers = [step.missing_values for step in steps if kind_of(step) == "SimpleImputer"]
-        unread += [f"an imputer of the value {each}" for each in markers if isinstance(each, Real) and each == each]
+        unread += [
+            f"an imputer of the value {each}"
+            for each in markers
+            if isinstance(each, Real) and not np.isnan(float(each))
+        ]
     return list(dict.fromkeys(unread))
 
 
@@ -179,11 +184,8 @@ def obstacle_in(step: Any, classifies: bool) -> Obstacle | None:
     binarizer = getattr(step, "_label_binarizer", getattr(step, "label_binarizer_", None))
     if getattr(binarizer, "y_type_", "").startswith("multilabel"):
         return Obstacle(f"several labels for each row ({kind})", "test one label's classifier at a time")
-    if (
-        kind == "FunctionTransformer"
-        and step.func is not None
-        and (step.func not in MONOTONE_FUNCTIONS or step.kw_args)
-    ):
+    function = step.func if kind == "FunctionTransformer" else None
+    if function is not None and (function not in MONOTONE_FUNCTIONS or step.kw_args):
         return Obstacle(f"{name_of(step)} ({kind}) on a column that moves", ONLY_FROZEN)
     return None
 

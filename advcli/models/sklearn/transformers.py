@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from advcli.arrays import Floats
-from advcli.models.affine import AffineMap, is_missing, side_by_side
-from advcli.models.encoders import NO_OUTPUT, missing_flag, one_hot
-from advcli.models.preprocessing import Preprocessing
 from advcli.models.sklearn.nonlinear import read_encoder, read_monotone
 from advcli.models.sklearn.opaque import Opaque, read_opaque
 from advcli.models.sklearn.steps import ENCODERS, MONOTONE, SELECTORS, kind_of, obstacle_in, steps_of, unread_in
+from advcli.models.tracing.affine import AffineMap, is_missing, side_by_side
+from advcli.models.tracing.encoders import NO_OUTPUT, missing_flag, one_hot
+from advcli.models.tracing.preprocessing import Preprocessing
 
 
 def transform(step: Any, x: AffineMap, preprocessing: Preprocessing) -> AffineMap:

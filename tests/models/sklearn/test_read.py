@@ -1,6 +1,7 @@
 import pickle
 import tracemalloc
 from dataclasses import replace
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -39,6 +40,10 @@ from advcli.models.verify import verify
 from advcli.spec.model import FileSpec
 
 pytestmark = pytest.mark.filterwarnings("ignore:::sklearn")
+
+
+def renaming(*classes):
+    return FileSpec(path=Path(), classes=tuple(map(str, classes)))
 
 
 def logistic(*steps):
@@ -202,10 +207,10 @@ def test_any_labels(labels):
 def test_classes_rename_but_never_contradict():
     x, y = numbers(2)
     estimator = logistic().fit(x, y)
-    assert load_estimator(estimator, dataset_of(x, y + 1), [1, 2]).model.encoding.classes == ("1", "2")
+    assert load_estimator(estimator, dataset_of(x, y + 1), renaming(1, 2)).model.encoding.classes == ("1", "2")
     for classes, message in [([1, 0], "contradicts"), ([0, 1, 2], "2 different labels"), (["a", "A"], "different")]:
         with pytest.raises(InputError, match=message):
-            load_estimator(estimator, dataset_of(x, y), classes)
+            load_estimator(estimator, dataset_of(x, y), renaming(*classes))
 
 
 class StandardScaler(pre.StandardScaler):

@@ -10,9 +10,9 @@ from scipy import sparse
 
 from advcli.arrays import Floats
 from advcli.errors import InputError
-from advcli.models.affine import AffineMap, identity, is_missing
-from advcli.models.limits import unsupported
-from advcli.models.preprocessing import Preprocessing
+from advcli.models.obstacles import unsupported
+from advcli.models.tracing.affine import AffineMap, identity, is_missing
+from advcli.models.tracing.preprocessing import Preprocessing
 
 NO_OUTPUT = -1
 

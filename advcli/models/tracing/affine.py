@@ -14,7 +14,7 @@ from scipy import sparse
 from advcli.arrays import Floats, Ints
 from advcli.models.activations.protocol import Activation
 from advcli.models.limits import check_weights
-from advcli.models.monotone import Arithmetic
+from advcli.models.tracing.monotone import Arithmetic
 
 Swaps = tuple[tuple[Any, Any], ...]
 

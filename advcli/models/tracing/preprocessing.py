@@ -14,9 +14,10 @@ from scipy import sparse
 from advcli.arrays import Floats
 from advcli.data.scalers import ScalerKind, ScalerRecord
 from advcli.errors import InputError
-from advcli.models.affine import AffineMap, Origin, Swaps, identity, is_missing, side_by_side
 from advcli.models.derived import Derived
-from advcli.models.limits import MAX_INPUTS, unsupported
+from advcli.models.limits import MAX_INPUTS
+from advcli.models.obstacles import unsupported
+from advcli.models.tracing.affine import AffineMap, Origin, Swaps, identity, is_missing, side_by_side
 from advcli.threat.curves import LARGEST, Curve, Stage
 
 Category = tuple[int, str | None]
@@ -117,11 +118,12 @@ class Preprocessing:
         """New inputs, which are a function of the outputs of `x`."""
         weight = sparse.csr_array(x.weight)
         reads = np.unique(weight.nonzero()[0])
-        owners = {indicator: {column} for (column, _), indicator in self.indicators.items()}
-        sources = {place: each for each in self.derived.values() for place in each.inputs}
-        owners |= {place: set(each.columns) for place, each in sources.items()}
-        columns = frozenset(column for place in reads.tolist() for column in owners.get(place, {place}))
-        cuts = [edges for place in reads.tolist() if place in sources and (edges := sources[place].edges) is not None]
+        columns_of = {indicator: frozenset([column]) for (column, _), indicator in self.indicators.items()}
+        columns_of |= {place: each.columns for each in self.derived.values() for place in each.inputs}
+        columns = frozenset(column for place in reads.tolist() for column in columns_of.get(place, [place]))
+        # A function of nothing but one number's bins is itself constant between their edges.
+        edges_of = {place: each.edges for each in self.derived.values() for place in each.inputs}
+        cuts = [edges for place in reads.tolist() if (edges := edges_of.get(place)) is not None]
         edges = np.unique(np.concatenate(cuts)) if len(cuts) == len(reads) and len(columns) == 1 else None
         return self._add(
             Derived(step, columns, reads, weight[reads], x.bias, function, width, edges=edges, opaque=opaque)
@@ -138,7 +140,10 @@ class Preprocessing:
         rises: bool = True,
         bins: int = 0,
     ) -> AffineMap:
-        """Take the one output of `x` through a function. One that cuts it into `bins` gives 0, 1 and so on."""
+        """Take the one output of `x` through a function. One that cuts it into `bins` gives 0, 1 and so on.
+
+        Where that output is one number, rescaled or behind a curve, the function becomes the next stage of its curve.
+        """
         (origin,) = x.origins
         if origin is None or origin.arithmetic is None:
             # Unless it is a plain indicator, the argument may round to the other side of a jump than in the original.

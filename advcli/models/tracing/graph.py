@@ -16,7 +16,7 @@ from advcli.arrays import Floats, Ints
 from advcli.models.activations import rule_of
 from advcli.models.activations.passing import only_on
 from advcli.models.activations.protocol import Activation
-from advcli.models.affine import AffineMap, TracedLayer, identity, side_by_side
+from advcli.models.tracing.affine import AffineMap, TracedLayer, identity, side_by_side
 
 
 @dataclass(frozen=True, eq=False)

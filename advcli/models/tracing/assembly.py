@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from advcli.arrays import Floats
-from advcli.models.affine import TracedLayer
 from advcli.models.derived import Derived
 from advcli.models.encoding import ColumnEncoding, Encoding, Model
-from advcli.models.limits import unsupported
 from advcli.models.matching import match_key
 from advcli.models.network import Layer, chain
-from advcli.models.preprocessing import Category, Preprocessing
+from advcli.models.obstacles import unsupported
+from advcli.models.tracing.affine import TracedLayer
+from advcli.models.tracing.preprocessing import Category, Preprocessing
 
 
 def assemble(steps: Preprocessing, traced: Sequence[TracedLayer], classes: Sequence[str]) -> Model:

@@ -1,0 +1,1 @@
+"""Following a loaded model step by step, whichever library it comes from, to an `Encoding` and a `Network`."""

@@ -18,8 +18,11 @@ TOTAL_STEP = 2.5
 NEAR_BOUNDARY = 1e-4
 """A gap this small is worth the referee's time, and a point this far past the boundary needs no more steps."""
 
-PACE_STEPS = 6
+PACE_STEPS = 3
 """A row's pace is measured over this many steps, since single ones zigzag."""
+
+PACE_KEPT = 0.5
+"""An ascent slows as it nears its end. Over the steps that remain, it seldom keeps more than this share of its pace."""
 
 Update = Callable[[Region, Floats, Floats, Floats], Floats]
 """Given the region, a point, the gradient there and a step size, the next point."""
@@ -81,7 +84,7 @@ def ascend_until_success(
     """Ascend, measuring every iterate. Gives each row's last point, or its best one near success, and its least gap.
 
     A row leaves the block once it has clearly succeeded. After `patience` steps, so does one whose gap is falling too
-    slowly to reach zero in the steps that remain, even at twice its pace.
+    slowly to reach zero in the steps that remain.
     """
     points, live = np.empty_like(u), np.arange(len(u))
     least_gaps = deque([np.full(len(u), np.inf)], maxlen=PACE_STEPS + 1)
@@ -96,7 +99,7 @@ def ascend_until_success(
         going = (least > -NEAR_BOUNDARY) & (step is not None)
         if patience and done >= patience:
             pace = (least_gaps[0][live] - least) / PACE_STEPS
-            going &= least < 0.01 + 2 * pace * (len(steps) - done)
+            going &= least < 0.01 + PACE_KEPT * pace * (len(steps) - done)
         kept = np.where(least <= NEAR_BOUNDARY, gaps < before, ~going)
         points[live[kept]] = point[kept]
         if step is None or not going.any():

@@ -13,7 +13,9 @@ from advcli.robustness.problem import RobustnessProblem
 from advcli.robustness.referee import Referee
 from advcli.robustness.search import count_unbroken
 
-BISECTION_STEPS = (Step(share=1.0), Step(share=0.5))
+BISECTION_STEPS = (Step(share=1.4), Step(share=0.7), Step(share=0.35))
+"""Longer than ε at first, so that a feature can change sides. Together they break most rows that 40 steps would."""
+
 LEAST_PATIENCE = 20
 """No row is given up before this many steps, or half of them all."""
 

@@ -64,7 +64,8 @@ def _proof_loops():
 
 def _training_loops():
     net, data, count = network("plain"), dataset("fashion_mnist"), 25_600
-    rows = TrainingRows(data.x_train[:count], data.y_train[:count], np.ones(10), np.zeros(PIXELS), np.ones(PIXELS))
+    centre, spread = np.zeros(PIXELS, np.float32), np.ones(PIXELS, np.float32)
+    rows = TrainingRows(data.x_train[:count], data.y_train[:count], np.ones(10), centre, spread)
     forward = 2 * net.size
     update = 3 * forward - 2 * net.layers[0].weight.size  # No gradient is carried to the input.
     hardening = 4 * update + 5 * forward  # Clean and attacked rows, the intervals' centres and widths, and the attack.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from advcli.arrays import Floats
+from advcli.arrays import Floats, Ints
 from advcli.models.activations import rule_of
 from advcli.models.activations.protocol import Activation
 
@@ -56,6 +56,7 @@ class Network:
 
     @property
     def size(self) -> int:
+        """The number of weights, without the biases."""
         return sum(layer.weight.size for layer in self.layers)
 
     @property
@@ -94,7 +95,8 @@ class Network:
 
     def trace(self, z: Floats) -> "Trace":
         """The forward pass, from the first layer's pre-activations."""
-        before, after = [z], [self.layers[0].activate(z)]
+        before = [z]
+        after = [self.layers[0].activate(z)]
         for layer in self.layers[1:]:
             before.append(layer.affine(after[-1]))
             after.append(layer.activate(before[-1]))
@@ -139,6 +141,9 @@ class Trace(NamedTuple):
     @property
     def scores(self) -> Floats:
         return self.after[-1]
+
+    def take(self, rows: Ints) -> "Trace":
+        return Trace([z[rows] for z in self.before], [values[rows] for values in self.after])
 
 
 def chain(layers: Iterable[Layer]) -> Network:

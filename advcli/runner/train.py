@@ -38,19 +38,20 @@ def train_models(plan: Plan, inputs: Inputs, runner: TaskRunner) -> Models:
     wanted = {cell: model for cell, model in plan.cells.items() if isinstance(model, LogisticSpec | MlpSpec)}
     if not wanted:
         return Models(loaded, {}, ())
-    shared = inputs.encoded[next(iter(wanted)).model]
+    shared = inputs.encoded[next(iter(wanted)).model]  # Every model that is trained has the same encoding.
     thresholds = {cell: model.threshold for cell, model in wanted.items() if model.threshold is not None}
     for cell, threshold in thresholds.items():
         with located(cell.model):
             check_threshold(threshold, shared.encoding.classes, inputs.dataset)
     encoded = encode(shared.encoding, inputs.dataset, "train")
-    rows = training_rows(encoded, inputs.dataset, plan.spec.train.class_weight)
+    rows = _training_rows(encoded, inputs.dataset, plan.spec.train.class_weight)
     adversaries = _adversaries(wanted, plan.spec.train, shared, inputs.dataset)
     tasks, settings = {}, {}
     for cell, model in wanted.items():
         tasks[cell], settings[cell] = _training_task(model, plan.spec.train, rows, adversaries.get(cell), cell.seed)
 
-    models, notices = {}, list(encoded.notices)
+    models = {}
+    notices = list(encoded.notices)
     for cell, network in runner.run("training", tasks).items():
         name = describe(cell, len(plan.spec.seed) > 1)
         models[cell] = Model(shared.encoding, network)
@@ -67,12 +68,17 @@ def _adversaries(
     cells: Iterable[Cell], train: TrainSpec, encoded: EncodedInputs, dataset: Dataset
 ) -> dict[Cell, Adversary]:
     hardened = {cell: cell.training for cell in cells if cell.training}
-    held = {norm: held_in(encoded.lookups[norm], dataset.x_train) for norm in {each.norm for each in hardened.values()}}
+    norms = {training.norm for training in hardened.values()}
+    held = {norm: held_in(encoded.lookups[norm], dataset.x_train) for norm in norms}
     return {
         cell: Adversary(
-            each.alpha, encoded.threats[each.norm], each.epsilon, cell.train_attack or train.attack[0], held[each.norm]
+            alpha=training.alpha,
+            threat=encoded.threats[training.norm],
+            epsilon=training.epsilon,
+            loss=cell.train_attack or train.attack[0],
+            held=held[training.norm],
         )
-        for cell, each in hardened.items()
+        for cell, training in hardened.items()
     }
 
 
@@ -80,30 +86,36 @@ def _training_task(
     model: LogisticSpec | MlpSpec, train: TrainSpec, rows: TrainingRows, adversary: Adversary | None, seed: int
 ) -> tuple[Task[Network], ChosenSettings]:
     given = {name: value for name, value in train if name in ADAM_SETTINGS and value is not None}
-    passes = 4 if adversary else 1  # Roughly, with the attack's.
     if isinstance(model, MlpSpec):
         recipe = choose_recipe(rows, model.hidden, model.activation, adversary, given)
     elif adversary and (adversary.threat.discrete or not LOSSES[adversary.loss].convex):
-        adversary = replace(adversary, loss="auto") if adversary.loss == "interval" else adversary  # They are the same.
+        if adversary.loss == "interval":  # On one layer, the bounds are the worst case that `auto` finds.
+            adversary = replace(adversary, loss="auto")
         recipe = choose_recipe(rows, (), "relu", adversary, {"weight_decay": 1 / (model.C * len(rows.x))} | given)
     else:
-        cost = 64 * passes  # The solver takes about as long as a network of this width.
-        return _sized(Task(solve_convex, (rows, model.C, adversary), cost), rows), {"optimiser": "L-BFGS"}
-    task = Task(train_with_adam, (rows, recipe, adversary, seed), cost=sum(recipe.widths[1:]) * passes)
-    return _sized(task, rows), {"optimiser": "Adam"} | recipe.settings()
+        task = Task(solve_convex, (rows, model.C, adversary))
+        # The solver takes about as long as a network with 64 units.
+        return _sized(task, rows, adversary, units=64), {"optimiser": "L-BFGS"}
+    task = Task(train_with_adam, (rows, recipe, adversary, seed))
+    return _sized(task, rows, adversary, units=sum(recipe.widths[1:])), {"optimiser": "Adam"} | recipe.settings()
 
 
-def _sized(task: Task[Network], rows: TrainingRows) -> Task[Network]:
-    return replace(task, small=rows.x.size <= 3_000_000 and rows.x.shape[1] * task.cost <= 100_000)
+def _sized(task: Task[Network], rows: TrainingRows, adversary: Adversary | None, units: int) -> Task[Network]:
+    cost = 4 * units if adversary else units  # Roughly, with the attack's passes.
+    quick_to_send = rows.x.size <= 3_000_000
+    holds_the_gil = rows.x.shape[1] * cost <= 100_000  # Its products are short beside Python's calls.
+    return replace(task, cost=cost, small=quick_to_send and holds_the_gil)
 
 
 def _class_weights(weight: ClassWeight | None, labels: Ints, dataset: Dataset) -> Floats:
     """As in scikit-learn: `balanced` gives each class the same total, and a class that is left out has 1."""
     weights = np.ones(len(dataset.classes))
+    if weight is None:
+        return weights
     if weight == "balanced":
         counts = np.bincount(labels, minlength=len(weights))
         return len(labels) / (np.count_nonzero(counts) * np.maximum(counts, 1))
-    for name, value in weight.items() if isinstance(weight, dict) else ():
+    for name, value in weight.items():
         if (label := find_class(dataset, name)) is None:
             tip = f"the classes are {listed(dataset.classes, 12)}"
             raise InputError(f"there is no class `{name}`", "train.class_weight", tip)
@@ -111,18 +123,24 @@ def _class_weights(weight: ClassWeight | None, labels: Ints, dataset: Dataset) -
     return weights
 
 
-def training_rows(encoded: Encoded, dataset: Dataset, class_weight: ClassWeight | None = None) -> TrainingRows:
+def _training_rows(encoded: Encoded, dataset: Dataset, class_weight: ClassWeight | None) -> TrainingRows:
+    centre, spread = _centre_and_spread(encoded, dataset)
+    class_weights = _class_weights(class_weight, encoded.y, dataset)
+    dtype = encoded.x.dtype
+    return TrainingRows(encoded.x, encoded.y, class_weights, centre.astype(dtype), spread.astype(dtype))
+
+
+def _centre_and_spread(encoded: Encoded, dataset: Dataset) -> tuple[Floats, Floats]:
     """Numbers are standardised, except for pixels, where that would magnify the quiet ones for the attacker."""
-    x, class_weights = encoded.x, _class_weights(class_weight, encoded.y, dataset)
-    rows = TrainingRows(x, encoded.y, class_weights, centre=np.zeros(x.shape[1]), spread=np.ones(x.shape[1]))
+    x = encoded.x
+    columns = x.shape[1]
     if dataset.kind == "image" or (dataset.kind == "array" and x.min() >= 0 and x.max() <= 1):
-        return rows
+        return np.zeros(columns), np.ones(columns)
     if dataset.bytes_valued or dataset.image_shape:
-        return replace(rows, spread=rows.spread * (max(x.max(), -x.min()) or 1))
+        return np.zeros(columns), np.full(columns, max(x.max(), -x.min()) or 1)
     mean = x.mean(axis=0, dtype=np.float64)
     # In parts, since np.std would copy all of the rows.
-    squares = sum(np.square(x[part] - mean).sum(axis=0) for part in slices(len(x), 1 + 1_000_000 // len(mean)))
+    squares = sum(np.square(x[part] - mean).sum(axis=0) for part in slices(len(x), 1 + 1_000_000 // columns))
     is_number = encoded.source >= 0
     varies = x.max(axis=0) > x.min(axis=0)
-    spread = np.where(is_number & varies, np.sqrt(squares / len(x)), 1)
-    return replace(rows, centre=np.where(is_number, mean, 0), spread=spread)
+    return np.where(is_number, mean, 0), np.where(is_number & varies, np.sqrt(squares / len(x)), 1)

@@ -28,6 +28,7 @@ def pgd(batch: AttackedBatch) -> Floats:
 
 
 def ascend_evenly(batch: AttackedBatch, objective: Objective, start: Floats) -> Floats:
+    """The recipe's steps, all of one size."""
     steps = [Step(share=TOTAL_STEP / batch.recipe.steps)] * batch.recipe.steps
     return ascend(batch.perturbed, objective, batch.region, start, steps)
 
@@ -39,23 +40,27 @@ def shrinking_steps(batch: AttackedBatch) -> Floats:
         return fgsm(batch)
     count = batch.recipe.steps if batch.ramp == 1 else min(batch.recipe.steps, 2)
     last = 0.6 if discrete else 0.3  # A step of less than half the way changes no category.
-    steps = [Step(share=last ** (done / max(count - 1, 1))) for done in range(count)]
+    steps = [Step(share=last**power) for power in np.linspace(0, 1, count).tolist()]
     u = ascend(batch.perturbed, _objective(batch), batch.region, None, steps)
     return u if batch.region.norm.convex else _or_greedy(batch, u)
 
 
 def _or_greedy(batch: AttackedBatch, u: Floats) -> Floats:
     """Each row's stronger of u and of changes chosen by their scores. Against u alone, a network hides its slopes."""
-    perturbed, objective, threat = batch.perturbed, _objective(batch), batch.adversary.threat
+    perturbed = batch.perturbed
+    objective = _objective(batch)
+    threat = batch.adversary.threat
     greedy = batch.region.origin()
     for _ in range(min(int(batch.adversary.epsilon), batch.recipe.steps)):
         greedy = add_best_change(perturbed, objective, threat, batch.region, greedy, batch.rng, TRIED_CHANGES)
-    leads = [objective.lead(perturbed.trace(each).scores) for each in (u, greedy)]
-    return np.where((leads[1] > leads[0])[:, None], greedy, u)
+    stronger = objective.lead(perturbed.trace(greedy).scores) > objective.lead(perturbed.trace(u).scores)
+    return np.where(stronger[:, None], greedy, u)
 
 
 def _objective(batch: AttackedBatch) -> Objective:
-    return Objective(away_from=batch.clean.labels, among=batch.rivals)
+    labels = batch.clean.labels
+    rivals = batch.adversary.threat.rivals
+    return Objective(away_from=labels, among=None if rivals is None else rivals[labels])
 
 
 def loss(attack: Callable[[AttackedBatch], Floats], batch: AttackedBatch, into: Network) -> float:
@@ -64,7 +69,12 @@ def loss(attack: Callable[[AttackedBatch], Floats], batch: AttackedBatch, into: 
     De Palma et al. (2024) mix the two in the same way. The bounds' share grows more slowly than the threat, since at
     first they are so loose that a deep network would do best by giving every row the same scores.
     """
-    alpha, share = batch.adversary.alpha, batch.recipe.interval_share * batch.ramp**2
+    alpha = batch.adversary.alpha
+    share = batch.recipe.interval_share * batch.ramp**2
     rows = batch.moved(attack(batch)).weighted((1 - alpha) * (1 - share))
-    total = backpropagate(batch.network, joined(batch.clean.weighted(alpha), rows) if alpha else rows, into)
-    return total + interval.add_loss(batch, (1 - alpha) * share, into) if share else total
+    if alpha:
+        rows = joined(batch.clean.weighted(alpha), rows)
+    total = backpropagate(batch.network, rows, into)
+    if share:
+        total += interval.add_loss(batch, (1 - alpha) * share, into)
+    return total

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from advcli.arrays import Flags, Floats, Ints
+from advcli.arrays import Floats, Ints, safe_divide
 from advcli.models.network import Network, Trace
 from advcli.robustness.perturbed import PerturbedNetwork
 from advcli.threat.region import Region
@@ -46,12 +46,6 @@ class AttackedBatch:
     def perturbed(self) -> PerturbedNetwork:
         return PerturbedNetwork(self.moves.read_by(self.network), self.clean.z)
 
-    @cached_property
-    def rivals(self) -> Flags | None:
-        """The classes that each row tries to be taken for, if not all."""
-        rivals = self.adversary.threat.rivals
-        return None if rivals is None else rivals[self.clean.labels]
-
     def moved(self, u: Floats) -> Batch:
         x = self.clean.x.copy()
         self.moves.add(u, to=x)
@@ -66,7 +60,26 @@ def backpropagate(network: Network, batch: Batch, into: Network) -> float:
     return float(losses @ batch.weights)
 
 
+def backpropagate_sample(
+    network: Network, batch: Batch, into: Network, threshold: float, rng: np.random.Generator
+) -> None:
+    """An unbiased estimate of that gradient, which skips most of the rows that are already fitted.
+
+    This is importance sampling by the gradient at the scores (Katharopoulos and Fleuret, 2018). A row where its length
+    is below `threshold` × the batch's root mean square is kept by chance, and then counts for more. That adds at most
+    `threshold`² / 4 to the mean square, which is the noise that a batch has anyway.
+    """
+    trace = network.trace(batch.z)
+    _, at_scores = cross_entropy(trace.scores.T.copy(), batch.labels)
+    at_scores *= batch.weights
+    squares = np.square(at_scores).sum(axis=0)
+    chances = np.minimum(np.sqrt(safe_divide(squares, squares.mean())) / threshold, 1)
+    kept = np.flatnonzero(rng.random(len(chances)) < chances)
+    write_gradient(network, batch.x[kept], trace.take(kept), (at_scores[:, kept] / chances[kept]).T, into)
+
+
 def write_gradient(network: Network, x: Floats, trace: Trace, at_scores: Floats, into: Network) -> None:
+    """Carry a gradient at the scores back to the weights and biases."""
     inputs = [x, *trace.after[:-1]]
     for layer, below, gradient in zip(into.layers[::-1], inputs[::-1], network.backward(trace, at_scores), strict=True):
         np.matmul(below.T, gradient, out=layer.weight)

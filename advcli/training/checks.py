@@ -8,14 +8,16 @@ from advcli.models.network import Network
 from advcli.training.objective import Adversary, TrainingRows, cross_entropy
 
 SAMPLE = 1000
+"""Rows that are scored at once. They show a diverged loss, and nearly always a second class."""
 
 
 def check_converged(network: Network, rows: TrainingRows) -> None:
     sample = slice(None, None, max(1, len(rows.x) // SAMPLE))
     labels = rows.labels[sample]
     losses, _ = cross_entropy(network.scores(rows.x[sample]).T, labels)
-    loss, guessing = np.average(losses, weights=rows.class_weights[labels]), np.log(rows.classes)
-    if not loss < 3 * guessing:
+    loss = np.average(losses, weights=rows.class_weights[labels])
+    guessing = np.log(rows.classes)
+    if not loss < 3 * guessing:  # Also for NaN. A model that is merely poor stays near guessing.
         raise InputError(
             f"training diverged: the loss ended at {loss:.3g}, where guessing gives {guessing:.3g}",
             tip="lower `train.learning_rate`, or leave it out",
@@ -32,7 +34,7 @@ def check_not_constant(
     changes = []
     if adversary is not None:
         changes += ["lower `train.epsilon`", "raise `alpha`"]
-    if totals[only] > 1.5 * np.delete(totals, only).min():  # It outweighs another class.
+    if totals[only] > 1.5 * np.delete(totals, only).min():  # It clearly outweighs another class.
         changes.append("set `train.class_weight: balanced`")
     if adversary is None:
         changes.append("raise `model.C`" if network.linear else "leave out the other `train` settings")

@@ -7,14 +7,14 @@ is scikit-learn's LogisticRegression. A discrete threat leaves kinks that are no
 """
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
-from advcli.arrays import Floats, slices
+from advcli.arrays import Flags, Floats, slices
 from advcli.models.network import Layer, Network
 from advcli.threat.box import Box
 from advcli.training.moves import MoveMap
@@ -24,13 +24,34 @@ WIDTHS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
 """The worst case has kinks, on which L-BFGS stalls. They are rounded off by these widths in turn, until
 the rounding no longer changes the loss."""
 
+BLOCK_VALUES = 1_000_000
+"""A block of this size is still in the cache for its second product. Fewer in all are not worth a second core."""
+
+MOST_WHITENED = 2000
+"""With more features than this, the eigenvectors take longer than the iterations that they save."""
+
 
 class ClassRows(NamedTuple):
     """Standardised rows that share a label, and so share the functions that the adversary maximises."""
 
     x: Floats
     label: int
-    box: Box | None  # Under an adversary. One row stands for all where they are alike.
+    class_weight: float
+    box: Box | None  # If the rows attack. One row stands for all where they are alike.
+
+
+class WorstCase(NamedTuple):
+    """What the blocks share under an adversary."""
+
+    adversary: Adversary
+    rivals: Flags
+    unit: Floats  # Of each movable feature, in the standardised rows.
+    typical_unit: float  # The widths are shares of it.
+
+    @classmethod
+    def of(cls, adversary: Adversary, rows: TrainingRows, dtype: type[np.floating]) -> "WorstCase":
+        unit = MoveMap.of(adversary.threat, rows, dtype).unit
+        return cls(adversary, adversary.rivals(rows.classes), unit, float(np.median(unit)))
 
 
 def train(
@@ -41,43 +62,56 @@ def train(
     progress: Callable[[float], None] = lambda share: None,
 ) -> Network:
     count, features = rows.x.shape
-    blocks = _blocks(rows, adversary)
+    large = rows.x.size > BLOCK_VALUES
+    dtype = np.float32 if rows.x.size > 100_000 else np.float64  # On small data the further digits cost nothing.
+    blocks = list(_blocks(rows, adversary, dtype))
+    worst_case = WorstCase.of(adversary, rows, dtype) if adversary else None
     # As in scikit-learn, two classes share one logit.
     to_classes = np.array([[0.0, 1.0]]) if rows.classes == 2 else np.eye(rows.classes)
-    large = rows.x.size > 1_000_000
     mean = sum(block.x.sum(axis=0, dtype=np.float64) for block in blocks) / count
     whiten = _whitening(blocks, mean, 1 / (c * count), adversary)
-
     shares = (0.01 * 0.99**done for done in itertools.count())  # How many evaluations it will take is not known.
 
-    def layer(flat: Floats) -> Layer:
+    def as_layer(flat: Floats) -> Layer:
+        """The solver's variables are the weights and bias on centred and whitened rows."""
         shaped = flat.reshape(features + 1, -1)
         weight = whiten(shaped[:-1])
         return Layer(weight, shaped[-1] - mean @ weight)
 
     def objective(flat: Floats, width: float) -> tuple[float, Floats]:
-        free, dtype = layer(flat), blocks[0].x.dtype
-        full = Layer((free.weight @ to_classes).astype(dtype), (free.bias @ to_classes).astype(dtype))
-        parts = [(0.0, flat)] * len(blocks)
+        logits = as_layer(flat)
+        layer = Layer((logits.weight @ to_classes).astype(dtype), (logits.bias @ to_classes).astype(dtype))
+        losses = np.zeros(2)
+        gradients = np.zeros((2, features + 1, rows.classes))
 
-        def work(start: int) -> None:
-            parts[start::2] = [_loss(block, full, rows, adversary, width) for block in blocks[start::2]]
+        def add_up(shard: int) -> None:
+            for block in blocks[shard::2]:
+                losses[shard] += _add_gradient(block, layer, worst_case, width, gradients[shard])
 
-        (run_jobs if large else in_turn)([lambda: work(0), lambda: work(1)])
-        loss = sum(part[0] for part in parts) + np.square(free.weight).sum() / (2 * c)
-        slope = sum(part[1] for part in parts) @ to_classes.T
-        slope[:-1] = whiten(slope[:-1] + free.weight / c - np.outer(mean, slope[-1]))
+        (run_jobs if large else in_turn)([partial(add_up, 0), partial(add_up, 1)])
+        loss = losses.sum() + np.square(logits.weight).sum() / (2 * c)
+        gradient = gradients.sum(axis=0) @ to_classes.T
+        gradient[:-1] = whiten(gradient[:-1] + logits.weight / c - np.outer(mean, gradient[-1]))
         progress(next(shares))
-        return loss / count, slope.ravel() / count
+        return loss / count, gradient.ravel() / count
 
     flat = np.zeros((features + 1) * len(to_classes))
-    # Small plain problems are solved to scikit-learn's digits. Others stop once more would change no prediction.
-    gain = 1e-4 if adversary else 3e-5 if large else 1e-7
+    if adversary:
+        flat = _minimise_with_kinks(objective, flat)
+    else:
+        # Small problems are solved to scikit-learn's digits. Others stop once more would change no prediction.
+        flat, _ = _minimise(partial(objective, width=0), flat, gain=3e-5 if large else 1e-7)
+    return rows.folded(Network((as_layer(flat),)))
+
+
+def _minimise_with_kinks(objective: Callable[..., tuple[float, Floats]], flat: Floats) -> Floats:
+    """The solver's error and the rounding's add up to less than 1e-3 of the loss."""
     for width in WIDTHS:
-        flat, loss = _minimise(partial(objective, width=width), flat, gain)
-        if not adversary or abs(objective(flat, WIDTHS[-1] / 10)[0] - loss) < 5e-4 * loss:
+        flat, loss = _minimise(partial(objective, width=width), flat, gain=1e-4)
+        unrounded, _ = objective(flat, WIDTHS[-1] / 10)
+        if abs(unrounded - loss) < 5e-4 * loss:
             break
-    return rows.folded(Network((layer(flat),)))
+    return flat
 
 
 def _minimise(objective: Callable[[Floats], tuple[float, Floats]], flat: Floats, gain: float) -> tuple[Floats, float]:
@@ -89,63 +123,65 @@ def _minimise(objective: Callable[[Floats], tuple[float, Floats]], flat: Floats,
         if len(history) > 10 and history[-11] - history[-1] < gain * history[-1]:
             raise StopIteration
 
+    # `watch` decides when to stop, so the solver's own tolerances are out of reach. Kinks need long line searches.
     options = {"maxiter": 5000, "maxcor": 15, "ftol": 0, "gtol": 1e-12, "maxls": 40}
     found = minimize(objective, flat, method="L-BFGS-B", jac=True, callback=watch, options=options)
     return found.x, found.fun
 
 
-def _blocks(rows: TrainingRows, adversary: Adversary | None) -> list[ClassRows]:
-    blocks, dtype = [], np.float32 if rows.x.size > 100_000 else np.float64
-    for label in range(rows.classes):
+def _blocks(rows: TrainingRows, adversary: Adversary | None, dtype: type[np.floating]) -> Iterator[ClassRows]:
+    # Fewer rows would make the products inefficient, and with more their scores would leave the cache.
+    block_rows = int(np.clip(BLOCK_VALUES // rows.x.shape[1], 256, 16384))
+    for label, class_weight in enumerate(rows.class_weights):
         members = np.flatnonzero(rows.labels == label)
-        for part in slices(len(members), int(np.clip(1_000_000 // rows.x.shape[1], 256, 16384))):
-            raw, box = rows.x[members[part]], None
-            if adversary:
-                box = adversary.region(rows, members[part], np.full(len(raw), adversary.epsilon), dtype).box
+        for part in slices(len(members), block_rows):
+            chosen = members[part]
+            box = None
+            if adversary and adversary.rivals(rows.classes)[label].any():
+                box = adversary.region(rows, chosen, np.full(len(chosen), adversary.epsilon), dtype).box
                 if all((side == side[0]).all() for side in box):
                     box = Box(box.low[:1].copy(), box.high[:1].copy())
-            blocks.append(ClassRows(rows.standardised(raw, dtype), label, box))
-    return blocks
+            yield ClassRows(rows.standardised(chosen, dtype), label, class_weight, box)
 
 
 def _whitening(
     blocks: list[ClassRows], mean: Floats, penalty: float, adversary: Adversary | None
 ) -> Callable[[Floats], Floats]:
     """A symmetric change of variables that evens out the curvature. It moves no optimum."""
-    if len(mean) > 2000:
+    if len(mean) > MOST_WHITENED:
         return lambda weight: weight
-    sample = np.concatenate([block.x[:: max(1, len(blocks) // 8)] for block in blocks]) - mean.astype(np.float32)
-    values, vectors = np.linalg.eigh((sample.T @ sample).astype(np.float64) / len(sample))
-    floor = 300 * penalty + (3 if adversary else 1e-6) * values.mean()  # The kinks lie along the axes: turn those less.
-    matrix = (vectors / np.sqrt(np.abs(values) + floor)) @ vectors.T
+    stride = max(1, len(blocks) // 8)  # About eight blocks' worth of rows show the curvature well enough.
+    sample = np.concatenate([block.x[::stride] for block in blocks]) - mean.astype(np.float32)
+    variances, directions = np.linalg.eigh((sample.T @ sample).astype(np.float64) / len(sample))
+    # Where the rows hardly vary, the curvature is the penalty's. It weighs heavily, since fitted rows add little.
+    floor = 300 * penalty
+    # An adversary's kinks lie along the axes, and a higher floor turns those less.
+    floor += (3 if adversary else 1e-6) * variances.mean()
+    matrix = (directions / np.sqrt(np.abs(variances) + floor)) @ directions.T
     return lambda weight: matrix @ weight
 
 
-def _loss(
-    block: ClassRows, layer: Layer, rows: TrainingRows, adversary: Adversary | None, width: float
-) -> tuple[float, Floats]:
-    """The block's loss, and its gradient in the weights with the bias as a last row."""
+def _add_gradient(block: ClassRows, layer: Layer, worst_case: WorstCase | None, width: float, into: Floats) -> float:
+    """The block's loss. Its gradient is added to `into`, which has the bias as a last row."""
     scores = (block.x @ layer.weight).T.copy()
     scores += layer.bias[:, None]
-    losses, delta = cross_entropy(scores, block.label)
-    slope = np.zeros((len(layer.weight) + 1, rows.classes))
-    rivals = adversary.threat.rivals if adversary else None
-    others = np.flatnonzero(np.arange(rows.classes) != block.label if rivals is None else rivals[block.label])
-    if adversary and block.box and len(others):
-        alpha, movable = adversary.alpha, adversary.threat.movable
-        unit = MoveMap.of(adversary.threat, rows, scores.dtype.type).unit
-        weight = layer.weight[movable].T * unit
+    losses, at_scores = cross_entropy(scores, block.label)
+    if worst_case and block.box:
+        adversary = worst_case.adversary
+        alpha = adversary.alpha
+        movable = adversary.threat.movable
+        rivals = np.flatnonzero(worst_case.rivals[block.label])
+        weight = layer.weight[movable].T * worst_case.unit
         gains, pullback = adversary.threat.norm.smooth_upper_bound(
-            weight[others] - weight[block.label], width * float(np.median(unit)), adversary.epsilon, block.box
+            weight[rivals] - weight[block.label], width * worst_case.typical_unit, adversary.epsilon, block.box
         )
-        scores[others] += gains.T
-        worst, pull = cross_entropy(scores, block.label)
-        losses = alpha * losses + (1 - alpha) * worst
-        delta = alpha * delta + (1 - alpha) * pull
-        leads = (1 - alpha) * (pullback(pull[others].T) * unit).T
-        slope[movable[:, None], others] = leads
-        slope[movable, block.label] = -leads.sum(axis=1)
-    slope[:-1] += (delta @ block.x).T
-    slope[-1] = delta.sum(axis=1)
-    class_weight = rows.class_weights[block.label]
-    return class_weight * losses.sum(dtype=np.float64), class_weight * slope
+        scores[rivals] += gains.T
+        worst_losses, at_worst = cross_entropy(scores, block.label)
+        losses = alpha * losses + (1 - alpha) * worst_losses
+        at_scores = alpha * at_scores + (1 - alpha) * at_worst
+        at_leads = block.class_weight * (1 - alpha) * (pullback(at_worst[rivals].T) * worst_case.unit).T
+        into[movable[:, None], rivals] += at_leads
+        into[movable, block.label] -= at_leads.sum(axis=1)
+    into[:-1] += block.class_weight * (at_scores @ block.x).T
+    into[-1] += block.class_weight * at_scores.sum(axis=1)
+    return float(block.class_weight * losses.sum(dtype=np.float64))

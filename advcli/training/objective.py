@@ -21,7 +21,7 @@ def in_turn(jobs: Iterable[Callable[[], None]]) -> None:
 
 @dataclass(frozen=True)
 class TrainingRows:
-    """Rows in their own units. The model sees (x − centre) / spread."""
+    """Rows in their own units. The model sees (x − centre) / spread, and all three have one dtype."""
 
     x: Floats
     labels: Ints
@@ -33,14 +33,17 @@ class TrainingRows:
     def classes(self) -> int:
         return len(self.class_weights)
 
-    def standardised(self, x: Floats, dtype: type[np.floating]) -> Floats:
-        if x.dtype == dtype and (self.spread == 1).all() and (self.centre == self.centre.astype(dtype)).all():
-            return x - self.centre.astype(dtype) if self.centre.any() else x
-        return ((x - self.centre) / self.spread).astype(dtype, copy=False)
+    def standardised(self, chosen: Ints, dtype: type[np.floating]) -> Floats:
+        x = self.x[chosen]
+        if self.centre.any():
+            x -= self.centre
+        if (self.spread != 1).any():
+            x /= self.spread
+        return x.astype(dtype, copy=False)
 
     def centred(self) -> "TrainingRows":
         """With pixels and categories centred too, as numbers always are. Only the first bias means something else."""
-        means = self.x.mean(axis=0, dtype=np.float64).astype(np.float32)  # Which keeps float32 pixels in float32.
+        means = self.x.mean(axis=0, dtype=np.float64).astype(self.x.dtype)
         return replace(self, centre=np.where(self.centre == 0, means, self.centre))
 
     def constant_columns(self) -> Flags:
@@ -52,7 +55,8 @@ class TrainingRows:
     def folded(self, network: Network) -> Network:
         """A network on standardised rows, as one on the rows themselves."""
         first, *rest = network.astype(np.float64).layers
-        return chain([rescaled(first, 1 / self.spread, -self.centre / self.spread), *rest])
+        spread = self.spread.astype(np.float64)
+        return chain([rescaled(first, 1 / spread, -self.centre / spread), *rest])
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,10 @@ class Adversary:
     epsilon: float
     loss: str = "auto"  # A name in LOSSES.
     held: Ints | None = None  # Each training row's category, in each column of categories that can change.
+
+    def rivals(self, classes: int) -> Flags:
+        """For each label, the classes that its rows try to be taken for."""
+        return ~np.eye(classes, dtype=bool) if self.threat.rivals is None else self.threat.rivals
 
     def region(self, rows: TrainingRows, chosen: Ints, epsilons: Floats, dtype: type[np.floating]) -> Region:
         """Where the chosen rows can move. Those whose class does not attack stay as they are."""

@@ -31,7 +31,9 @@ class Divergence(Objective):
 
 def examples(batch: AttackedBatch) -> Floats:
     """At the clean row the divergence has no gradient, so the steps start a little way off."""
-    start = batch.region.sample(batch.rng) * (1 if batch.adversary.threat.discrete else 0.01)
+    start = batch.region.sample(batch.rng)
+    if not batch.adversary.threat.discrete:  # A change of category cannot be small.
+        start *= 0.01
     objective = Divergence(p=softmax(batch.perturbed.trace(None).scores))
     return ascend_evenly(batch, objective, start)
 
@@ -41,12 +43,16 @@ def loss(batch: AttackedBatch, into: Network) -> float:
 
 
 def loss_at(u: Floats, batch: AttackedBatch, into: Network) -> float:
-    alpha, clean = batch.adversary.alpha, batch.clean
+    """The gradient flows through both p and q."""
+    alpha = batch.adversary.alpha
+    clean = batch.clean
     both = joined(clean, batch.moved(u))
     trace = batch.network.trace(both.z)
     probabilities = softmax(trace.scores)
-    logs = trace.scores - (highest(trace.scores) - np.log(highest(probabilities)))[:, None]
-    (p, q), (log_p, log_q) = np.split(probabilities, 2), np.split(logs, 2)
+    # Small probabilities have lost their logarithms, but each row's largest has not.
+    log_sums = highest(trace.scores) - np.log(highest(probabilities))
+    p, q = np.split(probabilities, 2)
+    log_p, log_q = np.split(trace.scores - log_sums[:, None], 2)
     divergence = row_sum(p * (log_p - log_q))
     losses, at_label = cross_entropy(log_p.T.copy(), clean.labels)
 

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from scipy.special import log_softmax
+from scipy.special import log_softmax, logsumexp
 from support import ORDER, margins, random_network, random_table, scores
 
 from advcli.threat.categories import CategoryColumn
@@ -23,19 +23,22 @@ ACTIVATIONS = ["relu", "tanh", "sigmoid", "leaky_relu", "gelu"]
 class Case:
     """A random network on a random table, in float64. With `categories`, its last two inputs encode one of four."""
 
-    def __init__(self, norm, activation="tanh", kind="integer", hidden=(6, 5), categories=False, rivals=None, **recipe):
+    def __init__(
+        self, norm, activation="tanh", kind="integer", hidden=(6, 5), categories=False, rivals=None, classes=3, **recipe
+    ):
         rng = np.random.default_rng(0)
         x, self.rules = random_table(rng, ROWS, 7, kind)
         threat, held = replace(self.rules.threat(norm), rivals=rivals), None
         if categories:
             column, held = CategoryColumn(np.array([7, 8]), rng.normal(size=(5, 2)), 0.3), rng.integers(0, 4, (ROWS, 1))
             x, threat = np.c_[x, column.table[held[:, 0]]], replace(threat, categories=(column,))
-        self.rows = TrainingRows(x, rng.integers(0, 3, ROWS), np.array([1, 0.5, 2]), x.mean(axis=0), x.std(axis=0))
-        self.x, self.labels = self.rows.standardised(x, np.float64), self.rows.labels
+        class_weights = np.resize([1, 0.5, 2], classes)
+        self.rows = TrainingRows(x, rng.integers(0, classes, ROWS), class_weights, x.mean(axis=0), x.std(axis=0))
+        self.x, self.labels = self.standardised(x), self.rows.labels
         self.weights = self.rows.class_weights[self.labels] / ROWS
         self.adversary = Adversary(ALPHA, threat, 2 if norm == "l0" else EPSILON, held=held)
-        self.recipe = Recipe((x.shape[1], *hidden, 3), activation, 1, ROWS, 1, 0, **{"steps": 3} | recipe)
-        self.values = np.zeros(self.recipe.size)
+        self.recipe = Recipe((x.shape[1], *hidden, classes), activation, 1, ROWS, 1, 0, **{"steps": 3} | recipe)
+        self.values = np.zeros(self.recipe.parameter_count)
         self.network = as_network(self.values, self.recipe)
         drawn = random_network(rng, self.recipe.widths, activation, self.x)
         for own, other in zip(self.network.layers, drawn.layers, strict=True):
@@ -50,8 +53,11 @@ class Case:
             self.network, clean, self.adversary, self.recipe, region, moves, 1, np.random.default_rng(1)
         )
 
+    def standardised(self, x):
+        return (x - self.rows.centre) / self.rows.spread
+
     def run(self, loss):
-        gradient = np.zeros(self.recipe.size)
+        gradient = np.zeros(self.recipe.parameter_count)
         return loss(self.batch, as_network(gradient, self.recipe)), gradient
 
     def cross_entropies(self, x):
@@ -59,7 +65,7 @@ class Case:
 
     def at_bounds(self):
         """Each row's own interval loss."""
-        unused = as_network(np.zeros(self.recipe.size), self.recipe)
+        unused = as_network(np.zeros(self.recipe.parameter_count), self.recipe)
         alone = (replace(self.batch, clean=self.batch.clean._replace(weights=row)) for row in np.eye(ROWS))
         return np.array([interval.add_loss(batch, 1, unused) for batch in alone])
 
@@ -102,7 +108,10 @@ def test_the_gradient_equals_finite_differences(name, norm, activation):
         {"norm": "l2", "kind": "free"},
         {"norm": "linf", "categories": True},
         {"norm": "l1", "categories": True},
+        {"norm": "l2", "categories": True},
         {"norm": "l0", "kind": "box"},
+        {"norm": "l0", "kind": "box", "categories": True},
+        {"norm": "linf", "classes": 40},
         {"norm": "linf", "rivals": np.array([[0, 1, 0], [0, 0, 0], [1, 1, 0]], bool)},
     ],
     ids=lambda keys: "-".join(map(str, [keys["norm"], *list(keys)[1:]])),
@@ -136,13 +145,25 @@ def test_the_interval_loss_is_never_below_an_attacks(norm, categories, activatio
     assert (case.at_bounds() >= largest - 1e-4).all()
 
 
+def test_the_interval_loss_on_many_classes_is_that_of_each_rows_own_leads():
+    case = Case("linf", "relu", kind="free", hidden=(6,), classes=40)
+    first, last = case.network.layers
+    z = case.x @ first.weight + first.bias
+    reach = (EPSILON / case.rows.spread) @ np.abs(first.weight)
+    ends = np.maximum([z - reach, z + reach], 0)[..., None]
+    leads = last.weight - last.weight.T[case.labels, :, None]
+    worst = (ends * leads).max(axis=0).sum(axis=1) + last.bias - last.bias[case.labels, None]
+    assert len(set(case.labels)) > 20
+    assert case.at_bounds() == pytest.approx(logsumexp(worst, axis=1))
+
+
 def test_the_interval_loss_is_tight_where_one_unit_decides():
     """With one hidden unit and two classes, the worst corner of the box reaches the bound."""
     case = Case("linf", "tanh", kind="box", hidden=(1,))
     case.network.layers[-1].bias[2] = -60
     case.labels %= 2
     corners = np.array(list(product([-EPSILON, EPSILON], repeat=7)))
-    points = (case.rows.standardised(np.clip(case.rows.x + corner, -1, 1), np.float64) for corner in corners)
+    points = (case.standardised(np.clip(case.rows.x + corner, -1, 1)) for corner in corners)
     assert case.at_bounds() == pytest.approx(np.max([case.cross_entropies(x) for x in points], axis=0))
 
 

@@ -265,6 +265,24 @@ def test_the_recorded_settings_train_the_same_model_again(tmp_path):
     assert again.read_bytes() == (tmp_path / f"both/models/{chosen['model']}.npz").read_bytes()
 
 
+@pytest.mark.parametrize("alpha", [1, 0.5])
+def test_a_large_network_learns_and_is_the_same_on_one_core_and_two(tmp_path, alpha):
+    """Its batches are cut into shards, and at α = 1 their rows are sampled."""
+    spec = {"dataset": "digits", "model": {"kind": "mlp", "hidden": [256, 256], "name": "net"}, "epsilon": 0}
+    spec |= {"alpha": alpha, "train": {"epsilon": 0.05, "epochs": 6, "batch_size": 128}}
+    runs = [advcli.run(spec, out=tmp_path / str(jobs), jobs=jobs, cache=False) for jobs in (1, 2)]
+    assert len({file.read_bytes() for file in tmp_path.glob("*/models/*.npz")}) == 1
+    assert runs[0].accuracy(0) > 0.93
+    (settings,) = json.loads((tmp_path / "1/run.json").read_text())["training"]
+    assert ("sampling_threshold" in settings) == (alpha == 1)
+
+
+@pytest.mark.parametrize("model", ["logistic", SMALL_MLP], ids=str)
+def test_float32_columns_far_from_zero_keep_their_digits(run, model):
+    x, y = standardised(load_iris)
+    assert run((x + 1e6).astype(np.float32), y, model).accuracy(0) > 0.95
+
+
 def test_weight_decay_is_the_documented_penalty(train):
     """At the optimum of the mean loss + decay ‖W‖² / 2, the last layer's two gradients cancel."""
     x, y = standardised(load_iris)

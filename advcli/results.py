@@ -200,7 +200,7 @@ class Transfer:
 @dataclass(frozen=True)
 class Results:
     name: str
-    unit: str  # What ε is measured in, such as "standard deviations".
+    units: Mapping[str, str]  # By norm, what ε is measured in, such as "standard deviations".
     records: tuple[Record, ...]
     overviews: tuple[CellSummary, ...] = ()
     gates: tuple[Gate, ...] = ()
@@ -208,18 +208,18 @@ class Results:
     notices: tuple[str, ...] = ()  # What was done to the data, such as filled cells and frozen text columns.
     spec: str = ""
     class_records: tuple[Record, ...] = ()  # The rows of classes.csv.
-    columns: tuple[ColumnUnit, ...] = ()
+    columns: Mapping[str, tuple[ColumnUnit, ...]] = field(default_factory=dict)  # By norm.
     varying: tuple[str, ...] = ()  # In a merged report, the extra keys by which the runs' records differ.
     private: bool = False  # The rows are the user's own, and the files that get shared may not quote them.
-    l0_unit: str = ""  # L0 has a unit and columns of its own, since it can be run beside another norm.
-    l0_columns: tuple[ColumnUnit, ...] = ()
     attackers: tuple[str, ...] = ()  # The classes whose rows attack, unless all do.
     successes: tuple[Successes, ...] = ()
     distances: tuple[Distances, ...] = ()
     transfers: tuple[Transfer, ...] = ()
 
-    def unit_of(self, norm: str) -> str:
-        return (self.l0_unit or self.unit) if norm == "l0" else self.unit
+    @property
+    def unit(self) -> str:
+        """All norms but L0 share one. L0's is given only if it is alone."""
+        return self.units[min(self.units, key=lambda norm: norm == "l0")]
 
     @property
     def checks(self) -> tuple[str, ...]:

@@ -70,7 +70,9 @@ def made_up(
         broken_at = padded[np.searchsorted(epsilons, distance)]
         certified_to = padded[np.searchsorted(epsilons, distances.get("certified", 0 * distance)) - 1]
         details.append(RowResults(cell, classes, ("f0", "f1", "f2"), labels, broken_at, certified_to))
-    results = Results("quick", "raw units", tuple(records), tuple(overviews), spec="dataset: digits\n")
+    results = Results(
+        "quick", dict.fromkeys(norms, "raw units"), tuple(records), tuple(overviews), spec="dataset: digits\n"
+    )
     return replace(results, class_records=tuple(class_records)), details
 
 

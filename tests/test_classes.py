@@ -114,7 +114,7 @@ def test_unequal_classes_show_the_base_rate_and_the_weakest_class():
     shown = repr(scored(0.5, "out"))
     lines = [line.split() for line in shown.splitlines()]
     assert ["class", "bad", "75.0", "70.0"] in lines and ["always", "good", "90.0", "90.0"] in lines
-    assert "Always answering good scores 90.0%" in Path("out/report.html").read_text("utf-8")
+    assert "Always answering <code>good</code> scores 90.0%" in Path("out/report.html").read_text("utf-8")
     drawn = Path("out/accuracy.svg").read_text("utf-8")
     assert "base rate (always good)" in drawn and "weakest class (bad)" in drawn
     equal = advcli.evaluate(cut_at(0.5), X[160:], Y[160:], epsilon=0.1, units="raw")

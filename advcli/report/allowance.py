@@ -34,7 +34,7 @@ def _under_l0(movable: Sequence[ColumnUnit]) -> Iterator[str]:
     numbers = [column for column in movable if not column.category]
     limited = [(column.name, _signed(column, column.width)) for column in numbers if column.width or column.share]
     if limited:
-        yield f"A change reaches {_listed(limited, 'l0')}."
+        yield f"One change is limited to {_listed(limited, 'l0')}."
     if len(numbers) > len(limited):
         which = "Any other number" if limited else "A number"
         yield f"{which} can take any value within its bounds, or else within the span of the data."

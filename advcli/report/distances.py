@@ -24,7 +24,7 @@ def distance_tables(results: Results, models: Sequence[ModelCurves]) -> list[Tex
             notes.append("A row is settled when its proof and its closest example are within 1% of each other.")
         if len(group[0].cells) > 1:
             notes.append("The mean over the seeds.")
-        title = f"{norm} smallest ε that breaks a row, in {plain(results.unit_of(group[0].cell.norm))}"
+        title = f"{norm} smallest ε that breaks a row, in {plain(results.units[group[0].cell.norm])}"
         header = "model", "method", "25%", "median", "75%", "settled %"
         width = len(header) - (not any(row[-1] for row in rows))
         tables.append(

@@ -23,7 +23,7 @@ def render(
     plots = {
         "accuracy": accuracy,
         "distances": draw_distances(results, models),
-        "transfer": draw_transfer(results, models),
+        "transfer": draw_transfer(results),
         "tradeoff": draw_tradeoff(models),
     }
     files = {

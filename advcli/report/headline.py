@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from advcli.report import successes
 from advcli.report.allowance import allowance
 from advcli.report.curves import ModelCurves, by_norm, comparison_epsilon
-from advcli.report.text import count, joined, number, percent, plain
+from advcli.report.text import class_name, count, joined, number, percent, percents, plain
 from advcli.results import NORM_NAMES, Results
 
 
@@ -68,9 +68,9 @@ def _paragraphs(results: Results, group: list[ModelCurves]) -> list[list[str]]:
     if epsilon is None:
         clean = f"The highest clean accuracy is {percent(max(model.clean for model in group))}%."
         return [[f"No {NORM_NAMES[norm]} ε above 0 was tried on every model.", clean]]
-    at = f"At {NORM_NAMES[norm]} ε = {number(epsilon)} (in {plain(results.unit_of(norm))})"
-    allowed = allowance(results.l0_columns if norm == "l0" else results.columns, norm, epsilon)
-    return [list(_ranking(group, epsilon, at)), *successes.sentences(group), [allowed]]
+    at = f"At {NORM_NAMES[norm]} ε = {number(epsilon)} (in {plain(results.units[norm])})"
+    allowed = allowance(results.columns.get(norm, ()), norm, epsilon)
+    return [[*_ranking(group, epsilon, at), *_not_ranked(group)], *successes.sentences(group), [allowed]]
 
 
 def _across_norms(models: Sequence[ModelCurves]) -> str:
@@ -108,20 +108,29 @@ def _ranking(group: list[ModelCurves], epsilon: float, at: str) -> Iterator[str]
     found = _accuracy(best, epsilon)
     if len(ranked) == 1:
         yield f"{at}, the accuracy of {best.name_in_sentence} is {found}."
+    elif best.worst(epsilon) == 0:
+        yield f"{at}, all {len(ranked):,} models fall to an accuracy of 0, so none is best."
+        return
     else:
         tied = sum(model.worst(epsilon) == best.worst(epsilon) for model in ranked) > 1
         rank = f"{'joint best' if tied else 'best'} of the {len(ranked):,} models"
         yield f"{at}, {best.name_in_sentence} does {rank} under attack: its accuracy is {found}."
     if best.unequal_classes:
-        yield f"Always answering {plain(best.commonest_class)} scores {percent(best.base_rate)}%."
+        yield f"Always answering {class_name(best.commonest_class)} scores {percent(best.base_rate)}%."
     ordinary = [model for model in ranked if model.cell.training is None and model.family == best.family]
     if ordinary and best.cell.training:
         yield f"With ordinary training the accuracy is {_accuracy(ordinary[0], epsilon)}."
-    if len(group) - len(ranked) == 1:
-        (unranked,) = (model for model in group if model.given_up is not None)
-        yield f"{unranked.name_in_sentence} is not ranked, since it has given up class {plain(unranked.given_up)}."
-    elif len(group) > len(ranked):
-        yield f"{len(group) - len(ranked):,} more are not ranked, since each has given up a class."
+
+
+def _not_ranked(group: list[ModelCurves]) -> list[str]:
+    """Said only where some other model is ranked."""
+    unranked = [(model, model.given_up) for model in group if model.given_up is not None]
+    if len(unranked) in (0, len(group)):
+        return []
+    if len(unranked) > 1:
+        return [f"{len(unranked):,} more are not ranked, since each has given up a class."]
+    model, lost = unranked[0]
+    return [f"{model.name_in_sentence} is not ranked, since it has given up class {class_name(lost)}."]
 
 
 def _on_weakest_class(model: ModelCurves, epsilon: float) -> str:
@@ -131,16 +140,17 @@ def _on_weakest_class(model: ModelCurves, epsilon: float) -> str:
     weakest = model.weakest_class
     share = f"{'' if model.exact else 'at most '}{percent(model.classes[weakest].worst(epsilon))}%"
     which = {0: "its weakest", 1: "the attacking"}.get(len(model.attackers), "its weakest attacking")
-    return f" ({share} on {which} class, {plain(weakest)})"
+    return f" ({share} on {which} class, {class_name(weakest)})"
 
 
 def _under_attack(model: ModelCurves, epsilon: float) -> str:
     certified, worst = model.certified(epsilon), model.worst(epsilon)
+    if worst in (0, certified):
+        return f"exactly {percent(worst)}%"
     if certified is None:
         return f"at most {percent(worst)}% (nothing was proved)"
-    if certified == worst:
-        return f"exactly {percent(worst)}%"
-    return f"at least {percent(certified)}% (proved) and at most {percent(worst)}%"
+    low, high = percents(certified, worst)
+    return f"at least {low}% (proved) and at most {high}%"
 
 
 def _accuracy(model: ModelCurves, epsilon: float) -> str:

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from advcli.report.curves import ModelCurves, by_grid, by_norm
 from advcli.report.tables import MAX_IN_FULL, TextTable
-from advcli.report.text import evenly_spaced, feature, joined, left_out, number, numbers, plain, shorten
+from advcli.report.text import class_name, evenly_spaced, feature, joined, left_out, number, numbers, plain, shorten
 from advcli.results import NORM_NAMES, ColumnChange, Results, Successes
 
 MAX_TOLD = 6  # Models, in each norm, that get a paragraph and a table of changes.
@@ -42,7 +42,7 @@ def _sentences(model: ModelCurves, won: Successes) -> Iterator[str]:
 
 
 def _classes(names: Sequence[str], word: str) -> str:
-    shown = [f"`{shorten(plain(name), 40)}`" for name in names[:MAX_NAMED]]
+    shown = [class_name(name) for name in names[:MAX_NAMED]]
     return joined([*shown, f"{len(names) - MAX_NAMED:,} more"] if len(names) > MAX_NAMED else shown, word)
 
 
@@ -58,7 +58,9 @@ def _broken(won: Successes, epsilon: float) -> str:
 def _rate(broken: int, rows: int) -> str:
     """Only none reads 0, and only all 100."""
     share = 100 * broken / rows
-    return "<1" if 0 < share < 0.5 else ">99" if 99.5 <= share < 100 else f"{share:.0f}"
+    if 0 < share < 0.5:
+        return "<1"
+    return ">99" if 99.5 <= share < 100 else f"{share:.0f}"
 
 
 def _count(epsilon: float) -> str:
@@ -68,7 +70,7 @@ def _count(epsilon: float) -> str:
 def _effort(results: Results, won: Successes, epsilon: float) -> str:
     if won.cell.norm != "l0":
         return f"within {NORM_NAMES[won.cell.norm]} ε = {number(epsilon)}"
-    things = results.l0_unit.removeprefix("changed ")
+    things = results.units["l0"].removeprefix("changed ")
     return f"after changing {'one ' + things[:-1] if epsilon == 1 else f'up to {_count(epsilon)} {things}'}"
 
 
@@ -91,7 +93,7 @@ def rate_tables(results: Results, models: Sequence[ModelCurves]) -> list[TextTab
                 notes.append("A range runs from what was found to what was not ruled out.")
             notes += ["For the first seed."] if len(found[0][0].cells) > 1 else []
             notes += left_out(MAX_IN_FULL, len(found), "models")
-            title = f"{norm} success rate (%) against ε, in {plain(results.unit_of(group[0].cell.norm))}"
+            title = f"{norm} success rate (%) against ε, in {plain(results.units[group[0].cell.norm])}"
             tables.append(TextTable(title, ("model", "rows", *numbers(epsilons)), rows, notes))
     return tables
 

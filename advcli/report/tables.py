@@ -86,7 +86,7 @@ def method_table(
 
 def _sweep_title(results: Results, group: list[ModelCurves], quantity: str) -> str:
     norm = group[0].cell.norm
-    return f"{NORM_NAMES[norm]} {quantity} (%) against ε, in {plain(results.unit_of(norm))}"
+    return f"{NORM_NAMES[norm]} {quantity} (%) against ε, in {plain(results.units[norm])}"
 
 
 def _models_notes(group: list[ModelCurves]) -> list[str]:
@@ -152,26 +152,34 @@ def summary_tables(models: Sequence[ModelCurves]) -> list[TextTable]:
         notes = [" ".join(_SUMMARY_COLUMNS[column] for column in header if column in _SUMMARY_COLUMNS)]
         if len({model.grid for model in group}) > 1:
             notes.append("The runs tried different ε, so their median ε and areas do not compare.")
-        notes += _seeds_note(group, "; the range of median ε") + left_out(MAX_ROWS, len(group), "models")
+        notes += _seeds_note(group, "; the range of median ε" if "median ε" in header else "")
+        notes += left_out(MAX_ROWS, len(group), "models")
         tables.append(TextTable(f"{norm} summary", header, rows, notes))
     return tables
 
 
 def _summary(model: ModelCurves) -> dict[str, str]:
     seeds = model.summaries
-    medians = [seed.median_epsilon for seed in seeds]
-    ends = [number(median, 3) for median in sorted(median for median in medians if median is not None)]
-    if None in medians:
-        ends.append(f">{number(model.grid[-1], 3)}")
     dual_norms = [seed.dual_norm for seed in seeds if seed.dual_norm is not None]
     return {
         "model": model.label,
         "clean %": percent(model.clean),
-        "median ε": ends[0] if ends[0] == ends[-1] else f"{ends[0]}–{ends[-1]}",
+        "median ε": _median_epsilon(model),
         "area %": percent(statistics.fmean(seed.area for seed in seeds)),
         "undecided": str(max((seed.open_rows for seed in seeds if seed.open_rows), default="")),
         "sensitivity": number(statistics.fmean(dual_norms), 3) if dual_norms else "",
     }
+
+
+def _median_epsilon(model: ModelCurves) -> str:
+    """Its range over the seeds. Where some rows never attack, half of all rows is no landmark, so it is left out."""
+    if model.attackers:
+        return ""
+    medians = [seed.median_epsilon for seed in model.summaries]
+    ends = [number(median, 3) for median in sorted(median for median in medians if median is not None)]
+    if None in medians:
+        ends.append(f">{number(model.grid[-1], 3)}")
+    return ends[0] if ends[0] == ends[-1] else f"{ends[0]}–{ends[-1]}"
 
 
 def feature_tables(models: Sequence[ModelCurves]) -> list[TextTable]:

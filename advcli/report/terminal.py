@@ -24,7 +24,9 @@ def show(results: Results, console: Console) -> None:
     models = model_curves(results)
     _print(Text(headline.title(results), "bold"), console)
     show_checks("Warning:", headline.warnings(results), console)
-    for answer in headline.answers(results, models):
+    for position, answer in enumerate(headline.answers(results, models)):
+        if position:
+            console.line()
         _print(Text(answer), console)
     for table in tables.sweep_tables(results, models, fits=lambda table: sum(_widths(table)) <= console.width):
         console.line()

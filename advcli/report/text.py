@@ -34,9 +34,20 @@ def shorten(text: str, width: int) -> str:
     return f"{text[: width - 1 - tail]}…{text[-tail:]}"
 
 
-def percent(share: float) -> str:
+def percent(share: float, decimals: int = 1) -> str:
     """A share in percent. Only a perfect score reads 100.0."""
-    return f"{100 * share if share == 1 else min(100 * share, 99.9):.1f}"
+    return f"{100 * share if share == 1 else min(100 * share, 100 - 10**-decimals):.{decimals}f}"
+
+
+def percents(low: float, high: float) -> tuple[str, str]:
+    """Two shares with as few decimals as tell them apart."""
+    decimals = next((count for count in range(1, 9) if percent(low, count) != percent(high, count)), 1)
+    return percent(low, decimals), percent(high, decimals)
+
+
+def class_name(name: str) -> str:
+    """As a sentence has it, so that a class such as good does not read as a word."""
+    return f"`{shorten(plain(name), 40)}`"
 
 
 def number(value: float, digits: int = 4) -> str:

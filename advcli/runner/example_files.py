@@ -3,12 +3,13 @@
 import io
 import math
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
+from itertools import compress
 
 import numpy as np
 from numpy.lib import format as npy
 
-from advcli.arrays import Floats, Ints, slices
+from advcli.arrays import Flags, Floats, Ints, slices
 from advcli.data.dataset import NUMBER, Dataset
 from advcli.data.sources.examples import NOTES, description
 from advcli.models.encoding import place_columns
@@ -16,7 +17,7 @@ from advcli.models.matching import match_categories, match_key
 from advcli.models.npz import pack
 from advcli.robustness.problem import block_rows
 from advcli.runner.measure import Measurement
-from advcli.store.write_csv import table_csv
+from advcli.store.write_csv import csv_lines, csv_text
 
 
 def examples_npz(measurement: Measurement, dataset: Dataset) -> bytes:
@@ -45,7 +46,8 @@ def examples_npz(measurement: Measurement, dataset: Dataset) -> bytes:
 
 def _data_cells(measurement: Measurement, dataset: Dataset, rows: Ints, categories: dict[int, list[str]]) -> Floats:
     """The examples as rows of the data set. A category that only the model has is added to `categories`."""
-    values, attacked = dataset.x_test[rows].astype(np.float64), np.flatnonzero(measurement.broken_at[rows] > 0)
+    values = dataset.x_test[rows].astype(np.float64)
+    attacked = np.flatnonzero(measurement.broken_at[rows] > 0)
     values[attacked], _, own_categories = _changed_values(measurement, dataset, rows[attacked])
     for place, row, category in own_categories:
         if place in categories and category not in categories[place]:
@@ -62,28 +64,29 @@ def _code(category: str) -> float:
 def examples_csv(measurement: Measurement, dataset: Dataset) -> bytes:
     """The rows that an attack changed, in the file's columns. Then come the row's number, its ε, and what it gained."""
     rows = np.flatnonzero((measurement.broken_at > 0) & (measurement.broken_at < np.inf))
-    classes, label = measurement.class_names(dataset), dataset.label or "label"
-    read, spellings = {*dataset.columns, label}, _spellings(measurement, dataset)
-    order = [name for name in dataset.file_columns if name in read] if dataset.label else []
-    order = order or [*dataset.columns, _unused(label, dataset.columns)]
-    notes = [_unused(name, order) for name in NOTES]
+    if dataset.label and dataset.file_columns:
+        read = {*dataset.columns, dataset.label}
+        order = [name for name in dataset.file_columns if name in read]
+    else:
+        order = [*dataset.columns, _unused(dataset.label or "label", dataset.columns)]
+    header = [*order, *(_unused(name, order) for name in NOTES)]
 
-    def lines() -> Iterator[tuple[object, ...]]:
-        for part in slices(len(rows), block_rows(measurement.model.network)):
-            own = rows[part]
-            columns, changed = _changed_columns(measurement, dataset, own, spellings)
-            labels = [dataset.classes[each] for each in dataset.y_test[own]]
-            predicted = measurement.taken_for(own, measurement.model.network.scores(measurement.example_inputs(own)))
-            yield from zip(
-                *(columns.get(name, labels) for name in order),
-                own.tolist(),
-                map(_number, measurement.broken_at[own].tolist()),
-                [classes[output] for output in predicted.tolist()],
-                map(", ".join, changed),
-                strict=True,
-            )
-
-    return table_csv([*order, *notes], lines())
+    network, spellings = measurement.model.network, _spellings(measurement, dataset)
+    labels, outputs = (list(map(csv_text, names)) for names in (dataset.classes, measurement.class_names(dataset)))
+    blocks = [csv_lines([map(csv_text, header)])]
+    for part in slices(len(rows), block_rows(network)):
+        own = rows[part]
+        columns, changed = _changed_columns(measurement, dataset, own, spellings)
+        label_column = [labels[label] for label in dataset.y_test[own].tolist()]
+        predicted = measurement.taken_for(own, network.scores(measurement.example_inputs(own)))
+        notes = (
+            map(str, own.tolist()),
+            _texts(measurement.broken_at[own]),
+            [outputs[output] for output in predicted.tolist()],
+            changed,
+        )
+        blocks.append(csv_lines(zip(*(columns.get(name, label_column) for name in order), *notes, strict=True)))
+    return b"".join(blocks)
 
 
 def _unused(name: str, taken: Collection[str]) -> str:
@@ -92,30 +95,33 @@ def _unused(name: str, taken: Collection[str]) -> str:
 
 def _changed_columns(
     measurement: Measurement, dataset: Dataset, rows: Ints, spellings: dict[int, list[str]]
-) -> tuple[dict[str, list[str]], list[list[str]]]:
-    """Each column's cells as text, and for each row the names of the columns that changed."""
+) -> tuple[dict[str, list[str]], list[str]]:
+    """As cells of a CSV file: each column, and for each row the names of the columns that changed."""
     values, changed, own_categories = _changed_values(measurement, dataset, rows)
     columns = {name: _texts(values[:, place], spellings.get(place)) for place, name in enumerate(dataset.columns)}
     for place, row, category in own_categories:
-        columns[dataset.columns[place]][row] = category
-    return columns, changed
+        columns[dataset.columns[place]][row] = csv_text(category)
+    names = [dataset.columns[place] for place in measurement.inputs.test.source[measurement.threat.movable]]
+    names += [lookup.rule.name for lookup in measurement.lookups]
+    return columns, [csv_text(", ".join(compress(names, flags))) for flags in changed.tolist()]
 
 
 def _changed_values(
     measurement: Measurement, dataset: Dataset, rows: Ints
-) -> tuple[Floats, list[list[str]], list[tuple[int, int, str]]]:
-    """The cells, each row's changed columns, and the place, row and name of each category that the data lack."""
-    test, movable, cells = measurement.inputs.test, measurement.threat.movable, measurement.cells(rows)
+) -> tuple[Floats, Flags, list[tuple[int, int, str]]]:
+    """The data's values, which `cells` changed, and the place, row and name of each category that the data lack."""
+    test, movable = measurement.inputs.test, measurement.threat.movable
+    cells = measurement.cells(rows)
     values = dataset.x_test[rows].astype(np.float64)
-    changed: list[list[str]] = [[] for _ in rows]
+    changed = np.zeros(cells.shape, bool)
+    for at, feature in enumerate(movable.tolist()):
+        changed[:, at] = cells[:, at] != test.x[rows, feature]
+        np.copyto(values[:, test.source[feature]], cells[:, at], where=changed[:, at])
     own_categories = []
-    for at, row in np.argwhere((cells[:, : len(movable)] != test.x[np.ix_(rows, movable)]).T).tolist():
-        values[row, test.source[movable[at]]] = cells[row, at]
-        changed[row].append(dataset.columns[test.source[movable[at]]])
-    for at, lookup in enumerate(measurement.lookups):
-        taken = cells[:, len(movable) + at].astype(np.intp)
-        for row in np.flatnonzero(taken != lookup.held(dataset.x_test[rows])).tolist():
-            changed[row].append(lookup.rule.name)
+    for at, lookup in enumerate(measurement.lookups, len(movable)):
+        taken = cells[:, at].astype(np.intp)
+        changed[:, at] = taken != lookup.held(dataset.x_test[rows])
+        for row in np.flatnonzero(changed[:, at]).tolist():
             if taken[row] < len(lookup.taken):
                 values[row, lookup.rule.places] = lookup.data.cells[lookup.taken[taken[row]]]
             else:
@@ -136,10 +142,8 @@ def _spellings(measurement: Measurement, dataset: Dataset) -> dict[int, list[str
     return spellings
 
 
-def _texts(cells: Floats, categories: list[str] | None) -> list[str]:
-    text = _number if categories is None else lambda cell: categories[int(cell)]
-    return ["" if math.isnan(cell) else text(cell) for cell in cells.tolist()]
-
-
-def _number(value: float) -> str:
-    return repr(value).removesuffix(".0")
+def _texts(values: Floats, categories: list[str] | None = None) -> list[str]:
+    """As cells of a CSV file."""
+    if categories is None:
+        return ["" if math.isnan(value) else repr(value).removesuffix(".0") for value in values.tolist()]
+    return ["" if math.isnan(value) else csv_text(categories[int(value)]) for value in values.tolist()]

@@ -46,11 +46,9 @@ def run(plan: Plan, inputs: Inputs, options: Options, stopwatch: Stopwatch, fold
     dataset = inputs.dataset
     records = tuple(record for each in measurements for record in summary.records(each, dataset))
     class_records = tuple(record for each in measurements for record in summary.class_records(each, dataset))
-    l0, spec = inputs.threats["l0"] if "l0" in plan.spec.norm else None, plan.spec
-    usual = next((inputs.threats[norm] for norm in spec.norm if norm != "l0"), None)
     results = Results(
         name=plan.spec.name,
-        unit=(usual or inputs.threats["l0"]).unit_name,
+        units={norm: inputs.threats[norm].unit_name for norm in plan.spec.norm},
         records=records,
         overviews=tuple(summary.overview(each, dataset) for each in measurements),
         gates=judge(plan.spec.expect, records, class_records, inputs.gate_classes),
@@ -58,11 +56,9 @@ def run(plan: Plan, inputs: Inputs, options: Options, stopwatch: Stopwatch, fold
         notices=tuple(dict.fromkeys([*inputs.notices, *notices])),
         spec=files.saved_spec(plan.spec, dataset, folder) if folder else "",
         class_records=class_records,
-        columns=tuple(summary.column_units(dataset, usual, spec.threat.bounds == "data")) if usual else (),
+        columns={norm: summary.column_units(plan, inputs, norm) for norm in plan.spec.norm},
         private=not (options.save_examples or plan.builtin_data),
         attackers=attacking_classes(measurements[0], dataset),
-        l0_unit=l0.unit_name if l0 else "",
-        l0_columns=tuple(summary.column_units(dataset, l0, bounds_from_data=True)) if l0 else (),
         distances=tuple(distributions(fine)),
         transfers=transfers,
     )

@@ -12,7 +12,9 @@ from advcli.data.rules import ResolvedThreat
 from advcli.results import CellSummary, ColumnUnit, Record, RowResults, accuracy_columns
 from advcli.robustness.linear import sensitivity
 from advcli.robustness.search import count_certified, count_unbroken
+from advcli.runner.inputs import Inputs
 from advcli.runner.measure import Measurement
+from advcli.runner.plan import Plan
 from advcli.store.summaries import curve_summary
 
 MOST_SENSITIVE = 10  # Features that a linear model's summary names.
@@ -77,7 +79,12 @@ def row_results(measurement: Measurement, dataset: Dataset) -> RowResults:
     )
 
 
-def column_units(dataset: Dataset, threat: ResolvedThreat, bounds_from_data: bool) -> Iterator[ColumnUnit]:
+def column_units(plan: Plan, inputs: Inputs, norm: str) -> tuple[ColumnUnit, ...]:
+    bounds_from_data = norm == "l0" or plan.spec.threat.bounds == "data"
+    return tuple(_column_units(inputs.dataset, inputs.threats[norm], bounds_from_data))
+
+
+def _column_units(dataset: Dataset, threat: ResolvedThreat, bounds_from_data: bool) -> Iterator[ColumnUnit]:
     """Dummy columns that were joined count as one."""
     rules, categories = threat.rules, {place: rule for rule in threat.categories for place in rule.places}
     reach = rules.furthest(np.ones(len(rules.unit)))

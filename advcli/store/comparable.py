@@ -46,16 +46,11 @@ def _other_task(old: ResultFolder, new: ResultFolder) -> Iterator[Objection]:
     was, now = old.run["fingerprints"], new.run["fingerprints"]
     if was["test_rows"] != now["test_rows"] or old.records[0]["rows"] != new.records[0]["rows"]:
         yield "the two runs have different test rows", f"give both the same `dataset`; {REBASE}"
-    elif any(_threat(old, cell.norm) != _threat(new, cell.norm) for cell in old.worst):
+    elif any(old.threat(norm) != new.threat(norm) or unit != new.units[norm] for norm, unit in old.units.items()):
         tip = "give both the same `threat` and `dataset`, since `std` and `range` are measured on the training rows"
         if old.run["format"] == 1:
             tip += "; unlike 0.1.0, advcli now holds two-valued, constant and one-hot columns to their values"
         yield "the two runs have different units, bounds or column rules, or other classes attack", f"{tip}; {REBASE}"
-
-
-def _threat(folder: ResultFolder, norm: str) -> object:
-    fingerprints = folder.run["fingerprints"]
-    return fingerprints.get("l0_threat") if norm == "l0" else (fingerprints["threat"], folder.run["unit"])
 
 
 def _weaker_methods(old: ResultFolder, new: ResultFolder) -> Iterator[Objection]:

@@ -125,6 +125,5 @@ def _newly_broken(old: ResultFolder, new: ResultFolder) -> Iterator[tuple[Cell, 
         return
     for cell, curve in old.worst.items():
         grid = list(curve)
-        was = [bisect_left(grid, row.broken_at) for row in old.rows[cell]]
-        now = [bisect_left(grid, row.broken_at) for row in new.rows[cell]]
-        yield cell, [row for row in range(len(was)) if now[row] < was[row]]
+        pairs = enumerate(zip(old.rows[cell].broken_at, new.rows[cell].broken_at, strict=True))
+        yield cell, [row for row, (was, now) in pairs if now < was and bisect_left(grid, now) < bisect_left(grid, was)]

@@ -10,9 +10,9 @@ from typing import Any
 
 from advcli.classes import class_checks
 from advcli.errors import InputError
-from advcli.results import FORMAT, Cell, CellSummary, Record, SelfCheck, accuracy_columns, cell_of, grouped
-from advcli.store.manifest import Manifest
-from advcli.store.read_csv import RESTORE, StoredRow, counts_digest, read_records, read_rows
+from advcli.results import FORMAT, Cell, CellSummary, ColumnUnit, Record, SelfCheck, accuracy_columns, cell_of, grouped
+from advcli.store.manifest import Manifest, key_prefix
+from advcli.store.read_csv import RESTORE, StoredRows, counts_digest, read_records, read_rows
 from advcli.store.summaries import curve_summary, read_summary
 from advcli.store.swap import RUN_JSON, locked
 
@@ -31,6 +31,20 @@ class ResultFolder(Manifest):
         return (self.path / name).read_bytes() if self.describes(name) else None
 
     @cached_property
+    def units(self) -> dict[str, str]:
+        """For each norm that was run."""
+        norms = dict.fromkeys(record["norm"] for record in self.records)
+        return {norm: self.run[f"{key_prefix(norm)}unit"] for norm in norms}
+
+    def columns(self, norm: str) -> tuple[ColumnUnit, ...]:
+        """Format 1 kept none."""
+        return tuple(ColumnUnit(**column) for column in self.run.get(f"{key_prefix(norm)}columns", ()))
+
+    def threat(self, norm: str) -> str:
+        """Its fingerprint."""
+        return str(self.run["fingerprints"][f"{key_prefix(norm)}threat"])
+
+    @cached_property
     def worst(self) -> Curves:
         return self._curves("worst")
 
@@ -39,7 +53,7 @@ class ResultFolder(Manifest):
         return self._curves("certified")
 
     @cached_property
-    def rows(self) -> dict[Cell, list[StoredRow]]:
+    def rows(self) -> dict[Cell, StoredRows]:
         """Empty without rows.csv."""
         data = self.file("rows.csv")
         return read_rows(data, str(self.path / "rows.csv")) if data else {}
@@ -83,14 +97,15 @@ class ResultFolder(Manifest):
     def _classes_from_rows(self) -> Iterator[dict[str, Any]]:
         """What later formats keep under `classes` in run.json."""
         for cell, rows in self.rows.items():
-            classes = grouped(rows, lambda row: row.label)
+            classes = grouped(range(len(rows.labels)), rows.labels.__getitem__)
             for name in sorted(classes, key=lambda name: (int(name) if name.isdecimal() else math.inf, name.lower())):
                 members = classes[name]
                 entry = vars(cell) | {"class": name, "rows": len(members)}
+                grid = self.worst[cell]
                 if cell in self.certified:
-                    proved = [sum(row.certified_to >= epsilon for row in members) for epsilon in self.certified[cell]]
+                    proved = [sum(rows.certified_to[row] >= epsilon for row in members) for epsilon in grid]
                     yield entry | {"method": "certified", "correct": proved}
-                left = [sum(row.broken_at > epsilon for row in members) for epsilon in self.worst[cell]]
+                left = [sum(rows.broken_at[row] > epsilon for row in members) for epsilon in grid]
                 yield entry | {"method": "worst", "correct": left}
 
 

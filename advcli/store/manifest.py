@@ -20,20 +20,25 @@ _CLASS_CURVE = (*CELL, "method", "class", "rows")
 def run_summary(results: Results) -> dict[str, Any]:
     """The part of run.json that comes from the results. With results.csv, it is all that a baseline needs."""
     curves = grouped(results.class_records, itemgetter(*_CLASS_CURVE))
-    l0_columns = list(map(_column, results.l0_columns))
-    optional = {"l0_unit": results.l0_unit, "l0_columns": l0_columns, "attackers": results.attackers}
+    columns = {key_prefix(norm): list(map(_column, own)) for norm, own in results.columns.items()}
+    optional = {"l0_unit": results.units.get("l0"), "l0_columns": columns.get("l0_"), "attackers": results.attackers}
     return {
         "format": FORMAT,
         "name": results.name,
         "unit": results.unit,
         "checks": [vars(check) for check in results.self_checks],
-        "columns": list(map(_column, results.columns)),
+        "columns": columns.get("", []),
         **{key: value for key, value in (optional | stored_summaries(results)).items() if value},
         "classes": [
             dict(zip(_CLASS_CURVE, key, strict=True), correct=[point["correct"] for point in points])
             for key, points in curves.items()
         ],
     }
+
+
+def key_prefix(norm: str) -> str:
+    """L0 has a `unit`, `columns` and `threat` of its own in run.json. The other norms share theirs."""
+    return "l0_" if norm == "l0" else ""
 
 
 def _column(column: ColumnUnit) -> dict[str, Any]:

@@ -28,12 +28,10 @@ def merge(folders: Sequence[Path]) -> MergedResults:
     distinct = {os.path.realpath(folder): folder for folder in folders}
     runs = [read_folder(folder) for folder in distinct.values()]
     specs = [_settings(run) for run in runs]
-    counted = [run for run in runs if "l0_unit" in run.run]
-    measured = [run for run in runs if run.run["unit"] != run.run.get("l0_unit")] or runs  # Under another norm than L0.
-    settings = [
-        spec | {"run": name} | ({"unit": run.run["unit"]} if run in measured else {})
-        for run, spec, name in zip(runs, specs, _names(runs), strict=True)
-    ]
+    settings = [spec | {"run": name} for spec, name in zip(specs, _names(runs), strict=True)]
+    for run, own in zip(runs, settings, strict=True):
+        if run.units.keys() != {"l0"}:
+            own["unit"] = run.run["unit"]
     varying = _varying(runs, specs, settings)
 
     parts, checks, notices = [], [], []
@@ -46,24 +44,22 @@ def merge(folders: Sequence[Path]) -> MergedResults:
         if not spec and len(runs) > 1:
             notices.append(f"{run.path} has no spec.yaml from its run, so its settings are left blank")
 
-    units = sorted({run.run["unit"] for run in measured})
-    if len(units) > 1:
-        notices.append(f"ε is not comparable between these runs, which measure it in {' and in '.join(units)}")
+    all_units = sorted({own["unit"] for own in settings if "unit" in own})
+    if len(all_units) > 1:
+        notices.append(f"ε is not comparable between these runs, which measure it in {' and in '.join(all_units)}")
+    by_norm = {norm: [run for run in runs if norm in run.units] for run in runs for norm in run.units}
     names = list(dict.fromkeys(str(run.run.get("name", run.path.name)) for run in runs))
     attackers = {part.attackers for part in parts}
     return MergedResults(
         name=", ".join(names) if len(names) <= 3 else f"{len(runs)} runs",
-        unit=units[0] if len(units) == 1 else "each run's own unit",
+        units={norm: _shared_unit(own, norm) for norm, own in by_norm.items()},
         records=tuple(record for part in parts for record in part.records),
         self_checks=tuple(checks),
         notices=tuple(notices),
         class_records=tuple(record for part in parts for record in part.class_records),
-        columns=_shared_columns(measured, "threat", "columns"),
+        columns={norm: _shared_columns(own, norm) for norm, own in by_norm.items()},
         varying=varying,
-        l0_unit=" or ".join(sorted({run.run["l0_unit"] for run in counted})),
-        l0_columns=_shared_columns(counted, "l0_threat", "l0_columns"),
         attackers=attackers.pop() if len(attackers) == 1 else (),
-        transfers=parts[0].transfers if len(parts) == 1 else (),  # No examples were tried across runs.
         runs=tuple(parts),
     )
 
@@ -71,12 +67,11 @@ def merge(folders: Sequence[Path]) -> MergedResults:
 def _results(run: ResultFolder, name: str, columns: Settings) -> Results:
     return Results(
         name=name,
-        unit=run.run["unit"],
+        units=run.units,
         records=tuple(record | columns for record in run.records),
         overviews=run.summaries,
         spec=(run.file("spec.yaml") or b"").decode(),
         class_records=tuple(record | columns for record in run.class_records),
-        l0_unit=run.run.get("l0_unit", ""),
         attackers=tuple(run.run.get("attackers", ())),
         successes=tuple(map(read_successes, run.run.get("successes", ()))),
         distances=tuple(map(read_distances, run.run.get("distance_percentiles", ()))),
@@ -84,10 +79,15 @@ def _results(run: ResultFolder, name: str, columns: Settings) -> Results:
     )
 
 
-def _shared_columns(runs: Sequence[ResultFolder], fingerprint: str, key: str) -> tuple[ColumnUnit, ...]:
-    if len({run.run["fingerprints"][fingerprint] for run in runs}) != 1:
+def _shared_unit(runs: Sequence[ResultFolder], norm: str) -> str:
+    units = {run.units[norm] for run in runs}
+    return units.pop() if len(units) == 1 else "each run's own unit"
+
+
+def _shared_columns(runs: Sequence[ResultFolder], norm: str) -> tuple[ColumnUnit, ...]:
+    if len({run.threat(norm) for run in runs}) > 1:
         return ()
-    return tuple(ColumnUnit(**column) for column in max((run.run.get(key, ()) for run in runs), key=len))
+    return max((run.columns(norm) for run in runs), key=len)
 
 
 def _varying(runs: Sequence[ResultFolder], specs: Sequence[Settings], settings: Sequence[Settings]) -> tuple[str, ...]:

@@ -3,7 +3,9 @@
 import csv
 import io
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from advcli.digests import digest
@@ -20,12 +22,12 @@ _NOT_IN_FORMAT_1 = "train_attack"
 _COUNTS = COLUMNS[: COLUMNS.index("correct") + 1]
 
 
-class StoredRow(NamedTuple):
-    """A line of rows.csv."""
+class StoredRows(NamedTuple):
+    """A cell's columns of rows.csv."""
 
-    label: str
-    broken_at: float  # +∞ for none.
-    certified_to: float  # −∞ for none.
+    labels: list[str]
+    broken_at: list[float]  # +∞ for none.
+    certified_to: list[float]  # −∞ for none.
 
 
 def read_records(data: bytes, where: str) -> tuple[Record, ...]:
@@ -39,13 +41,22 @@ def read_records(data: bytes, where: str) -> tuple[Record, ...]:
     return tuple(records)
 
 
-def read_rows(data: bytes, where: str) -> dict[Cell, list[StoredRow]]:
-    """Each cell's test rows, in order."""
-    cells: dict[tuple[str, ...], list[StoredRow]] = {}
-    for _, (*cell, label, broken, certified) in _rows(data, (*CELL, "label", "broken_at", "certified_to"), where):
-        row = StoredRow(_text(label), float(broken or "inf"), float(certified or "-inf"))
-        cells.setdefault(tuple(cell), []).append(row)
-    return {Cell(**_values(CELL, list(cell), where)): rows for cell, rows in cells.items()}
+def read_rows(data: bytes, where: str) -> dict[Cell, StoredRows]:
+    """Only for a file that is as its run wrote it. It can have millions of lines, so they are not checked again."""
+    lines = csv.reader(io.StringIO(data.decode(), newline=""))
+    header = next(lines)
+    cell_columns = tuple(column for column in CELL if column in header)
+    cell_cells = itemgetter(*map(header.index, cell_columns))
+    row_cells = itemgetter(*map(header.index, ("label", "broken_at", "certified_to")))
+    found = {}
+    for cell, own in groupby(lines, cell_cells):
+        rows = list(map(row_cells, own))
+        found[Cell(**_values(cell_columns, cell, where))] = StoredRows(
+            [_text(label) for label, _, _ in rows],
+            [float(radius or "inf") for _, radius, _ in rows],
+            [float(radius or "-inf") for _, _, radius in rows],
+        )
+    return found
 
 
 def counts_digest(data: bytes) -> str | None:
@@ -79,7 +90,7 @@ def _rows(data: bytes, columns: tuple[str, ...], where: str) -> Iterator[tuple[i
         raise InputError(f"the file is damaged: {error}", f"{where}:{reader.line_num}", RESTORE) from None
 
 
-def _values(columns: tuple[str, ...], cells: list[str], where: str) -> Record:
+def _values(columns: tuple[str, ...], cells: Sequence[str], where: str) -> Record:
     values = {}
     for column, cell in zip(columns, cells, strict=True):
         try:

@@ -100,7 +100,7 @@ def test_names_stay_text_in_the_plots_and_the_page(caplog):
     results = replace(
         results,
         name=NAMES[0],
-        unit=NAMES[1],
+        units={"linf": NAMES[1]},
         gates=gates,
         self_checks=tuple(map(SelfCheck, NAMES)),
         spec="\n".join(NAMES),

@@ -42,3 +42,21 @@ def test_a_longer_search_is_advised_only_where_it_can_help():
     assert "certify: exact" in advice() and "would not help" not in advice()
     assert "certify: exact" in advice("tanh") and "For tanh, advcli has no stronger proof" in advice("tanh")
     assert "certify: exact" not in advice("relu", "tanh")
+
+
+def with_accuracy(results, **shares):
+    """At every ε above 0."""
+    records = (each | {"accuracy": shares[each["method"]]} if each["epsilon"] else each for each in results.records)
+    return replace(results, records=tuple(records))
+
+
+def test_the_two_ends_of_a_band_never_read_alike():
+    results, _ = made_up(models=["mlp"], alphas=[1.0], attacks=[])
+    text = answer(with_accuracy(results, certified=0.7208, worst=0.721))
+    assert "at least 72.08% (proved) and at most 72.10%" in text
+
+
+def test_no_model_is_best_at_zero_and_zero_needs_no_proof():
+    one, two = (made_up(models=names, alphas=[1.0], attacks=[], certify=False)[0] for names in ("a", "ab"))
+    assert "is exactly 0.0%" in answer(with_accuracy(one, worst=0))
+    assert "all 2 models fall to an accuracy of 0" in answer(with_accuracy(two, worst=0))

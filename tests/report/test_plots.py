@@ -35,18 +35,19 @@ def merged(key, values, **options):
     run, _ = made_up(**options)
     runs = [replace(run, records=tuple(record | {key: value} for record in run.records)) for value in values]
     records = tuple(record for each in runs for record in each.records)
-    return MergedResults("all", run.unit, records, varying=(key,), runs=tuple(runs))
+    return MergedResults("all", run.units, records, varying=(key,), runs=tuple(runs))
 
 
-def test_kinds_of_training_share_one_panel_with_short_labels():
+def test_kinds_of_training_share_their_axes_with_short_labels():
     results, _ = made_up(models=["m"])
     kinds = ["auto", "fgsm", "interval", "pgd", "trades"]
     records = [record for record in results.records if record["alpha"] == 1]
     records += [each | {"train_attack": kind} for kind in kinds for each in results.records if each["alpha"] < 1]
-    (panel,) = accuracy_plot(replace(results, records=tuple(records))).panels
-    assert panel.title == "m, α = 0.5, train ε = 0.1, L∞"
-    assert labels(panel) == [*(f"{kind} training" for kind in ("ordinary", *kinds)), "worst", "certified"]
-    assert len(drawn(panel).lines) == 12
+    panel, proofs = accuracy_plot(replace(results, records=tuple(records))).panels
+    assert panel.title == proofs.title == "m, α = 0.5, train ε = 0.1, L∞"
+    assert labels(panel) == [*(f"{kind} training" for kind in ("ordinary", *kinds)), "worst"]
+    assert labels(proofs) == [*labels(panel)[:-1], "certified"]
+    assert len(drawn(panel).lines) == len(drawn(proofs).lines) == 6
 
 
 def test_a_loaded_model_is_not_said_to_have_any_training():
@@ -63,7 +64,7 @@ def test_hollow_markers_never_cover_the_upper_curves():
 
 
 def test_a_few_runs_share_their_axes_and_more_are_compared_model_by_model():
-    (panel,) = accuracy_plot(merged("train.epochs", [2, 8], models=["m"])).panels
+    panel, _ = accuracy_plot(merged("train.epochs", [2, 8], models=["m"])).panels
     assert labels(panel)[:2] == ["train.epochs = 2, α = 1", "train.epochs = 2, α = 0.5"]
     panels = accuracy_plot(merged("train.epochs", [2, 4, 8])).panels
     assert [labels(panel)[:3] for panel in panels] == [[f"train.epochs = {epochs}" for epochs in (2, 4, 8)]] * 4

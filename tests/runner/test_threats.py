@@ -135,7 +135,7 @@ def test_a_star_in_a_name_is_no_pattern_and_a_bracket_is_plain():
     for only, expected in (("a*", [0]), ("c[*", [2, 3])):
         seen = observe(model, x, [0] * 4, 4, norm="l0", only=only, reach=100)
         assert np.flatnonzero(seen.examples[0] != x.iloc[0]).tolist() == expected[:1]
-        assert [at for at, column in enumerate(seen.run.l0_columns) if column.rises] == expected
+        assert [at for at, column in enumerate(seen.run.columns["l0"]) if column.rises] == expected
 
 
 def test_the_report_and_the_csv_tell_the_lies(rows):
@@ -175,7 +175,7 @@ def test_compare_knows_every_key_and_takes_a_further_norm(monkeypatch):
     both = run("both", threat=base | {"from": "Bad"}, norm=["linf", "l0"]).folder
     check_comparable(old, read_folder(both))
     merged = merge([old.path, both])
-    assert (merged.unit_of("l0"), merged.unit_of("linf")) == ("changed columns", "standard deviations")
+    assert (merged.units["l0"], merged.units["linf"]) == ("changed columns", "standard deviations")
     changes = [{"from": "good"}, {"reach": "5%"}, {"reach": 4}, {"frozen": "job"}, {"increase_only": "savings"}]
     for change in [
         *changes,

@@ -65,6 +65,6 @@ def test_what_advcli_writes_is_read_back():
     for name, settings in overrides.items():
         text = dump_spec(load_spec("exp.yaml", settings), Path(name))
         files = {"spec.yaml": text.encode(), "run.json": json.dumps(RUN).encode()}
-        publish(Path(name), csv_files(Results("exp", "pixels", records)) | files)
+        publish(Path(name), csv_files(Results("exp", {"linf": "pixels"}, records)) | files)
     assert read_folder(Path("one")).records == records
     assert merged(*map(Path, overrides)) == (("train.learning_rate",), [(1e-5,), (0.1,)])

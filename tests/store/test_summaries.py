@@ -1,10 +1,12 @@
 """A merged report knows of each run what the run's own report knew."""
 
+import io
 import json
 import math
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from command import in_own_folder  # noqa: F401
 from folders import RUN, save
@@ -12,6 +14,7 @@ from made_up import GRID, made_up
 
 from advcli.report.curves import model_curves
 from advcli.report.markdown import result_blocks
+from advcli.report.plots.transfer import draw_transfer
 from advcli.results import CellSummary, ColumnChange, Distances, Successes, Transfer
 from advcli.store.manifest import run_summary
 from advcli.store.merge import merge
@@ -42,6 +45,14 @@ def test_runs_with_the_same_cell_keep_their_own_sentences_and_summaries():
     text = "\n".join(result_blocks(merge([Path("one"), Path("two")])))
     assert "logistic (run = one) gets right, 50 (25%)" in text and "logistic (run = two) gets right, 80 (40%)" in text
     assert text.partition("L∞ summary")[2].partition("##")[0].count("| logistic, run = ") == 2
+
+
+def test_each_run_keeps_its_transfers():
+    stored("one", 45), stored("two", 90)
+    results = merge([Path("one"), Path("two")])
+    table = pd.read_csv(io.BytesIO(csv_files(results)["transfer.csv"]))
+    assert table.groupby("run")["accuracy"].agg(set).to_dict() == {"one": {0.1}, "two": {0.2}}
+    assert [panel.title.partition(":")[0] for panel in draw_transfer(results).panels] == ["one", "two"]
 
 
 def test_run_json_names_no_category_that_was_not_screened():

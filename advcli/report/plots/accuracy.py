@@ -17,8 +17,8 @@ from advcli.report.text import evenly_spaced, number
 from advcli.results import Results, describe, grouped
 from advcli.store.merged_results import runs_of
 
-MAX_PANELS = 12
-MAX_MODELS = 6  # In a panel: ordinary training, and each of the five kinds of adversarial training.
+MAX_GROUPS = 12  # Of models that share their axes. Each has one panel, or two.
+MAX_MODELS = 6  # In a group: ordinary training, and each of the five kinds of adversarial training.
 MAX_WITH_ATTACKS = 3  # With more models in a panel, single attacks and shaded bands hide how the models compare.
 MAX_ATTACKS = 12
 MAX_POINTS = 201
@@ -34,14 +34,16 @@ def draw_accuracy(results: Results, models: Sequence[ModelCurves], chosen: Seque
     """With `chosen` methods, only those are drawn."""
     having = [model for model in models if not chosen or model.named_curves(chosen)]
     merged = len(runs_of(results)) > 1
-    norms = [list(_split(group, chosen, merged)) for group in by_norm(having).values()]
-    groups = [group for own in norms for group in own[: MAX_PANELS // len(norms)]]
+    norms = [list(_split(own, chosen, merged)) for own in by_norm(having).values()]
+    groups = [group for own in norms for group in own[: MAX_GROUPS // len(norms)]]
+    shown = [(group, methods) for group in groups for methods in _methods(group, chosen)]
     panels = []
-    for group in groups:
+    for group, methods in shown:
         shared, labels = short_labels(group)
-        title, methods = describe(group[0].cell, seed=False, parts=shared), _methods(group, chosen)
-        xlabel, legend = f"ε, in {results.unit_of(group[0].cell.norm)}", _legend(group, labels, methods)
-        panels.append(Panel(title, xlabel, "accuracy (%)", legend, partial(_draw, group, methods)))
+        title = describe(group[0].cell, seed=False, parts=shared)
+        xlabel = f"ε, in {results.units[group[0].cell.norm]}"
+        ylabel = "certified accuracy (%)" if methods == ["certified"] else "accuracy (%)"
+        panels.append(Panel(title, xlabel, ylabel, _legend(group, labels, methods), partial(_draw, group, methods)))
     notes = []
     if (drawn := len({id(model) for group in groups for model in group})) < len(models):
         notes.append(f"Showing {drawn} of {len(models):,} pairs of model and norm; see results.csv.")
@@ -49,11 +51,11 @@ def draw_accuracy(results: Results, models: Sequence[ModelCurves], chosen: Seque
         notes.append(f"Showing the first {MAX_ATTACKS} attacks; worst counts them all.")
     if any(len(model.grid) > MAX_POINTS for model in models):
         notes.append(f"Drawn through at most {MAX_POINTS} ε; results.csv has them all.")
-    return draw_panels(panels, notes, paired=len(norms[0]) == 2, png=True)
+    return draw_panels(panels, notes, paired=len(norms[0]) == 2 or len(shown) > len(groups), png=True)
 
 
 def _split(models: list[ModelCurves], chosen: Sequence[str], merged: bool) -> Iterator[list[ModelCurves]]:
-    """One norm's models, in as few panels as stay legible."""
+    """One norm's models, in as few groups as stay legible."""
     families = grouped(models, lambda model: model.family)
     attacks = [attack for attack in _attacks(models) if attack in chosen or not (chosen or merged)]
     if len(attacks) > len(DASHES):
@@ -90,14 +92,18 @@ def _attacks(group: list[ModelCurves]) -> list[str]:
     return list(dict.fromkeys(attack for model in group for attack in model.attacks))
 
 
-def _methods(group: list[ModelCurves], chosen: Sequence[str]) -> list[str]:
-    """Those of a panel, with the one that gets the heavy line first."""
-    attacks = _attacks(group)
+def _methods(group: list[ModelCurves], chosen: Sequence[str]) -> list[list[str]]:
+    """Those of each of the group's panels, with the one that gets the heavy line first."""
     if chosen:
         had = [method for method in dict.fromkeys(chosen) if any(method in model.accuracy for model in group)]
-        return sorted(had, key=lambda method: method != "worst")
-    crowded = len(group) > MAX_WITH_ATTACKS or (len(group) > 1 and len(attacks) > len(DASHES))
-    return ["worst", *([] if crowded else attacks[:MAX_ATTACKS]), "certified"]
+        return [sorted(had, key=lambda method: method != "worst")]
+    if len(group) > MAX_WITH_ATTACKS:  # Two curves for each of so many models cannot be told apart in grey.
+        band = any("certified" in model.accuracy and not model.exact for model in group)
+        return [["worst"], ["certified"]] if band else [["worst"]]
+    attacks = _attacks(group)
+    if len(group) > 1 and len(attacks) > len(DASHES):
+        return [["worst", "certified"]]
+    return [["worst", *attacks[:MAX_ATTACKS], "certified"]]
 
 
 def _styles(group: list[ModelCurves], methods: list[str], position: int | None) -> dict[str, Style]:

@@ -27,7 +27,7 @@ def draw_distances(results: Results, models: Sequence[ModelCurves]) -> Plot | No
     panels = []
     for norm, group in by_norm(model for model in models if model.distances).items():
         stop = max(_last(model.distances[0]) for model in group)
-        xlabel = f"{norm} ε, in {results.unit_of(group[0].cell.norm)}"
+        xlabel = f"{norm} ε, in {results.units[group[0].cell.norm]}"
         for model in group:
             own = model.distances[0]
             legend = [(_label(own, method, name), style) for method, (name, style) in _styles(own).items()]

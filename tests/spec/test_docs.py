@@ -66,7 +66,8 @@ def test_typing_the_documented_defaults_changes_nothing(heading, key, bare):
 
 def test_the_limits():
     stated = [int(limit.replace(",", "")) for _, limit in table("Limits")]
-    assert stated == [value for name, value in vars(limits).items() if name.isupper()]
+    names = ("EPSILONS", "CELLS", "RESULT_ROWS", "TRANSFER_MODELS", "LAYERS", "WEIGHTS", "VALUES")
+    assert stated == [getattr(limits, name) for name in names]
 
 
 def test_the_names(tmp_path):

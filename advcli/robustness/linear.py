@@ -31,7 +31,7 @@ def solve(problem: RobustnessProblem) -> tuple[Referee, Floats]:
     certified_to = np.where(referee.broken_at > 0, 0, -np.inf)
     rows = undecided(problem.grid, certified_to, referee.broken_at)
     for label in np.unique(problem.labels[rows]).tolist():
-        _solve_class(referee, certified_to, rows[problem.labels[rows] == label], label)
+        _solve_class(referee, certified_to, np.flatnonzero(problem.labels == label), label)
     if problem.dtype != np.float64 and len(rows := undecided(problem.grid, certified_to, referee.broken_at)):
         finer, certified_to[rows] = solve(problem.take(rows).in_float64())
         referee.adopt(finer, rows)
@@ -66,13 +66,28 @@ def _solve_class(referee: Referee, certified_to: Floats, members: Ints, label: i
         return unproved(rows, radii) & (referee.broken_at[rows] <= radii)
 
     if not (problem.threat.categories or problem.threat.curves):
-        # Without the lattice, the largest gain is concave in ε, so its growth up to the first ε caps its growth beyond.
-        continuous = Room(problem.room.box.take(members), None, problem.dtype)
-        growth = problem.threat.region(continuous, np.full(len(members), grid[1])).upper_bound(gains) / grid[1]
-        safe_below = np.nan_to_num(margins[members] / (growth + drift)).min(axis=1)
-        certified_to[members] = grid[np.maximum(np.searchsorted(grid, safe_below) - 1, 0)]
+        certified_to[members] = _extrapolate(referee, members, gains, margins[members], drift)
     bisect_radius(broken, members, grid, certified_to[members], referee.broken_at[members], stride=1)
     bisect_radius(unproved, members, grid, certified_to[members], referee.broken_at[members])
+
+
+def _extrapolate(referee: Referee, rows: Ints, gains: Floats, margins: Floats, drift: Floats) -> Floats:
+    """The radius to which a straight line certifies each row. Most rows break at the next ε, and are attacked there.
+
+    Without the lattice, the largest gain is concave in ε, so its growth up to the first ε caps its growth beyond.
+    """
+    problem, grid = referee.problem, referee.problem.grid
+    continuous = Room(problem.room.box.take(rows), None, problem.dtype)
+    growth = problem.threat.region(continuous, np.full(len(rows), grid[1])).upper_bound(gains) / grid[1]
+    safe_below = np.nan_to_num(margins / (growth + drift))
+    first_unsafe = np.searchsorted(grid, safe_below.min(axis=1))
+
+    radii = grid[np.clip(first_unsafe, 1, len(grid) - 1)]
+    if np.mean(first_unsafe < len(grid)) > 0.5:  # Taking them all then costs less than gathering those that break.
+        region = problem.region(rows, radii)
+        u = region.round(region.maximise(gains[safe_below.argmin(axis=1)], rough=True))
+        referee.record(rows, radii, u.__getitem__, referee.judge(rows, radii, region, u))
+    return np.where(referee.broken_at[rows] > 0, grid[np.maximum(first_unsafe - 1, 0)], -np.inf)
 
 
 def _gains(moving: Network, label: int) -> Floats:

@@ -66,23 +66,24 @@ def spellings_of(column: Any, name: str) -> Spellings:
     return Spellings(name, cells, codes, np.bincount(codes, minlength=len(cells)).tolist())
 
 
-def to_piece(rows: Any, gaps: Sequence[float] = ()) -> Piece:
-    """A record batch as a piece, in which the numbers in `gaps` are NaN."""
-    kinds = rows.schema.types
-    text = {place: rows.column(place) for place, kind in enumerate(kinds) if not holds_numbers(kind)}
-    numeric = [place for place in range(len(kinds)) if place not in text]
+def to_piece(rows: Any, numeric: Sequence[int], text: Sequence[int], gaps: Sequence[float]) -> Piece:
+    """These columns of a record batch, with NaN for the numbers in `gaps`."""
+    texts = {place: rows.column(place) for place in text}
     if not (numeric and len(rows)):
-        return Piece(np.empty((len(rows), len(numeric)), np.float32), text)
+        return Piece(np.empty((len(rows), len(numeric)), np.float32), texts)
     tensor = rows.select(numeric).to_tensor(null_to_nan=True, row_major=False)
     # The copy lets Arrow use its memory again. numpy turns columns into rows faster than Arrow does.
     numbers = np.array(memoryview(tensor), order="C")
     if gaps:
         numbers = np.where(np.isin(numbers, np.array(gaps, numbers.dtype)), np.nan, numbers)
-    return Piece(narrowed(numbers), text)
+    return Piece(narrowed(numbers), texts)
 
 
 def to_pieces(table: Any, gaps: Sequence[float] = ()) -> list[Piece]:
-    return [to_piece(batch, gaps) for batch in table.to_batches(max(1, PIECE_CELLS // table.num_columns))]
+    kinds = table.schema.types
+    numeric = [place for place, kind in enumerate(kinds) if holds_numbers(kind)]
+    text = [place for place, kind in enumerate(kinds) if not holds_numbers(kind)]
+    return [to_piece(rows, numeric, text, gaps) for rows in table.to_batches(max(1, PIECE_CELLS // len(kinds)))]
 
 
 def text_column(pieces: Sequence[Piece], place: int) -> Any:

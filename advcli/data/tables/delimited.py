@@ -10,12 +10,12 @@ from contextlib import suppress
 from itertools import chain, islice
 
 import pyarrow as pa
-from pyarrow import csv as arrow_csv
 
 from advcli.data.dataset import Dataset
 from advcli.data.files import TextFile, check_fits
-from advcli.data.tables.arrow import Piece, spellings_of, text_column, to_piece
-from advcli.data.tables.cells import GAPS, is_number, missing_numbers, shown_decimal
+from advcli.data.tables.arrow import Piece, spellings_of, text_column
+from advcli.data.tables.cells import is_number, shown_decimal
+from advcli.data.tables.converter import NULLS, TEXT, Converter
 from advcli.data.tables.layout import Layout, find_layout, fits
 from advcli.data.tables.lines import Chunk, Row, chunks, find_delimiter, occurrences, rows_of, squeezed
 from advcli.data.tables.roles import ColumnRoles, assign_roles
@@ -24,18 +24,16 @@ from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
 
 HEAD = 4 << 20  # The text from which the layout is judged: a few rows of the widest table that is allowed.
-CHUNK = 1 << 20  # The text that one thread parses at a time: little enough to stay in the processor's cache.
-COLUMNS_A_CHUNK = 250  # Arrow pays for each column of each chunk, so a table of twice as many gets twice the text.
+CHUNK = 2 << 20  # The text that one thread parses at a time: little enough to stay in the processor's cache.
+COLUMNS_A_CHUNK = 500  # Arrow pays for each column of each chunk, so a table of twice as many gets twice the text.
 LARGEST_CHUNK = 8 << 20
 PARSED_AT_ONCE = 16 << 20  # By all threads together. Arrow takes up to ten times as much memory as text.
-TEXT = pa.dictionary(pa.int32(), pa.string())
 # Cells that Arrow is sure to convert.
 INT32 = re.compile(" *-?[0-9]{1,9} *").fullmatch
 FLOATS = {
     mark: re.compile(rf" *[+-]?(([0-9]+\{mark}?[0-9]*|\{mark}[0-9]+)([eE][+-]?[0-9]+)?|[iI]nf(inity)?) *").fullmatch
     for mark in ".,"
 }
-NULLS = {pad + form for gap in GAPS for form in (gap, gap.upper(), gap.title(), "NaN") for pad in ("", " ")}
 
 
 def read_delimited(file: TextFile, spec: DatasetSpec, training: Dataset | None) -> RawTable:
@@ -61,8 +59,7 @@ class _Parser:
         self.layout = layout
         self.delimiter = delimiter
         self.chunk_size = min(LARGEST_CHUNK, CHUNK * (1 + len(layout.names) // COLUMNS_A_CHUNK))
-        self.nulls = NULLS | set(spec.missing)
-        self.gaps = missing_numbers(spec.missing)
+        self.missing = spec.missing
         self.untyped = [place for place, column in enumerate(roles.used) if column not in roles.text]
         self.decimal: str | None = spec.decimal
         # Between commas or spaces `1.234` is about one, unless some number turns out to have a comma.
@@ -70,6 +67,7 @@ class _Parser:
         candidates = layout.numeric - roles.text
         self.types = {column: pa.int32() if column in candidates else TEXT for column in roles.used}
         self._widen([row.cells for row in layout.rows])
+        self.converter = self._new_converter()
 
     def read(self) -> list[Piece]:
         while True:
@@ -80,6 +78,7 @@ class _Parser:
                     return pieces
                 self.presumes_point = False
                 self.types = {column: TEXT if kind == pa.float64() else kind for column, kind in self.types.items()}
+                self.converter = self._new_converter()
             del tried, pieces  # Or they would be held while the file is read again.
 
     def _parsed_ahead(self) -> Iterator[tuple[Chunk, Future[Piece | None]]]:
@@ -111,7 +110,7 @@ class _Parser:
         """The chunk's cells; or None, if its rows are irregular or a cell does not fit its column's type."""
         text = squeezed(chunk.text.decode()).encode() if self.delimiter == " " else chunk.text
         with suppress(pa.ArrowInvalid):
-            piece = self._convert(text)
+            piece = self.converter.convert(text)
             if self._is_regular(text, piece):
                 return piece
         return None
@@ -120,17 +119,22 @@ class _Parser:
         """The chunk's cells; or None, if a column has had to take a wider type."""
         rows = [row.cells for row in self._checked_rows(chunk)]
         with suppress(pa.ArrowInvalid):
-            return self._convert(self._rewritten(rows))
+            return self.converter.convert(self._rewritten(rows))
         tried = (self.types, self.decimal)
         self._widen(rows)
         if (self.types, self.decimal) == tried:
             raise InputError("the rows from here on cannot be read", f"{self.file.path}:{chunk.line}")
+        self.converter = self._new_converter()
         return None
+
+    def _new_converter(self) -> Converter:
+        return Converter(self.layout, self.delimiter, self.types, self.decimal or ".", self.missing)
 
     def _widen(self, rows: Sequence[list[str]]) -> None:
         """Give each column of numbers a type that its cells in these rows fit."""
+        nulls = NULLS | set(self.missing)
         numeric = [column for column, kind in self.types.items() if kind != TEXT]
-        cells = {column: {row[column] for row in rows} - self.nulls for column in numeric}
+        cells = {column: {row[column] for row in rows} - nulls for column in numeric}
         self.decimal = self.decimal or shown_decimal(chain.from_iterable(cells.values()))
         # Where one column has fractions, so may any. A table of whole numbers takes half the memory as int32.
         is_whole = all(map(INT32, chain.from_iterable(cells.values())))
@@ -140,30 +144,7 @@ class _Parser:
             kind, fits_kind = pa.float64(), FLOATS[self.decimal or "."]
         else:
             kind, fits_kind = pa.int32(), INT32
-        # A new mapping, since other threads may be reading the old one.
         self.types = self.types | {column: kind if all(map(fits_kind, cells[column])) else TEXT for column in numeric}
-
-    def _convert(self, text: bytes) -> Piece:
-        padding = dict.fromkeys(range(len(self.layout.names), self.layout.padded_width), pa.null())
-        wanted = {str(column): kind for column, kind in (self.types | padding).items()}
-        names = list(map(str, range(self.layout.padded_width)))
-        read = arrow_csv.ReadOptions(column_names=names, block_size=len(text) + 1, use_threads=False)
-        quote = '"' if b'"' in text else False  # Arrow is quicker if it need not look for one.
-        parse = arrow_csv.ParseOptions(delimiter=self.delimiter, quote_char=quote, newlines_in_values=bool(quote))
-        convert = arrow_csv.ConvertOptions(
-            column_types=wanted, include_columns=list(wanted), decimal_point=self.decimal or ".", null_values=[""]
-        )
-        try:
-            table = arrow_csv.read_csv(pa.BufferReader(text), read, parse, convert)
-        except pa.ArrowInvalid:
-            # Every spelling of a gap is tried only now, because Arrow indexes them anew for each column.
-            convert.null_values = list(self.nulls)
-            table = arrow_csv.read_csv(pa.BufferReader(text), read, parse, convert)
-        if padding:
-            table = table.select(range(len(self.types)))
-        # One block gives one batch, or none if all of its lines are blank.
-        [rows] = table.to_batches() or [pa.RecordBatch.from_pylist([], table.schema)]
-        return to_piece(rows, self.gaps)
 
     def _is_regular(self, text: bytes, piece: Piece) -> bool:
         """Whether Arrow has read the rows as `rows_of` would. It keeps blank rows, and forgives stray quotes."""

@@ -13,7 +13,7 @@ import pyarrow as pa
 from advcli.arrays import Flags
 from advcli.data.dataset import Dataset
 from advcli.data.files import check_fits, reading
-from advcli.data.tables.arrow import PIECE_CELLS, as_text, numbers_or_text, to_piece
+from advcli.data.tables.arrow import PIECE_CELLS, as_text, numbers_or_text, to_pieces
 from advcli.data.tables.cells import missing_numbers
 from advcli.data.tables.roles import ColumnRoles, assign_roles
 from advcli.data.tables.table import RawTable
@@ -38,9 +38,9 @@ def read_parquet(path: Path, spec: DatasetSpec, training: Dataset | None) -> Raw
         for batch in file.iter_batches(max(1, PIECE_CELLS // len(names)), columns=names):
             stored = dict(zip(positions, batch.columns, strict=True))
             columns = [as_text(stored[i]) if i in roles.text else numbers_or_text(stored[i]) for i in roles.used]
-            rows = pa.record_batch(columns, names)
+            rows = pa.table(columns, names)
             filled.append(_has_a_value(columns))
-            pieces.append(to_piece(rows if filled[-1].all() else rows.filter(filled[-1]), gaps))
+            pieces += to_pieces(rows if filled[-1].all() else rows.filter(filled[-1]), gaps)
     return RawTable(path, roles, pieces, lambda row: f"{path}, row {np.flatnonzero(np.concatenate(filled))[row] + 1}")
 
 

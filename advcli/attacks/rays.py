@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 from scipy.sparse import csr_array
 
-from advcli.arrays import Floats, Ints
+from advcli.arrays import Floats, Ints, slices
 from advcli.attacks.every_epsilon import Judged
 from advcli.robustness.perturbed import PerturbedNetwork
 from advcli.robustness.referee import Referee
@@ -23,14 +23,23 @@ def judge_rays(referee: Referee, rows: Ints, direction: Floats, box: Box) -> Ite
     perturbed = problem.perturbed.take(rows)
     inside = problem.threat.norm.length(direction)[:, 0] <= 1 + referee.tolerance  # Clipping only shortens it.
 
-    def points(epsilon: float, chosen: Ints) -> Floats:
-        return box.take(chosen).clip(direction[chosen] * epsilon)
+    def points(epsilon: Floats, chosen: Ints) -> Floats:
+        """At one ε, or at one for each of the chosen rows, which may repeat."""
+        return box.take(chosen).clip(direction[chosen] * epsilon[..., None].astype(direction.dtype))
 
-    for epsilon, z in zip(epsilons.tolist(), _first_layer(perturbed, direction, box, epsilons), strict=True):
+    radii = np.broadcast_to(epsilons[:, None], (len(epsilons), len(rows)))
+    predictions, clear = np.empty(radii.shape, np.intp), np.empty(radii.shape, bool)
+    for at, z in enumerate(_first_layer(perturbed, direction, box, epsilons)):
         problem.progress(0)
-        radii, candidates = np.full(len(rows), epsilon), partial(points, epsilon)
-        predictions = referee.confirm(rows, radii, candidates, perturbed.network.trace(z), inside)
-        yield Judged(rows, radii, candidates, predictions)
+        predictions[at], clear[at] = referee.read_trace(rows, radii[at], perturbed.network.trace(z))
+
+    # Few are in doubt at any one ε, so the sweep's are rescored together.
+    doubtful = np.argwhere(~(inside & clear))
+    for part in slices(len(doubtful), len(rows)):
+        at, chosen = doubtful[part].T
+        predictions[at, chosen] = referee.rescore(rows[chosen], epsilons[at], points(epsilons[at], chosen))
+    for epsilon, own, predicted in zip(epsilons, radii, predictions, strict=True):
+        yield Judged(rows, own, partial(points, epsilon), predicted)
 
 
 def _first_layer(perturbed: PerturbedNetwork, direction: Floats, box: Box, epsilons: Floats) -> Iterator[Floats]:

@@ -55,22 +55,24 @@ class Referee:
     def judge(self, rows: Ints, radii: Floats, region: Region, u: Floats) -> Ints:
         """The predicted class at each candidate."""
         # A lattice point that lies just outside the ball has no neighbour inside it, so only float64 can judge those.
-        inside = region.contains(u, self.tolerance) & (region.lattice is None)
-        return self.confirm(rows, radii, u.__getitem__, self.problem.perturbed.take(rows).trace(u), inside)
-
-    def confirm(self, rows: Ints, radii: Floats, candidates: Candidates, trace: Trace, inside: Flags) -> Ints:
-        """The predictions of a search's own forward pass, where the point is inside and the margin far beyond rounding.
-
-        All other points are rebuilt and scored in float64.
-        """
-        predictions, margins = predict(trace.scores)
-        inside = inside & (not self.problem.threat.binned)  # A bin may begin just beyond ε, within rounding of it.
-        certain = inside & (margins > self.error.at(rows, radii, trace)) & np.isfinite(margins)
-        if len(close := np.flatnonzero(~certain)):
-            own = self.problem.take(rows[close])
-            x = own.threat.inputs(own.x, self._cells(own, radii[close], candidates(close)))
-            predictions[close] = predict(self.problem.network.scores(x))[0]
+        # So it is with a bin, which may begin just beyond ε.
+        inside = region.contains(u, self.tolerance) & (region.lattice is None and not self.problem.threat.binned)
+        predictions, clear = self.read_trace(rows, radii, self.problem.perturbed.take(rows).trace(u))
+        doubtful = np.flatnonzero(~(inside & clear))
+        predictions[doubtful] = self.rescore(rows[doubtful], radii[doubtful], u[doubtful])
         return predictions
+
+    def read_trace(self, rows: Ints, radii: Floats, trace: Trace) -> tuple[Ints, Flags]:
+        """The predictions of a search's own forward pass, and whether each one's margin is far beyond rounding."""
+        predictions, margins = predict(trace.scores)
+        return predictions, (margins > self.error.at(rows, radii, trace)) & np.isfinite(margins)
+
+    def rescore(self, rows: Ints, radii: Floats, u: Floats) -> Ints:
+        """The predicted class at each candidate, once it is rebuilt within its region in float64."""
+        if not len(rows):
+            return np.zeros(0, np.intp)
+        own = self.problem.take(rows)
+        return predict(self.problem.network.scores(own.threat.inputs(own.x, self._cells(own, radii, u))))[0]
 
     def record(self, rows: Ints, radii: Floats, candidates: Candidates, predictions: Ints) -> Flags:
         """Keep the successes among judged candidates. A row may come more than once, if in ascending ε."""

@@ -279,6 +279,8 @@ def _category_notices(column: ColumnEncoding, found: Ints, part: Part, loose: Se
 
 def has_gaps(rows: Floats) -> Flags:
     """Which columns hold a NaN, found without an array of the rows' size."""
+    if not np.isnan(rows.min(initial=0)):  # Several times quicker than a minimum for each column.
+        return np.zeros(rows.shape[1], bool)
     return np.asarray(np.isnan(rows.min(axis=0, initial=0)))
 
 

@@ -5,7 +5,8 @@ from itertools import product
 
 import numpy as np
 
-from advcli.results import Cell, CellSummary, DecisionBoundary, Example, Results, RowResults, accuracy_columns
+from advcli.results import Cell, CellSummary, Results, accuracy_columns
+from advcli.row_results import DecisionBoundary, Example, RowResults
 
 GRID = tuple(round(0.02 * step, 12) for step in range(11))
 NAMES = (
@@ -76,15 +77,15 @@ def made_up(
     return replace(results, class_records=tuple(class_records)), details
 
 
-def with_sample(detail, clean, adversarial, **fields):
+def with_example(detail, clean, adversarial, **fields):
     sample = Example(7, 0.04, np.array(clean), np.array(adversarial), *detail.classes[:2], 0.98, 0.61)
-    return replace(detail, samples=(sample,), **fields)
+    return replace(detail, examples=(sample,), **fields)
 
 
-def with_plane(detail):
+def with_boundary(detail):
     xs, ys, turn = np.linspace(-2, 2, 200), np.linspace(-1.5, 1.5, 200), np.linspace(0, 2 * np.pi, 48)
     decisions = (ys[:, None] > 0.6 * np.sin(2 * xs)).astype(int)
     points = np.random.default_rng(0).normal(size=(40, 2)) * (0.9, 0.3)
     points[:, 1] += detail.labels[:40] - 0.5
-    plane = DecisionBoundary(xs, ys, decisions, points, 0.1, 0.1 * np.c_[np.cos(turn), np.sin(turn)])
-    return replace(detail, plane=plane)
+    boundary = DecisionBoundary(xs, ys, decisions, points, 0.1, 0.1 * np.c_[np.cos(turn), np.sin(turn)])
+    return replace(detail, boundary=boundary)

@@ -21,7 +21,6 @@ from advcli.results import (
     describe_training,
     grouped,
 )
-from advcli.store.merged_results import runs_of
 
 UNEQUAL = 1.5  # From this ratio of the largest class to the smallest, overall accuracy can hide a class.
 
@@ -40,7 +39,7 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Bracket:
+class MethodCurves:
     """The curves of a set of test rows, by method: the attacks, then `worst`, then `certified`."""
 
     rows: int
@@ -63,14 +62,14 @@ class Bracket:
 
 
 @dataclass(frozen=True)
-class ModelCurves(Bracket):
+class ModelCurves(MethodCurves):
     """One model under one norm, over all its seeds."""
 
     cells: tuple[Cell, ...]
     family: tuple[str, ...]  # The model's name, and what sets its run apart in a merged report.
     training: tuple[str, ...]  # α, the training threat and its attack, where they say anything.
     target_hits: Mapping[str, Curve]
-    classes: Mapping[str, Bracket]  # Empty where a merged folder has no counts by class.
+    classes: Mapping[str, MethodCurves]  # Empty where a merged folder has no counts by class.
     given_up: str | None  # A class that the model has given up under some seed.
     summaries: tuple[CellSummary, ...]  # One for each seed.
     distances: tuple[Distances, ...]  # One for each seed that has them.
@@ -164,7 +163,7 @@ def model_curves(results: Results) -> list[ModelCurves]:
         """Seeds are averaged only where they were measured alike."""
         return settings(sweep.records[0]), frozenset(map(itemgetter("method", "epsilon"), sweep.records))
 
-    sweeps = [sweep for run in runs_of(results) for sweep in _sweeps(run)]
+    sweeps = [sweep for run in results.runs for sweep in _sweeps(run)]
     models = [_model(seeds, label_keys, hardened) for seeds in grouped(sweeps, measured).values()]
     families = grouped(models, lambda model: model.family).values()
     return [model for family in families for model in sorted(family, key=lambda model: -model.cell.alpha)]
@@ -173,7 +172,8 @@ def model_curves(results: Results) -> list[ModelCurves]:
 def _sweeps(run: Results) -> Iterator[_Sweep]:
     columns = itemgetter(*CELL, *run.varying)
     class_records = grouped(run.class_records, columns)
-    summaries, successes = {each.cell: each for each in run.overviews}, {each.cell: each for each in run.successes}
+    summaries = {each.cell: each for each in run.overviews}
+    successes = {each.cell: each for each in run.successes}
     distances = {each.cell: each for each in run.distances}
     for key, records in grouped(run.records, columns).items():
         cell = cell_of(records[0])
@@ -195,7 +195,7 @@ def _model(seeds: list[_Sweep], label_keys: Sequence[str], hardened: Container[s
         family=tuple(map(plain, [first["model"], *_settings(first, label_keys, has_spec=bool(run.spec))])),
         training=describe_training(cell_of(first), ordinary=first["model"] in hardened),
         target_hits=_curves(records, "target_hit"),
-        classes={name: Bracket(own[0]["rows"], _curves(own, "accuracy")) for name, own in classes.items()},
+        classes={name: MethodCurves(own[0]["rows"], _curves(own, "accuracy")) for name, own in classes.items()},
         given_up=lost[0] if lost else None,
         summaries=tuple(seed.summary for seed in seeds if seed.summary),
         distances=tuple(seed.distances for seed in seeds if seed.distances),

@@ -9,7 +9,7 @@ from advcli.report.tables import MAX_ROWS, Row, TextTable
 from advcli.report.text import left_out, number, percent, plain, shorten
 from advcli.results import Distances, Results
 
-_BRACKET = {"worst": "closest example", "certified": "proved safe up to"}
+BOUND_NAMES = {"worst": "closest example", "certified": "proved safe up to"}
 
 
 def distance_tables(results: Results, models: Sequence[ModelCurves]) -> list[TextTable]:
@@ -19,19 +19,16 @@ def distance_tables(results: Results, models: Sequence[ModelCurves]) -> list[Tex
         for model in group[:MAX_ROWS]:
             lines = _lines(model.distances)
             rows += [("" if at else model.label, *line) for at, line in enumerate(lines)]
+        header: Row = ("model", "method", "25%", "median", "75%")
         notes = ["Among the rows that attack and are right when clean. A dash: too few of them were broken."]
         if any(row[-1] for row in rows):
+            header += ("settled %",)
             notes.append("A row is settled when its proof and its closest example are within 1% of each other.")
         if len(group[0].cells) > 1:
             notes.append("The mean over the seeds.")
+        notes += left_out(MAX_ROWS, len(group), "models")
         title = f"{norm} smallest ε that breaks a row, in {plain(results.units[group[0].cell.norm])}"
-        header = "model", "method", "25%", "median", "75%", "settled %"
-        width = len(header) - (not any(row[-1] for row in rows))
-        tables.append(
-            TextTable(
-                title, header[:width], [row[:width] for row in rows], notes + left_out(MAX_ROWS, len(group), "models")
-            )
-        )
+        tables.append(TextTable(title, header, [row[: len(header)] for row in rows], notes))
     return tables
 
 
@@ -41,6 +38,6 @@ def _lines(seeds: Sequence[Distances]) -> list[Row]:
         quartiles = [statistics.fmean(each.percentiles[method][at - 1] for each in seeds) for at in (25, 50, 75)]
         settled = statistics.fmean(each.settled / each.rows for each in seeds)
         cells = [number(value) if math.isfinite(value) else "–" for value in quartiles]
-        name = _BRACKET.get(method) or shorten(plain(method), 200)
+        name = BOUND_NAMES.get(method) or shorten(plain(method), 200)
         lines.append((name, *cells, percent(settled) if method == "certified" else ""))
     return lines

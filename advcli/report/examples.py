@@ -12,7 +12,7 @@ from PIL import Image
 from advcli.arrays import Floats
 from advcli.report.tables import Row, TextTable
 from advcli.report.text import count, feature, number, numbers, percent, plain
-from advcli.results import Example, RowResults
+from advcli.row_results import Example, RowResults
 
 MAX_IMAGES, MAX_SIDE = 6, 96
 MAX_CHANGED_ROWS, MAX_CHANGES = 3, 5
@@ -33,7 +33,7 @@ class ExampleImages:
 def images(rows: RowResults) -> list[ExampleImages]:
     """Empty unless the model's input is a grey or a colour image."""
     found = []
-    for example in rows.samples[:MAX_IMAGES]:
+    for example in rows.examples[:MAX_IMAGES]:
         clean, adversarial = (_picture(row, rows.image_shape) for row in (example.clean, example.adversarial))
         if clean is None or adversarial is None:
             return []
@@ -71,7 +71,7 @@ def changed_values(title: str, rows: RowResults, sensitive: Sequence[str]) -> Te
     """The values that the attacker changed in a few rows: the `sensitive` features first, then the largest changes."""
     rank = {name: position for position, name in enumerate(sensitive)}
     lines: list[Row] = []
-    for example in rows.samples[:MAX_CHANGED_ROWS]:
+    for example in rows.examples[:MAX_CHANGED_ROWS]:
         clean, adversarial = example.clean.ravel().tolist(), example.adversarial.ravel().tolist()
         moved = {at: new - old for at, (old, new) in enumerate(zip(clean, adversarial, strict=True)) if new != old}
         order = sorted(moved, key=lambda at: (rank.get(rows.features[at], len(rank)), -abs(moved[at])))

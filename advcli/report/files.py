@@ -11,7 +11,8 @@ from advcli.report.plots.distances import draw_distances
 from advcli.report.plots.figure import as_pdf
 from advcli.report.plots.tradeoff import draw_tradeoff
 from advcli.report.plots.transfer import draw_transfer
-from advcli.results import Results, RowResults
+from advcli.results import Results
+from advcli.row_results import RowResults
 
 
 def render(

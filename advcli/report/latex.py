@@ -50,7 +50,11 @@ def _tabular(table: TextTable) -> Iterator[str]:
     yield rf"\begin{{tabular*}}{{\linewidth}}{{@{{\extracolsep{{\fill}}}}l{'r' * (len(table.header) - 1)}@{{}}}}"
     yield from (r"\toprule", across(escaped(table.title)), cells(table.header))
     for row in table.rows:
-        yield from (r"\midrule", across(rf"\textit{{{escaped(row[0])}}}")) if len(row) == 1 else [cells(row)]
+        if len(row) == 1:
+            yield r"\midrule"
+            yield across(rf"\textit{{{escaped(row[0])}}}")
+        else:
+            yield cells(row)
     yield r"\bottomrule"
     yield from (across(rf"\footnotesize {escaped(note)}") for note in table.notes)
     yield r"\end{tabular*}\par}\medskip"

@@ -15,7 +15,8 @@ from advcli.report.plots.boundary import draw_boundaries
 from advcli.report.plots.figure import Plot
 from advcli.report.plots.tradeoff import heat_maps
 from advcli.report.text import evenly_spaced, feature, left_out, number, percent, plain, shareable_notices, split_code
-from advcli.results import Results, RowResults
+from advcli.results import Results
+from advcli.row_results import RowResults
 
 MAX_MODELS = 6  # In each norm, that are shown row by row and class by class.
 MAX_EPSILONS = 12  # In a table, which must fit on paper.
@@ -81,7 +82,7 @@ def _close_ups(models: Sequence[ModelCurves], row_results: Sequence[RowResults])
             boundaries.append((title, rows, epsilon))
             if images := examples.images(rows):
                 sections["images"].append((title, images))
-            elif rows.samples:
+            elif rows.examples:
                 sections["changes"].append(examples.changed_values(title, rows, [name for name, _ in shares]))
             elif rows.changes:
                 sections["changes"].append(examples.mean_changes(title, rows))

@@ -26,6 +26,7 @@ _OTHER_LIBRARIES = (
 _NUMPY_BUILDERS = {("numpy", "ndarray"), ("numpy", "dtype"), ("numpy._core.multiarray", "_reconstruct")}
 _VALUE_MODULES = (
     "advcli.results",
+    "advcli.row_results",
     "advcli.models.network",
     "advcli.runner.task_functions",
 )

@@ -69,16 +69,12 @@ def measure_distances(
 ) -> list[Measurement]:
     """Each cell on its fine grid. What that finds counts on the sweep too."""
     fine = {each: on_fine_grid(each, RATIO) for each in measurements}
-    tasks = {
-        (fine[each], name, position): task
-        for each in measurements
-        for name, attack in each.attacks.items()
-        for position, task in enumerate(
-            search_tasks(
-                fine[each], attack, each.grid, each.broken_by.get(name, each.broken_at), save_examples or each.explained
-            )
-        )
-    }
+    tasks: dict[tuple[Measurement, str | None, int], Task[BlockResult]] = {}
+    for each in measurements:
+        for name, attack in each.attacks.items():
+            broken_at = each.broken_by.get(name, each.broken_at)
+            own = search_tasks(fine[each], attack, each.grid, broken_at, save_examples or each.explained)
+            tasks |= {(fine[each], name, position): task for position, task in enumerate(own)}
     for (each, name, _), found in runner.run("measuring distances", tasks).items():
         each.add(found, name)
     certify(list(fine.values()), runner, method)
@@ -101,15 +97,17 @@ def _by_method(fine: Measurement) -> dict[str, Floats]:
     found = {name: radii for name, radii in fine.broken_by.items() if name} | {"worst": fine.broken_at}
     if not fine.reports_certified:
         return found
-    # A row that is right when clean and safe from k changed columns needs k + 1.
-    low = np.maximum(fine.certified_to, 0) + (not fine.threat.norm.convex)
+    low = np.maximum(fine.certified_to, 0)
+    if not fine.threat.norm.convex:
+        low += 1  # A row that is safe from k changed columns needs k + 1.
     return found | {"certified": np.where(fine.broken_at > 0, low, 0)}
 
 
 def distance_columns(fine: Measurement) -> dict[str, Floats]:
     """Those of rows.csv, with NaN for none."""
     found = {method: np.where(radii < np.inf, radii, np.nan) for method, radii in _by_method(fine).items()}
-    low, high = found.pop("certified", np.full(len(fine.broken_at), np.nan)), found.pop("worst")
+    low = found.pop("certified", np.full(len(fine.broken_at), np.nan))
+    high = found.pop("worst")
     return {"distance_low": low, "distance_high": high} | {f"distance_by_{name}": found[name] for name in found}
 
 
@@ -117,7 +115,7 @@ def distributions(measurements: Sequence[Measurement]) -> Iterator[Distances]:
     for fine in measurements:
         if len(rows := fine.attacked[fine.broken_at[fine.attacked] > 0]):
             found = {method: radii[rows] for method, radii in _by_method(fine).items()}
-            ranks = -(-np.arange(1, 101) * len(rows) // 100) - 1
+            ranks = np.ceil(np.arange(1, 101) * len(rows) / 100).astype(np.intp) - 1
             percentiles = {method: tuple(np.sort(radii)[ranks].tolist()) for method, radii in found.items()}
             settled = int((found["worst"] <= WITHIN * found.get("certified", 0)).sum())
             yield Distances(fine.cell, len(rows), percentiles, settled)

@@ -10,7 +10,8 @@ from advcli.data.number_rules import default_bounds
 from advcli.data.units import default_units
 from advcli.digests import digest
 from advcli.models.npz import model_digest, to_npz
-from advcli.results import Cell, Results, RowResults
+from advcli.results import Cell, Results
+from advcli.row_results import RowResults
 from advcli.runner.cache import versions
 from advcli.runner.example_files import examples_csv
 from advcli.runner.fingerprints import rows_fingerprint, threat_fingerprint
@@ -44,8 +45,9 @@ def result_files(
     trained = [stem for cell, stem in stems.items() if cell.model not in inputs.loaded]
     files |= {f"models/{stem}.npz": to_npz(models[stem]) for stem in dict.fromkeys(trained)}
     files |= {f"examples/{stems[cell]}_{cell.norm}.npz": data for cell, data in examples.items()}
-    for each in measurements if examples and inputs.dataset.kind == "table" else ():
-        files[f"examples/{stems[each.cell]}_{each.cell.norm}.csv"] = examples_csv(each, inputs.dataset)
+    if examples and inputs.dataset.kind == "table":
+        for each in measurements:
+            files[f"examples/{stems[each.cell]}_{each.cell.norm}.csv"] = examples_csv(each, inputs.dataset)
     if results.spec:
         files["spec.yaml"] = results.spec.encode()
     chosen_by_stem = {stems[cell]: chosen for cell, chosen in training.items()}  # Cells can share a model.

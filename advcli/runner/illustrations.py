@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from advcli.results import DecisionBoundary, Example, FeatureChange, RowResults
 from advcli.robustness.scores import softmax
+from advcli.row_results import DecisionBoundary, Example, FeatureChange, RowResults
 from advcli.runner.measure import Measurement
 from advcli.runner.task_functions import SHOWN_ROWS
 
@@ -29,8 +29,8 @@ def illustrate(cells: Sequence[RowResults], measurements: Sequence[Measurement],
                 rows = replace(rows, changes=() if measurement.explained else tuple(_changes(measurement)))
             else:
                 plain = not (measurement.threat.discrete or measurement.model.encoding.derived)
-                plane = _boundary(measurement) if plain and len(rows.features) == 2 else None
-                rows = replace(rows, samples=tuple(_examples(measurement)), plane=plane)
+                boundary = _boundary(measurement) if plain and len(rows.features) == 2 else None
+                rows = replace(rows, examples=tuple(_examples(measurement)), boundary=boundary)
         illustrated.append(rows)
     return illustrated
 

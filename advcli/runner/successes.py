@@ -34,7 +34,8 @@ def attacking_classes(measurement: Measurement, dataset: Dataset) -> tuple[str, 
 
 
 def _successes(measurement: Measurement, dataset: Dataset, epsilon: float, private: bool) -> Successes:
-    grid, classes, rivals = measurement.grid, measurement.class_names(dataset), measurement.threat.rivals
+    grid, rivals = measurement.grid, measurement.threat.rivals
+    classes = measurement.class_names(dataset)
     rows = measurement.attacked[measurement.broken_at[measurement.attacked] > 0]
     broken = len(rows) - count_unbroken(grid, measurement.broken_at[rows])
     unproved = len(rows) - count_certified(grid, measurement.certified_to[rows])

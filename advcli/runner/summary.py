@@ -9,9 +9,10 @@ from advcli.arrays import Ints
 from advcli.certify.branch_and_bound import can_split
 from advcli.data.dataset import Dataset
 from advcli.data.rules import ResolvedThreat
-from advcli.results import CellSummary, ColumnUnit, Record, RowResults, accuracy_columns
+from advcli.results import CellSummary, ColumnUnit, Record, accuracy_columns
 from advcli.robustness.linear import sensitivity
 from advcli.robustness.search import count_certified, count_unbroken
+from advcli.row_results import RowResults
 from advcli.runner.inputs import Inputs
 from advcli.runner.measure import Measurement
 from advcli.runner.plan import Plan
@@ -22,7 +23,7 @@ MOST_SENSITIVE = 10  # Features that a linear model's summary names.
 
 def records(measurement: Measurement, dataset: Dataset) -> Iterator[Record]:
     """The rows of results.csv."""
-    for method, correct in sorted((measurement.correct | _bracket(measurement)).items()):
+    for method, correct in sorted((measurement.correct | _counts(measurement)).items()):
         aimed = measurement.aimed.get(method)
         for at, record in enumerate(_curve(measurement, dataset, method, correct, len(dataset.y_test))):
             yield record | {"target_hit": int(measurement.hits[method][at]) / aimed} if aimed else record
@@ -32,12 +33,12 @@ def class_records(measurement: Measurement, dataset: Dataset) -> Iterator[Record
     """The rows of classes.csv. Classes have the data's names, which stay the same from one model to the next."""
     for label in np.unique(dataset.y_test).tolist():
         members = np.flatnonzero(dataset.y_test == label)
-        for method, correct in _bracket(measurement, members).items():
+        for method, correct in _counts(measurement, members).items():
             for record in _curve(measurement, dataset, method, correct, len(members)):
                 yield record | {"class": dataset.classes[label]}
 
 
-def _bracket(measurement: Measurement, rows: Ints | slice = slice(None)) -> dict[str, Ints]:
+def _counts(measurement: Measurement, rows: Ints | slice = slice(None)) -> dict[str, Ints]:
     """How many of the rows are `certified`, and how many no attack has broken, at each ε."""
     worst = {"worst": count_unbroken(measurement.grid, measurement.broken_at[rows])}
     if not measurement.reports_certified:
@@ -53,7 +54,7 @@ def _curve(measurement: Measurement, dataset: Dataset, method: str, correct: Int
 
 def overview(measurement: Measurement, dataset: Dataset) -> CellSummary:
     grid, test, threat = measurement.grid, measurement.inputs.test, measurement.threat
-    counts = {method: correct.tolist() for method, correct in _bracket(measurement).items()}
+    counts = {method: correct.tolist() for method, correct in _counts(measurement).items()}
     summary = curve_summary(measurement.cell, len(test.y), grid.tolist(), counts["worst"], counts.get("certified"))
     summary = replace(summary, searchable=not measurement.linear and can_split(measurement.model.network, threat))
     if threat.discrete or not measurement.linear:
@@ -86,7 +87,8 @@ def column_units(plan: Plan, inputs: Inputs, norm: str) -> tuple[ColumnUnit, ...
 
 def _column_units(dataset: Dataset, threat: ResolvedThreat, bounds_from_data: bool) -> Iterator[ColumnUnit]:
     """Dummy columns that were joined count as one."""
-    rules, categories = threat.rules, {place: rule for rule in threat.categories for place in rule.places}
+    rules = threat.rules
+    categories = {place: rule for rule in threat.categories for place in rule.places}
     reach = rules.furthest(np.ones(len(rules.unit)))
     for at, name in enumerate(dataset.columns):
         rises, falls = bool(rules.rises[at]), bool(rules.falls[at])

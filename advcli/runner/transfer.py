@@ -46,14 +46,16 @@ def _tasks(
     source: Measurement, group: Sequence[Measurement], name: str, save_examples: bool
 ) -> Iterator[tuple[Task[list[tuple[Ints, BlockResult]]], list[Measurement]]]:
     """Each task, with the model of each of its targets. Rows that the source gets wrong have examples too."""
-    attack, rivals, labels = source.inputs.attacks[name], source.threat.rivals, source.inputs.test.y
+    attack = source.inputs.attacks[name]
+    rivals, labels = source.threat.rivals, source.inputs.test.y
     rows = np.arange(len(labels)) if rivals is None else np.flatnonzero(rivals[labels].any(axis=1))
     maps = {each: _column_map(source, each) for each in group}
+    at_stake = {each: np.isin(np.arange(len(labels)), each.attacked) & (each.broken_at > 0) for each in group}
     for block in source.blocks(rows):
         targets, tried_on = [], []
         for each in group:
             to_beat = each.broken_by.get(STRONGEST_ATTACK, each.broken_at)
-            for own in each.blocks(np.intersect1d(block.rows, each.attacked[each.broken_at[each.attacked] > 0])):
+            for own in each.blocks(block.rows[at_stake[each][block.rows]]):
                 targets.append(Target(own, maps[each], to_beat[own.rows], save_examples or each.explained))
                 tried_on.append(each)
         passes = (max(attacks.gradient_steps(attack), 1) + len(group)) * len(source.grid)
@@ -79,9 +81,9 @@ def _positions(items: Sequence[object], among: Sequence[object]) -> Ints:
 
 
 def _self_checks(missed: dict[Measurement, int]) -> tuple[SelfCheck, ...]:
-    most, models = max(missed, key=missed.__getitem__), np.count_nonzero(list(missed.values()))
-    if not models:
+    if not (models := sum(rows > 0 for rows in missed.values())):
         return ()
+    most = max(missed, key=missed.__getitem__)
     name = cell_names([each.cell for each in missed])[most.cell]
     text = (
         f"Examples made on another model break {missed[most]:,} of the rows that `auto` had left for {name}. "

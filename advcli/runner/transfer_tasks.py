@@ -54,7 +54,8 @@ def run_transfer(
     for target, referee in zip(targets, referees, strict=True):
         referee.broken_at = target.broken_at.copy()
     fooled = np.zeros((len(targets), len(block.grid)), np.int64)
-    everyone, clean = np.arange(len(block.rows)), _clean_cells(source)
+    everyone = np.arange(len(block.rows))
+    clean = _clean_cells(source)
     translated = any(each.columns for each in targets)
     for at, epsilon in enumerate(block.grid.tolist()[1:], 1):
         radii = np.full(len(everyone), epsilon)

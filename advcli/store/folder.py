@@ -13,7 +13,7 @@ from advcli.errors import InputError
 from advcli.results import FORMAT, Cell, CellSummary, ColumnUnit, Record, SelfCheck, accuracy_columns, cell_of, grouped
 from advcli.store.manifest import Manifest, key_prefix
 from advcli.store.read_csv import RESTORE, StoredRows, counts_digest, read_records, read_rows
-from advcli.store.summaries import curve_summary, read_summary
+from advcli.store.summaries import curve_summary, read_entries
 from advcli.store.swap import RUN_JSON, locked
 
 Curves = dict[Cell, dict[float, Record]]
@@ -79,7 +79,7 @@ class ResultFolder(Manifest):
     def summaries(self) -> tuple[CellSummary, ...]:
         """Format 1 kept none, but most of a summary follows from the curves."""
         if "summaries" in self.run:
-            return tuple(map(read_summary, self.run["summaries"]))
+            return read_entries(CellSummary, self.run["summaries"])
         return tuple(map(self._summary_from_curves, self.worst))
 
     def _summary_from_curves(self, cell: Cell) -> CellSummary:

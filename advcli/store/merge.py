@@ -7,10 +7,9 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from advcli.results import ColumnUnit, Results, SelfCheck, cell_of
+from advcli.results import ColumnUnit, Results, SelfCheck, Successes, Transfer, cell_of
 from advcli.store.folder import ResultFolder, read_folder
-from advcli.store.merged_results import MergedResults
-from advcli.store.summaries import read_distances, read_successes, read_transfer
+from advcli.store.summaries import read_distances, read_entries
 
 Settings = dict[str, Any]
 
@@ -23,7 +22,7 @@ _LABELS = (
 )
 
 
-def merge(folders: Sequence[Path]) -> MergedResults:
+def merge(folders: Sequence[Path]) -> Results:
     """All the folders' records, each with a key for whatever differed between the runs."""
     distinct = {os.path.realpath(folder): folder for folder in folders}
     runs = [read_folder(folder) for folder in distinct.values()]
@@ -50,7 +49,7 @@ def merge(folders: Sequence[Path]) -> MergedResults:
     by_norm = {norm: [run for run in runs if norm in run.units] for run in runs for norm in run.units}
     names = list(dict.fromkeys(str(run.run.get("name", run.path.name)) for run in runs))
     attackers = {part.attackers for part in parts}
-    return MergedResults(
+    return Results(
         name=", ".join(names) if len(names) <= 3 else f"{len(runs)} runs",
         units={norm: _shared_unit(own, norm) for norm, own in by_norm.items()},
         records=tuple(record for part in parts for record in part.records),
@@ -60,7 +59,7 @@ def merge(folders: Sequence[Path]) -> MergedResults:
         columns={norm: _shared_columns(own, norm) for norm, own in by_norm.items()},
         varying=varying,
         attackers=attackers.pop() if len(attackers) == 1 else (),
-        runs=tuple(parts),
+        merged=tuple(parts),
     )
 
 
@@ -73,9 +72,9 @@ def _results(run: ResultFolder, name: str, columns: Settings) -> Results:
         spec=(run.file("spec.yaml") or b"").decode(),
         class_records=tuple(record | columns for record in run.class_records),
         attackers=tuple(run.run.get("attackers", ())),
-        successes=tuple(map(read_successes, run.run.get("successes", ()))),
-        distances=tuple(map(read_distances, run.run.get("distance_percentiles", ()))),
-        transfers=tuple(map(read_transfer, run.run.get("transfer_counts", ()))),
+        successes=read_entries(Successes, run.run.get("successes", ())),
+        distances=read_distances(run.run.get("distance_percentiles", ())),
+        transfers=read_entries(Transfer, run.run.get("transfer_counts", ())),
     )
 
 

@@ -1,12 +1,12 @@
 """What `advcli report` needs of each cell beyond its curves, as run.json keeps it."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, replace
 from itertools import pairwise
 from typing import Any
 
-from advcli.results import Cell, CellSummary, ColumnChange, Distances, Results, Successes, Transfer, cell_of
+from advcli.results import Cell, CellSummary, Distances, Item, Results, Successes
 
 
 def curve_summary(
@@ -59,34 +59,16 @@ def _rounded(summary: CellSummary) -> CellSummary:
     return replace(summary, dual_norm=summary.dual_norm and float(f"{summary.dual_norm:.6g}"), carriers=shares)
 
 
-def read_summary(entry: Mapping[str, Any]) -> CellSummary:
-    return CellSummary(**_fields(CellSummary, entry, carriers=tuple(map(tuple, entry["carriers"]))))
+def read_entries(kind: type[Item], entries: Iterable[Mapping[str, Any]]) -> tuple[Item, ...]:
+    """What `stored_summaries` wrote. An entry has its cell's keys among its own, and those of a later advcli too."""
+    from pydantic import TypeAdapter
+
+    return tuple(map(TypeAdapter(kind).validate_python, ({**entry, "cell": entry} for entry in entries)))
 
 
-def read_successes(entry: Mapping[str, Any]) -> Successes:
-    counts = {key: _by_epsilon(entry[key]) for key in ("broken", "unproved")}
-    changes = tuple(ColumnChange(**change) for change in entry["changes"])
-    return Successes(**_fields(Successes, entry, rivals=tuple(entry["rivals"]), changes=changes, **counts))
+def read_distances(entries: Iterable[Mapping[str, Any]]) -> tuple[Distances, ...]:
+    return read_entries(Distances, ({**entry, "percentiles": _infinite(entry["percentiles"])} for entry in entries))
 
 
-def read_distances(entry: Mapping[str, Any]) -> Distances:
-    stored = entry["percentiles"].items()
-    radii = {method: tuple(math.inf if radius is None else radius for radius in own) for method, own in stored}
-    return Distances(**_fields(Distances, entry, percentiles=radii))
-
-
-def read_transfer(entry: Mapping[str, Any]) -> Transfer:
-    source, target = cell_of(entry["source"]), cell_of(entry["target"])
-    return Transfer(source, target, entry["attack"], entry["rows"], _by_epsilon(entry["correct"]))
-
-
-def _by_epsilon(counts: Mapping[str, int]) -> dict[float, int]:
-    return {float(epsilon): rows for epsilon, rows in counts.items()}
-
-
-def _fields(
-    kind: type[CellSummary | Successes | Distances], entry: Mapping[str, Any], **converted: Any
-) -> dict[str, Any]:
-    """Without any key that a later advcli has added."""
-    known = {field.name: entry[field.name] for field in fields(kind) if field.name in entry}
-    return known | converted | {"cell": cell_of(dict(entry))}
+def _infinite(percentiles: Mapping[str, list[float | None]]) -> dict[str, list[float]]:
+    return {method: [math.inf if each is None else each for each in radii] for method, radii in percentiles.items()}

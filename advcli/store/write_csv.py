@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
-from advcli.results import CELL, COLUMNS, Record, Results, RowResults, accuracy_columns
-from advcli.store.merged_results import runs_of
+from advcli.results import CELL, COLUMNS, Record, Results, accuracy_columns
+from advcli.row_results import RowResults
 
 _SHARES = ("accuracy", "ci_low", "ci_high", "target_hit")
 _TRANSFER_COLUMNS = ("dataset", *(f"source_{key}" for key in CELL if key != "norm"), *COLUMNS[1:-1])
@@ -69,7 +69,7 @@ def _row_lines(rows: RowResults) -> bytes:
 
 
 def _transfer_records(results: Results) -> Iterator[Record]:
-    for run in runs_of(results):
+    for run in results.runs:
         settings = {key: run.records[0][key] for key in ("dataset", *results.varying)}
         for each in run.transfers:
             pair = vars(each.target) | {f"source_{key}": value for key, value in vars(each.source).items()}

@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 import matplotlib
 import numpy as np
 import pytest
-from made_up import NAMES, made_up, with_plane, with_sample
+from made_up import NAMES, made_up, with_boundary, with_example
 from PIL import Image
 
 from advcli.report import examples
@@ -51,8 +51,8 @@ def pixels(address):
 @pytest.fixture(scope="module")
 def full():
     results, details = made_up(classes=("no", "yes"), attacks=["fgsm:least_likely"])
-    details = [with_plane(with_sample(detail, [1.0, 2, 3], [1.5, 2, 3])) for detail in details]
-    details[0] = with_sample(details[0], [0.0, 1, 1, 0], [0.1, 1, 0.9, 0], image_shape=(2, 2))
+    details = [with_boundary(with_example(detail, [1.0, 2, 3], [1.5, 2, 3])) for detail in details]
+    details[0] = with_example(details[0], [0.0, 1, 1, 0], [0.1, 1, 0.9, 0], image_shape=(2, 2))
     results = replace(
         results, gates=(Gate("floor", False, "too low"),), self_checks=(SelfCheck("a check"),), notices=("a notice",)
     )
@@ -95,7 +95,7 @@ def test_the_callers_matplotlib_settings_survive():
 
 def test_names_stay_text_in_the_plots_and_the_page(caplog):
     results, details = made_up(models=NAMES, alphas=[1.0], classes=NAMES, attacks=NAMES[:2])
-    details = [with_plane(with_sample(detail, [0, 0], [1, 1], features=NAMES[:2])) for detail in details]
+    details = [with_boundary(with_example(detail, [0, 0], [1, 1], features=NAMES[:2])) for detail in details]
     gates = tuple(Gate(name, True, name) for name in NAMES)
     results = replace(
         results,
@@ -164,7 +164,7 @@ def test_the_classes_add_up_to_the_curves():
 def test_images_keep_their_pixels(channels):
     picture = np.random.default_rng(0).integers(0, 256, (5, 7) if channels == "none" else (5, 7, 3))
     stored = (np.moveaxis(picture, 2, 0) if channels == "first" else picture) / 255
-    detail = with_sample(made_up()[1][0], stored.ravel(), 1 - stored.ravel(), image_shape=stored.shape)
+    detail = with_example(made_up()[1][0], stored.ravel(), 1 - stored.ravel(), image_shape=stored.shape)
     (images,) = examples.images(detail)
     np.testing.assert_array_equal(pixels(images.clean), picture)
     np.testing.assert_array_equal(pixels(images.adversarial), 255 - picture)
@@ -172,7 +172,7 @@ def test_images_keep_their_pixels(channels):
 
 def test_a_small_change_in_a_large_column_is_visible():
     _, (detail,) = made_up(models=["m"], alphas=[1.0])
-    table = examples.changed_values("m", with_sample(detail, [1e6, 3, 5], [1e6 + 0.75, 3, 4]), [])
+    table = examples.changed_values("m", with_example(detail, [1e6, 3, 5], [1e6 + 0.75, 3, 4]), [])
     assert table.rows[1:] == [("f2", "5", "4", "-1"), ("f0", "1000000", "1000001", "+0.75")]
 
 

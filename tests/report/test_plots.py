@@ -14,7 +14,7 @@ from advcli.report.plots import fonts
 from advcli.report.plots.accuracy import draw_accuracy
 from advcli.report.plots.figure import COLUMN, _figure, _own_settings, as_pdf
 from advcli.report.plots.tradeoff import draw_tradeoff
-from advcli.store.merged_results import MergedResults
+from advcli.results import Results
 
 
 def accuracy_plot(results):
@@ -35,7 +35,7 @@ def merged(key, values, **options):
     run, _ = made_up(**options)
     runs = [replace(run, records=tuple(record | {key: value} for record in run.records)) for value in values]
     records = tuple(record for each in runs for record in each.records)
-    return MergedResults("all", run.units, records, varying=(key,), runs=tuple(runs))
+    return Results("all", run.units, records, varying=(key,), merged=tuple(runs))
 
 
 def test_kinds_of_training_share_their_axes_with_short_labels():

@@ -15,7 +15,6 @@ from advcli.report.curves import ModelCurves, by_norm, short_labels
 from advcli.report.plots.figure import INK, OUTLINED, Legend, Panel, Plot, Style, draw_panels, series_style
 from advcli.report.text import evenly_spaced, number
 from advcli.results import Results, describe, grouped
-from advcli.store.merged_results import runs_of
 
 MAX_GROUPS = 12  # Of models that share their axes. Each has one panel, or two.
 MAX_MODELS = 6  # In a group: ordinary training, and each of the five kinds of adversarial training.
@@ -33,7 +32,7 @@ WEAKEST: Style = {"linewidth": 1.8, "markersize": 4, "linestyle": (0, (0.01, 1.8
 def draw_accuracy(results: Results, models: Sequence[ModelCurves], chosen: Sequence[str] = ()) -> Plot:
     """With `chosen` methods, only those are drawn."""
     having = [model for model in models if not chosen or model.named_curves(chosen)]
-    merged = len(runs_of(results)) > 1
+    merged = len(results.runs) > 1
     norms = [list(_split(own, chosen, merged)) for own in by_norm(having).values()]
     groups = [group for own in norms for group in own[: MAX_GROUPS // len(norms)]]
     shown = [(group, methods) for group in groups for methods in _methods(group, chosen)]
@@ -62,8 +61,10 @@ def _split(models: list[ModelCurves], chosen: Sequence[str], merged: bool) -> It
         yield from ([model] for model in models)
     elif merged:  # If one panel cannot hold them all, each compares the runs on one model.
         twins = grouped(models, lambda model: (model.cell.model, model.training)).values()
-        for group in twins if len(models) > MAX_MODELS and len(twins) <= len(models) / 2 else [models]:
-            yield from _chunks(group)
+        if len(models) > MAX_MODELS and len(twins) <= len(models) / 2:
+            yield from (chunk for group in twins for chunk in _chunks(group))
+        else:
+            yield from _chunks(models)
     elif len(models) <= MAX_WITH_ATTACKS or len(families) == len(models):
         yield from _chunks(models)
     else:
@@ -132,15 +133,16 @@ def _same_as_heavy(group: list[ModelCurves], methods: list[str]) -> list[str]:
 
 def _legend(group: list[ModelCurves], labels: list[str], methods: list[str]) -> Legend:
     heavy, styles = methods[0], _styles(group, methods, None)
-    band = heavy == "worst" and "certified" in styles
+    band = heavy == "worst" and "certified" in styles and len(group) <= MAX_WITH_ATTACKS
     legend = []
-    for position, label in enumerate(labels if len(group) > 1 else ()):
-        remark = " (exact)" if band and group[position].exact and len(group) <= MAX_WITH_ATTACKS else ""
-        legend.append((label + remark, _styles(group, methods, position)[heavy]))
+    if len(group) > 1:
+        for position, label in enumerate(labels):
+            remark = " (exact)" if band and group[position].exact else ""
+            legend.append((label + remark, _styles(group, methods, position)[heavy]))
     name = "exact" if heavy == "worst" and all(model.exact for model in group) else heavy
     legend.append((" = ".join([name, *_same_as_heavy(group, methods)]), styles.pop(heavy)))
     legend += styles.items()
-    if band and len(group) <= MAX_WITH_ATTACKS:
+    if band:
         legend.append(("undecided", BAND | {"alpha": UNDECIDED_OPACITY}))
     if any(model.accuracy[each].varies for model in group for each in methods if each in model.accuracy):
         legend.append(("range of seeds", BAND | {"alpha": SEEDS_OPACITY}))

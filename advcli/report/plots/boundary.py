@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from advcli.arrays import Floats, Ints
 from advcli.report.plots.figure import COLOURS, INK, Panel, Plot, Style, draw_panels, series_style
 from advcli.report.text import feature, number
-from advcli.results import DecisionBoundary, RowResults
+from advcli.row_results import DecisionBoundary, RowResults
 
 MAX_POINTS = 150
 MAX_BALLS = 30
@@ -27,7 +27,7 @@ def draw_boundaries(models: Sequence[tuple[str, RowResults, float | None]]) -> P
     """Each model comes with its title, and the ε at which those of its norm are compared."""
     panels, notes = [], []
     for title, rows, epsilon in models:
-        if (boundary := rows.plane) is None:
+        if (boundary := rows.boundary) is None:
             continue
         if epsilon and boundary.epsilon:
             boundary = replace(boundary, epsilon=epsilon, ball=boundary.ball * (epsilon / boundary.epsilon))

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from advcli.report.curves import ModelCurves, by_norm
+from advcli.report.distances import BOUND_NAMES
 from advcli.report.plots.figure import INK, Panel, Plot, Style, draw_panels, series_style
 from advcli.report.text import left_out, number
 from advcli.results import Distances, Results
@@ -16,9 +17,9 @@ MAX_PANELS = 12
 MAX_ATTACKS = 12
 SHOWN_PERCENT = 95  # The axis ends where this share of the rows is broken, since the last few lie far out.
 
-_BRACKET: dict[str, tuple[str, Style]] = {
-    "worst": ("closest example", {"color": INK, "linewidth": 1.6}),
-    "certified": ("proved safe up to", {"color": INK, "linewidth": 1.1, "linestyle": "--"}),
+_BOUND_STYLES: dict[str, Style] = {
+    "worst": {"color": INK, "linewidth": 1.6},
+    "certified": {"color": INK, "linewidth": 1.1, "linestyle": "--"},
 }
 
 
@@ -30,7 +31,7 @@ def draw_distances(results: Results, models: Sequence[ModelCurves]) -> Plot | No
         xlabel = f"{norm} ε, in {results.units[group[0].cell.norm]}"
         for model in group:
             own = model.distances[0]
-            legend = [(_label(own, method, name), style) for method, (name, style) in _styles(own).items()]
+            legend = [(_label(own, method), style) for method, style in _styles(own).items()]
             panels.append(Panel(model.label, xlabel, "rows broken within ε (%)", legend, partial(_draw, own, stop)))
     return draw_panels(panels[:MAX_PANELS], left_out(MAX_PANELS, len(panels), "models")) if panels else None
 
@@ -41,19 +42,19 @@ def _last(distances: Distances) -> float:
     return 1.1 * max(filter(math.isfinite, values), default=1)
 
 
-def _styles(distances: Distances) -> dict[str, tuple[str, Style]]:
-    attacks = [method for method in distances.percentiles if method not in _BRACKET][:MAX_ATTACKS]
-    styles = {attack: (attack, series_style(at) | {"linewidth": 1.1}) for at, attack in enumerate(attacks)}
-    return styles | {method: each for method, each in _BRACKET.items() if method in distances.percentiles}
+def _styles(distances: Distances) -> dict[str, Style]:
+    attacks = [method for method in distances.percentiles if method not in _BOUND_STYLES][:MAX_ATTACKS]
+    styles = {attack: series_style(at) | {"linewidth": 1.1} for at, attack in enumerate(attacks)}
+    return styles | {method: style for method, style in _BOUND_STYLES.items() if method in distances.percentiles}
 
 
-def _label(distances: Distances, method: str, name: str) -> str:
-    median = distances.median(method)
+def _label(distances: Distances, method: str) -> str:
+    name, median = BOUND_NAMES.get(method, method), distances.median(method)
     return f"{name}: median {number(median, 3)}" if math.isfinite(median) else f"{name}: under half broken"
 
 
 def _draw(distances: Distances, stop: float, axes: Axes) -> None:
-    for method, (_, style) in _styles(distances).items():
+    for method, style in _styles(distances).items():
         radii = [0, *(min(radius, 2 * stop) for radius in distances.percentiles[method])]
         axes.plot(radii, range(len(radii)), drawstyle="steps-post", markevery=(10, 20), **style)
     axes.set(xlim=(0, stop), ylim=(0, 102), yticks=range(0, 101, 25))

@@ -66,20 +66,14 @@ def draw_tradeoff(models: Sequence[ModelCurves]) -> Plot | None:
         ends = [path[-1] if one_alpha else replace(path[-1], training=path[-1].training[1:]) for path in paths]
         shared, labels = short_labels(ends)
         # One family's paths get the colours that they have in the plot of accuracy, where ordinary training is first.
-        styles = [series_style(at + (len(families) == 1)) | OUTLINED for at in range(len(paths))]
+        first_colour = 1 if len(families) == 1 else 0
+        styles = [series_style(first_colour + at) | OUTLINED for at in range(len(paths))]
         legend = list(zip(labels, styles, strict=True)) if len(paths) > 1 else []
         if any(model.certified(epsilon) not in (None, model.worst(epsilon)) for path in paths for model in path):
             legend.append(("down to certified", DOWN_TO_CERTIFIED | {"color": INK, "marker": ""}))
         title = ", ".join([*shared, f"attacked at {norm} ε = {number(epsilon)}"])
-        panels.append(
-            Panel(
-                title,
-                "clean accuracy (%)",
-                "accuracy under attack (%)",
-                legend,
-                partial(_draw, paths, styles, epsilon, one_alpha),
-            )
-        )
+        draw = partial(_draw, paths, styles, epsilon, one_alpha)
+        panels.append(Panel(title, "clean accuracy (%)", "accuracy under attack (%)", legend, draw))
     return draw_panels(panels, notes) if panels else None
 
 
@@ -95,8 +89,10 @@ def _draw(paths: list[Family], styles: list[Style], epsilon: float, one_alpha: b
                 labels.append((x, y, f"α = {number(model.cell.alpha)}"))
             if (certified := model.certified(epsilon)) is not None and 100 * certified < y:
                 axes.plot([x, x], [y, 100 * certified], color=style["color"], markevery=[1], **DOWN_TO_CERTIFIED)
-    data, least = axes.dataLim, min(max(MIN_SPAN, 100 * MIN_SPAN_ROWS / min(path[0].rows for path in paths)), 100)
-    (left, width), (bottom, height) = _span(data.x0, data.x1, least), _span(data.y0, data.y1, least)
+    fewest_rows = min(path[0].rows for path in paths)
+    least = min(max(MIN_SPAN, 100 * MIN_SPAN_ROWS / fewest_rows), 100)
+    left, width = _span(axes.dataLim.x0, axes.dataLim.x1, least)
+    bottom, height = _span(axes.dataLim.y0, axes.dataLim.y1, least)
     # The labels stand above and to the right of their points, so those sides get more room.
     axes.set(xlim=(left - width / 20, left + width * 1.2), ylim=(bottom - height / 12, bottom + height * 8 / 7))
     for axis, (low, high) in ((axes.xaxis, axes.get_xlim()), (axes.yaxis, axes.get_ylim())):

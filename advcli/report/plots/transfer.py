@@ -10,7 +10,6 @@ from advcli.report.curves import ModelCurves, by_norm, comparison_epsilon, model
 from advcli.report.plots.figure import INK, Legend, Panel, Plot, draw_panels
 from advcli.report.text import left_out, number, percent
 from advcli.results import Results, Transfer
-from advcli.store.merged_results import runs_of
 
 MAX_PANELS = 12
 MAX_MODELS = 8  # More would leave no room for a number in each tile.
@@ -19,7 +18,7 @@ DARK = 0.6  # From this accuracy up, a tile needs white text.
 
 def draw_transfer(results: Results) -> Plot | None:
     """No examples were tried across runs, so each run of a merged report has its own panels."""
-    runs = runs_of(results)
+    runs = results.runs
     panels, notes = [], []
     for run in (run for run in runs if run.transfers):
         for norm, group in by_norm(model_curves(run)).items():

@@ -51,8 +51,7 @@ def class_checks(class_records: Iterable[Record]) -> list[SelfCheck]:
     found = [check for cell, counts in clean_counts(class_records).items() for check in _checks(describe(cell), counts)]
     checks = []
     for (_, first), *others in grouped(found, lambda check: check[0]).values():
-        likewise = f" Likewise for {len(others)} more." if others else ""
-        checks.append(SelfCheck(first.text + likewise, first.undermines))
+        checks.append(first.likewise(len(others)))
     return checks
 
 

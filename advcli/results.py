@@ -125,6 +125,10 @@ class SelfCheck:
     text: str
     undermines: bool = False  # The whole result is in doubt, so the headline starts with this.
 
+    def likewise(self, others: int) -> SelfCheck:
+        """The check, if it also stands for this many others of its kind."""
+        return SelfCheck(f"{self.text} Likewise for {others} more.", self.undermines) if others else self
+
 
 @dataclass(frozen=True)
 class ColumnUnit:

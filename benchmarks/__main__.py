@@ -23,7 +23,6 @@ ROWS = {
     "startup": "processes",
     "csv": "processes",
     "crowd": "processes",
-    "rates": "rates",
     "wide": "wide",
 }
 ON_REQUEST = {"eran", "wider"}  # Each takes a quarter of an hour.

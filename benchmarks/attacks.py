@@ -6,7 +6,7 @@ from itertools import product
 import torch
 
 from benchmarks import peers
-from benchmarks.common import curve, evaluate, network, report, rows_for, strength, sweep, timed
+from benchmarks.common import STOPS, curve, evaluate, network, report, rows_for, strength, sweep, timed
 
 NETWORKS = ("plain", "hardened")
 BATCHES = (250, 500, 1000, 2000)
@@ -16,9 +16,8 @@ def fastest(model, attacks, x, y, epsilon):
     """The peer and batch size that take least time at one ε."""
 
     def seconds(choice):
-        return timed(partial(peers.accuracies, model, attacks[choice[0]], x[:2000], y[:2000], [epsilon], choice[1]), 2)[
-            0
-        ]
+        peer, batch = choice
+        return timed(partial(peers.accuracies, model, attacks[peer], x[:2000], y[:2000], [epsilon], batch), 2)[0]
 
     return min(product(attacks, BATCHES), key=seconds)
 
@@ -67,7 +66,8 @@ def linear():
 
 def auto():
     """AutoAttack gets all rows in one batch, since it soon drops most of them."""
-    for name, (norm, count) in product(NETWORKS, (("linf", 1000), ("l2", 1000), ("l1", 500))):
+    for name, norm in [(name, norm) for name in (*NETWORKS, "pgd-trained") for norm in STOPS[name]]:
+        count = 500 if norm == "l1" else 1000
         model, (x, y), epsilons = peers.to_torch(network(name)), peers.images(*rows_for(name, count)), sweep(name, norm)
         theirs, left = timed(partial(peers.accuracies, model, peers.apgd(model, norm), x, y, epsilons, count))
         ours, run = timed(partial(evaluate, name, count, norm, epsilons, "auto"), 3)

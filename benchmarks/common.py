@@ -20,12 +20,19 @@ MLP = {"kind": "mlp", "hidden": [256, 128], "name": "net"}
 MODELS = {
     "plain": {"dataset": "fashion_mnist", "model": MLP, "train": {"epochs": 4}},
     "hardened": {"dataset": "fashion_mnist", "model": MLP, "alpha": 0.5, "train": {"epochs": 4, "epsilon": 0.1}},
+    "pgd-trained": {
+        "dataset": "fashion_mnist",
+        "model": MLP,
+        "alpha": 0.5,
+        "train": {"epochs": 4, "epsilon": 0.1, "attack": "pgd"},
+    },
     "linear": {"dataset": "mnist", "model": "logistic"},
 }
 # Where each curve has fallen to about a twentieth.
 STOPS = {
     "plain": {"linf": 0.1, "l2": 2.0, "l1": 12.0},
     "hardened": {"linf": 0.3, "l2": 3.0, "l1": 20.0},
+    "pgd-trained": {"linf": 0.3, "l2": 3.0},
     "linear": {"linf": 0.05, "l2": 1.0, "l1": 10.0},
 }
 

@@ -13,7 +13,7 @@ from advcli.robustness.problem import RobustnessProblem
 from advcli.robustness.referee import Referee
 from advcli.robustness.search import count_unbroken
 
-BISECTION_STEPS = (Step(share=1.4), Step(share=0.7), Step(share=0.35))
+SHORT_ASCENT = (Step(share=1.4), Step(share=0.7), Step(share=0.35))
 """Longer than ε at first, so that a feature can change sides. Together they break most rows that 40 steps would."""
 
 LEAST_PATIENCE = 20
@@ -39,7 +39,7 @@ def run(attack: Attack, problem: RobustnessProblem, rng: np.random.Generator) ->
 
 def _search(attack: Attack, referee: Referee, objective: Objective, rows: Ints, rng: np.random.Generator) -> None:
     problem, warm_start = referee.problem, WarmStart(referee, objective)
-    cheap = partial(warm_start.resume, BISECTION_STEPS[: attack.steps])
+    cheap = partial(warm_start.resume, SHORT_ASCENT[: attack.steps])
     # On a saturated network an ascent may crawl for long, and then race.
     patience = None if problem.network.saturates else max(LEAST_PATIENCE, attack.steps // 2)
 

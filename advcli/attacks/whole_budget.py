@@ -10,7 +10,7 @@ import numpy as np
 from advcli.arrays import Floats, Ints
 from advcli.attacks.ascent import ascend, frank_wolfe_update
 from advcli.attacks.objectives import Objective
-from advcli.attacks.pgd import BISECTION_STEPS as DIRECT_STEPS
+from advcli.attacks.pgd import SHORT_ASCENT
 from advcli.attacks.schedule import BISECTION_STEPS, RIVALS, shrinking
 from advcli.attacks.settings import Attack, Mover
 from advcli.robustness.perturbed import PerturbedNetwork
@@ -28,7 +28,7 @@ def pgd(attack: Attack, problem: RobustnessProblem, objective: Objective, rng: n
     def move(rows: Ints, region: Region) -> Floats:
         perturbed, own = problem.perturbed.take(rows), objective.take(rows)
         ends = (ascend(perturbed, own, region, region.sample(rng), attack.schedule) for _ in range(attack.restarts))
-        return _furthest(perturbed, own, [ascend(perturbed, own, region, None, DIRECT_STEPS[: attack.steps]), *ends])[0]
+        return _furthest(perturbed, own, [ascend(perturbed, own, region, None, SHORT_ASCENT[: attack.steps]), *ends])[0]
 
     return move
 

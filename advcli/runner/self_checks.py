@@ -35,7 +35,7 @@ def self_checks(
     shortfalls = (found for each in measurements for found in (*_weak_attacks(each), *_one_step_wins(each)))
     for alike in grouped(shortfalls, attrgetter("kind")).values():
         text = max(alike, key=attrgetter("rows")).text
-        checks.append(SelfCheck(f"{text} Likewise for {len(alike) - 1} more." if len(alike) > 1 else text))
+        checks.append(SelfCheck(text).likewise(len(alike) - 1))
     for under_one_norm in grouped(measurements, attrgetter("cell.norm")).values():
         checks += map(SelfCheck, _unsuitable_sweep(under_one_norm))
     return tuple(checks)

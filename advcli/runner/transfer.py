@@ -89,4 +89,4 @@ def _self_checks(missed: dict[Measurement, int]) -> tuple[SelfCheck, ...]:
         f"Examples made on another model break {missed[most]:,} of the rows that `auto` had left for {name}. "
         "They count in `worst`, but its gradients may mislead, so trust `certified`."
     )
-    return (SelfCheck(f"{text} Likewise for {models - 1} more." if models > 1 else text),)
+    return (SelfCheck(text).likewise(models - 1),)

@@ -6,7 +6,7 @@ from itertools import product
 import torch
 
 from benchmarks import peers
-from benchmarks.common import STOPS, curve, evaluate, network, report, rows_for, strength, sweep, timed
+from benchmarks.common import curve, evaluate, network, report, rows_for, strength, sweep, timed
 
 NETWORKS = ("plain", "hardened")
 BATCHES = (250, 500, 1000, 2000)
@@ -66,7 +66,7 @@ def linear():
 
 def auto():
     """AutoAttack gets all rows in one batch, since it soon drops most of them."""
-    for name, norm in [(name, norm) for name in (*NETWORKS, "pgd-trained") for norm in STOPS[name]]:
+    for name, norm in [*product(NETWORKS, ("linf", "l2", "l1")), *product(["pgd-trained"], ("linf", "l2"))]:
         count = 500 if norm == "l1" else 1000
         model, (x, y), epsilons = peers.to_torch(network(name)), peers.images(*rows_for(name, count)), sweep(name, norm)
         theirs, left = timed(partial(peers.accuracies, model, peers.apgd(model, norm), x, y, epsilons, count))

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from advcli.arrays import Floats, Ints, slices
-from advcli.data.dataset import Dataset, find_class, listed
-from advcli.errors import InputError
+from advcli.data.dataset import Dataset, require_class
+from advcli.data.matrix import span
 from advcli.models.encoding import Encoded, Model, encode
 from advcli.models.limits import located
 from advcli.models.lookup import held_in
 from advcli.models.network import Network
-from advcli.models.threshold import check_threshold, logistic, with_threshold
+from advcli.models.threshold import logistic, with_threshold
 from advcli.results import Cell, describe
 from advcli.runner.inputs import EncodedInputs, Inputs
 from advcli.runner.plan import Plan
@@ -39,10 +39,6 @@ def train_models(plan: Plan, inputs: Inputs, runner: TaskRunner) -> Models:
     if not wanted:
         return Models(loaded, {}, ())
     shared = inputs.encoded[next(iter(wanted)).model]  # Every model that is trained has the same encoding.
-    thresholds = {cell: model.threshold for cell, model in wanted.items() if model.threshold is not None}
-    for cell, threshold in thresholds.items():
-        with located(cell.model):
-            check_threshold(threshold, shared.encoding.classes, inputs.dataset)
     encoded = encode(shared.encoding, inputs.dataset, "train")
     rows = _training_rows(encoded, inputs.dataset, plan.spec.train.class_weight)
     adversaries = _adversaries(wanted, plan.spec.train, shared, inputs.dataset)
@@ -57,8 +53,8 @@ def train_models(plan: Plan, inputs: Inputs, runner: TaskRunner) -> Models:
         models[cell] = Model(shared.encoding, network)
         with located(name), np.errstate(all="ignore"):
             check_converged(network, rows)
-            if cell in thresholds:
-                models[cell], notice = with_threshold(models[cell], thresholds[cell], inputs.dataset, logistic())
+            if (threshold := wanted[cell].threshold) is not None:
+                models[cell], notice = with_threshold(models[cell], threshold, inputs.dataset, logistic())
                 notices.append(f"{name}: {notice}")
             check_not_constant(models[cell].network, rows, adversaries.get(cell), shared.encoding.classes)
     return Models(loaded | models, settings, tuple(notices))
@@ -116,10 +112,7 @@ def _class_weights(weight: ClassWeight | None, labels: Ints, dataset: Dataset) -
         counts = np.bincount(labels, minlength=len(weights))
         return len(labels) / (np.count_nonzero(counts) * np.maximum(counts, 1))
     for name, value in weight.items():
-        if (label := find_class(dataset, name)) is None:
-            tip = f"the classes are {listed(dataset.classes, 12)}"
-            raise InputError(f"there is no class `{name}`", "train.class_weight", tip)
-        weights[label] = value
+        weights[require_class(dataset, name, "train.class_weight")] = value
     return weights
 
 
@@ -142,5 +135,6 @@ def _centre_and_spread(encoded: Encoded, dataset: Dataset) -> tuple[Floats, Floa
     # In parts, since np.std would copy all of the rows.
     squares = sum(np.square(x[part] - mean).sum(axis=0) for part in slices(len(x), 1 + 1_000_000 // columns))
     is_number = encoded.source >= 0
-    varies = x.max(axis=0) > x.min(axis=0)
+    low, high = span([x])
+    varies = low < high
     return np.where(is_number, mean, 0), np.where(is_number & varies, np.sqrt(squares / len(x)), 1)

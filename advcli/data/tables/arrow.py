@@ -72,8 +72,7 @@ def to_piece(rows: Any, numeric: Sequence[int], text: Sequence[int], gaps: Seque
     if not (numeric and len(rows)):
         return Piece(np.empty((len(rows), len(numeric)), np.float32), texts)
     tensor = rows.select(numeric).to_tensor(null_to_nan=True, row_major=False)
-    # The copy lets Arrow use its memory again. numpy turns columns into rows faster than Arrow does.
-    numbers = np.array(memoryview(tensor), order="C")
+    numbers = np.asarray(memoryview(tensor))
     if gaps:
         numbers = np.where(np.isin(numbers, np.array(gaps, numbers.dtype)), np.nan, numbers)
     return Piece(narrowed(numbers), texts)

@@ -26,6 +26,7 @@ def read_table(path: Path, spec: DatasetSpec, training: Dataset | None, jobs: in
         return unescaped(_read(path, spec, training))
     finally:
         pa.set_cpu_count(cores)
+        pa.default_memory_pool().release_unused()  # The pieces' memory, now that they are gone.
 
 
 def _read(path: Path, spec: DatasetSpec, training: Dataset | None) -> Dataset:

@@ -1,4 +1,8 @@
-"""Back-substitution in the place of intervals, for the hidden layers and for each rival's lead over the label."""
+"""Back-substitution in the place of intervals, for the hidden layers and for each rival's lead over the label.
+
+A unit's z is a linear function of the layer below, so back-substitution bounds it: from above as z, and from below as
+−z. Intervals bound it too. Both hold, so the tighter is kept.
+"""
 
 import numpy as np
 
@@ -12,7 +16,6 @@ from advcli.robustness.layer_bounds import (
     unless_overflowed,
     without_dead_units,
 )
-from advcli.robustness.rounding import worst_error
 from advcli.threat.region import Region
 
 BATCH_VALUES = 200_000
@@ -26,7 +29,7 @@ def unstable_units(layer: ProofLayer, z: PreActivations) -> Flags:
 
 def tighten_by_backsubstitution(layer: ProofLayer, below: list[LayerBounds], region: Region, z: PreActivations) -> None:
     unstable = unstable_units(layer, z)
-    error = worst_error(0, layer.weight.dtype) * z.terms  # For adding the bias.
+    error = layer.error_share() * z.terms  # For adding the bias.
     widest = max(max(each.weight.shape) for each in below)
     for part in slices(len(unstable), max(1, BATCH_VALUES // (2 * len(layer.bias) * widest))):
         pruned, alive = without_dead_units(below, part)

@@ -34,7 +34,8 @@ def first_interval(problem: RobustnessProblem, first: ProofLayer, rows: Ints, re
     Rounding has touched the offset, which was cast from float64, and any sum over the features of weight × move.
     """
     offset, sums = problem.perturbed.offset[rows], problem.first_layer_sums
-    clean, moved = sums.clean[rows].astype(offset.dtype), region.radius * sums.moved.astype(offset.dtype)
+    clean = sums.clean[rows].astype(offset.dtype)
+    moved = region.radius * sums.moved.astype(offset.dtype)
     error = worst_error(0, offset.dtype) * clean + worst_move_error(problem.network.inputs, offset.dtype) * moved
     error += UNDERFLOW * (1 + region.radius)  # Or a unit whose values are too small for float32 would pass for dead.
     return first_interval_at(offset, first, region, clean + moved, error)
@@ -78,16 +79,18 @@ class Leads(NamedTuple):
 
 
 def interval_leads(last: ProofLayer, hidden: list[LayerBounds], region: Region, labels: Ints) -> Leads:
-    """Each score's error covers subtracting its weights and bias from another's."""
-    top, rows = hidden[-1], np.arange(len(labels))[:, None]
-    rivals, labels = rivals_of(labels, len(last.bias)), labels[:, None]
+    """A lead is largest where each output with a positive coefficient is at its most, and each other at its least."""
+    top = hidden[-1]
+    rivals = rivals_of(labels, len(last.bias))
+    rows, labels = np.arange(len(labels))[:, None], labels[:, None]
     terms = top.largest @ last.sizes + np.abs(last.bias)
-    error = worst_error(0, last.weight.dtype) * terms
+    error = last.error_share() * terms  # Of each score, for subtracting its weights and bias from another's.
     coefficients = last.weight[rivals] - last.weight[labels]
     constants = (last.bias + error)[rows, rivals] - (last.bias - error)[rows, labels]
     constants += underflow_error(hidden, region.radius)
 
-    positive, slack = positive_part(coefficients), worst_error(len(last.sizes), last.weight.dtype) * top.largest
+    positive = positive_part(coefficients)
+    slack = last.error_share(len(last.sizes)) * top.largest  # For the sum over the last hidden layer.
     by_intervals = apply_linear(positive, top.most + slack) + apply_linear(coefficients - positive, top.least - slack)
     return Leads(coefficients, constants, unless_overflowed(by_intervals + constants))
 

@@ -2,9 +2,10 @@
 
 A layer computes z = W a + b from the outputs a of the layer below, and then σ(z). `terms` bounds |W| |a| + |b|. A proof
 replaces c·σ(z) by λ·z + c·offset, where λ = c · slope, and then λ·z by (λ W)·a + λ·b. Each of those is a sum over the
-layer's n units, so together they err by at most
+layer's n units. The constants then join a running total, to which each of the d layers below adds twice. So together
+they err by at most
 
-    worst_error(n) × (|λ|·terms + |c|·|offset|).
+    worst_error(n + 2 d) × (|λ|·terms + |c|·|offset|).
 
 The first part, for each unit of |λ|, is `input_error`. Both parts, for each unit of |c|, are `output_error`. The lines
 were themselves rounded, which moves them by a few units in the last place of the same terms. The precision
@@ -35,12 +36,19 @@ class ProofLayer:
     sizes: Floats  # |weight|, with a column for each unit.
     bias: Floats
     activation: Activation | None
+    depth: int  # How many layers lie below it.
+
+    def error_share(self, terms: int = 0) -> float:
+        """`worst_error` for a sum of this layer's, which is then carried down to the first layer."""
+        return worst_error(terms + 2 * self.depth, self.weight.dtype)
 
 
 def proof_layers(network: Network) -> list[ProofLayer]:
     return [
-        ProofLayer(np.ascontiguousarray(layer.weight.T), np.abs(layer.weight) + UNDERFLOW, layer.bias, layer.rule)
-        for layer in network.layers
+        ProofLayer(
+            np.ascontiguousarray(layer.weight.T), np.abs(layer.weight) + UNDERFLOW, layer.bias, layer.rule, depth
+        )
+        for depth, layer in enumerate(network.layers)
     ]
 
 
@@ -58,7 +66,7 @@ class LayerBounds(NamedTuple):
     """All but `weight` and `leak` have a row for each region."""
 
     weight: Floats
-    leak: Floats | None  # Each unit's, where the activation has one and it is not 0 throughout.
+    leak: Floats | None  # Each unit's slope below 0, in a leaky ReLU.
     bias: Floats
     low: Floats
     high: Floats
@@ -74,7 +82,8 @@ class LayerBounds(NamedTuple):
             return array[rows].take(units, axis=1)
 
         weight, leak, bias, low, high, lines, *others = self
-        leak, lines = None if leak is None else leak[units], Lines(*map(cut, lines))
+        leak = None if leak is None else leak[units]
+        lines = Lines(*map(cut, lines))
         return LayerBounds(weight[units], leak, cut(bias), cut(low), cut(high), lines, *map(cut, others))
 
 
@@ -85,7 +94,7 @@ def enclose(layer: ProofLayer, z: PreActivations) -> LayerBounds:
     least, most = activation.interval(z.low, z.high)
     largest = np.maximum(np.maximum(np.abs(least), np.abs(most)), activation.rounding_floor)
 
-    share = worst_error(len(layer.bias), layer.weight.dtype)
+    share = layer.error_share(len(layer.bias))
     input_error = z.error + share * z.terms
     steepest = np.maximum(np.abs(lines.lower_slope), np.abs(lines.upper_slope))
     offsets = np.abs(lines.lower_offset) + np.abs(lines.upper_offset) + activation.rounding_floor
@@ -121,7 +130,10 @@ def without_dead_units(layers: list[LayerBounds], rows: slice) -> tuple[list[Lay
     pruned: list[LayerBounds] = []
     alive = np.arange(0)
     for layer in layers:
-        alive_below, alive = alive, np.flatnonzero((layer.largest[rows] != 0).any(axis=0))
+        alive_below = alive
+        alive = np.flatnonzero((layer.largest[rows] != 0).any(axis=0))
         layer = layer.take(rows, alive)
-        pruned.append(layer._replace(weight=layer.weight.take(alive_below, axis=1)) if pruned else layer)
+        if pruned:  # The first layer reads the move, all of which stays.
+            layer = layer._replace(weight=layer.weight.take(alive_below, axis=1))
+        pruned.append(layer)
     return pruned, alive

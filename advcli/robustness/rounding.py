@@ -1,8 +1,8 @@
 """How far floating-point arithmetic can be from the truth.
 
-With unit roundoff r, a sum of n products errs by at most n r times the sum of their sizes, in whatever order it is
-taken (Higham, 2002, section 3.1). Every proof adds that worst case to its bounds. The referee only needs to know when
-to look again in float64, and takes the √n r that errors reach in practice (Higham and Mary, 2019).
+With unit roundoff r, a sum of n products errs by at most n r / (1 − n r) times the sum of their sizes, in whatever
+order it is taken (Higham, 2002, section 3.1). Every proof adds that worst case to its bounds. The referee only needs to
+know when to look again in float64, and takes the √n r that errors reach in practice (Higham and Mary, 2019).
 """
 
 import math
@@ -17,7 +17,9 @@ from advcli.threat.lattice import EPSILON_ROUNDING
 from advcli.threat.norms.protocol import Norm
 
 SINGLE_OPERATIONS = 64
-"""Counted beside each sum's terms, for the casts, scalings and additions that come before and after it."""
+"""Counted beside each sum's terms, for the casts, scalings and additions that come before and after it.
+
+Their number is fixed. Additions whose number grows with a network's depth are counted as terms: see `ProofLayer`."""
 
 
 def roundoff(dtype: DTypeLike) -> float:
@@ -25,8 +27,13 @@ def roundoff(dtype: DTypeLike) -> float:
 
 
 def worst_error(terms: int, dtype: DTypeLike) -> float:
-    """The most by which a sum of this many terms errs, as a share of the sum of their sizes."""
-    return (terms + SINGLE_OPERATIONS) * roundoff(dtype)
+    """The most by which a sum of this many terms errs, as a share of the sum of their sizes.
+
+    Higham's bound is divided by 1 − n r twice more: the sizes are a rounded sum too, and so is the bound that takes
+    this allowance in.
+    """
+    share = (terms + SINGLE_OPERATIONS) * roundoff(dtype)
+    return share / (1 - share) ** 3 if share < 1 else math.inf
 
 
 def worst_move_error(features: int, dtype: DTypeLike) -> float:

@@ -5,6 +5,7 @@ the one that it takes. So a network's first layer is still linear in the move. T
 convex hull, through which an ascent may pass, and `round` brings it back to real categories.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
@@ -16,6 +17,7 @@ from advcli.arrays import Flags, Floats, Ints, safe_divide
 from advcli.threat.box import Box
 from advcli.threat.categories import CategoryColumn, category_moves, spans
 from advcli.threat.curves import BinnedNumber
+from advcli.threat.dominance import contenders, undominated
 from advcli.threat.lattice import EPSILON_ROUNDING
 from advcli.threat.norms.linf import Linf
 from advcli.threat.norms.protocol import Norm
@@ -35,6 +37,15 @@ class Choices(NamedTuple):
         return np.lexsort((-values, self.row))[np.flatnonzero(np.diff(self.row, prepend=-1))]
 
 
+class Options(NamedTuple):
+    """For each row, one category column, and some categories that it can keep or take there."""
+
+    column: Ints
+    categories: Ints
+    lengths: Floats
+    gains: Floats
+
+
 @dataclass(frozen=True, kw_only=True)
 class CategoryRegion(Region):
     """`box` covers the whole move, and `lattice` only the numbers, of which there are `numbers`."""
@@ -51,17 +62,20 @@ class CategoryRegion(Region):
     ) -> "CategoryRegion":
         """Add the categories to the region of the numbers. `free` has each row's columns that can change."""
         assert room.held is not None
-        parts, rows = spans(columns, numbers.features), np.arange(len(epsilons))
-        low, high = np.zeros((2, len(rows), parts[-1].stop), room.dtype)
+        parts = spans(columns, numbers.features)
+        low, high = np.zeros((2, len(epsilons), parts[-1].stop), room.dtype)
         low[:, : numbers.features], high[:, : numbers.features] = numbers.box
         for at, (column, part) in enumerate(zip(columns, parts, strict=True)):
             lengths = column.lengths(room.held[:, at])
-            allowed = (lengths > 0) & affordable(lengths, epsilons[:, None]) & (free is None or free[:, [at]])
+            allowed = (lengths > 0) & affordable(lengths, epsilons[:, None])
+            if free is not None:
+                allowed &= free[:, [at]]
             if isinstance(column, BinnedNumber):
                 assert room.values is not None
                 allowed &= column.reachable(room.values[:, column.entry], epsilons)
             high[:, part] = allowed
-            low[rows, part.start + room.held[:, at]] -= allowed.any(axis=1)
+            can_change = np.flatnonzero(allowed.any(axis=1))
+            low[can_change, part.start + room.held[can_change, at]] = -1
         whole: dict[str, Any] = vars(numbers) | {"box": Box(low, high), "features": parts[-1].stop}
         return CategoryRegion(
             **whole, room=room, epsilons=epsilons, columns=columns, held=room.held, numbers=numbers.features
@@ -123,27 +137,53 @@ class CategoryRegion(Region):
         """
         rows, epsilons = np.arange(len(g))[:, None], self.epsilons[:, None]
         used: Floats = np.zeros((len(g), 1))
-        gain, trail = used, []  # For each column and entry: the entry that it extends, and the category that it takes.
-        for at, (column, part) in enumerate(zip(self.columns, self.parts, strict=True)):
-            held, values = self.held[:, [at]], g[:, part]
-            gains = np.where(self.box.high[:, part] > 0, values - values[rows, held], -np.inf)
-            gains[rows, held] = 0
-            if column.places is None or column.counts_once:
-                options = np.c_[held, gains.argmax(axis=1)]
-                lengths = column.cost * (options != held)
-            else:
-                options, lengths = np.indices(gains.shape)[1], column.lengths(held[:, 0])
-            before, option = np.divmod(np.arange(used.shape[1] * options.shape[1]), options.shape[1])
-            used = self.norm.joined(used[:, before], lengths[:, option])
-            gain = np.where(affordable(used, epsilons), gain[:, before] + gains[rows, options][:, option], -np.inf)
-            kept, gain = _undominated(self.norm.remaining_radius(epsilons, np.minimum(used, epsilons)), gain)
+        gain: Floats = np.zeros((len(g), 1))
+        trail = []  # For each step and entry: the entry that it extends, and the column and category that it sets.
+        for options in self._options(g):
+            before, option = np.divmod(np.arange(used.shape[1] * options.gains.shape[1]), options.gains.shape[1])
+            used = self.norm.joined(used[:, before], options.lengths[:, option])
+            gain = np.where(affordable(used, epsilons), gain[:, before] + options.gains[:, option], -np.inf)
+            kept, gain = undominated(self.norm.remaining_radius(epsilons, np.minimum(used, epsilons)), gain)
             used = used[rows, kept]
-            trail.append((before[kept].astype(np.int32), options[rows, option[kept]].astype(np.int32)))
-        row, entry = np.nonzero(real := gain != -np.inf)
-        categories = np.empty((len(row), len(trail)), np.intp)
-        for at, (extended, taken) in reversed(list(enumerate(trail))):
-            categories[:, at], entry = taken[row, entry], extended[row, entry]
+            taken = options.categories[rows, option[kept]]
+            trail.append((before[kept].astype(np.int32), options.column, taken.astype(np.int32)))
+
+        real = gain != -np.inf
+        entry: Ints
+        row, entry = np.nonzero(real)
+        categories = self.held[row]
+        # Backwards, so an ordered column's own step overwrites any later one in which it was only padding.
+        for extended, column, taken in reversed(trail):
+            categories[np.arange(len(row)), column[row]] = taken[row, entry]
+            entry = extended[row, entry]
         return Choices(row, categories, radius_left(self.norm, self.epsilons[row], used[real])), gain[real]
+
+    def _options(self, g: Floats) -> Iterator[Options]:
+        """Those of each column that can be part of a best choice."""
+        rows = np.arange(len(g))
+        best, best_gains = self.held.copy(), np.zeros(self.held.shape)
+        for at, (column, part) in enumerate(zip(self.columns, self.parts, strict=True)):
+            held, values = self.held[:, at], g[:, part]
+            gains = np.where(self.box.high[:, part] > 0, values - values[rows, held][:, None], -np.inf)
+            gains[rows, held] = 0
+            if column.places is None or column.counts_once:  # All changes cost the same, so only the best matters.
+                best[:, at] = gains.argmax(axis=1)
+                best_gains[:, at] = gains[rows, best[:, at]]
+            else:
+                yield Options(np.full(len(g), at), np.indices(gains.shape)[1], column.lengths(held), gains)
+
+        costs = np.array([column.cost for column in self.columns])
+        for at in contenders(best_gains, costs, most_changes=len(self._cheapest_lengths)).T:
+            held = self.held[rows, at]
+            categories = np.column_stack([held, best[rows, at]])
+            lengths = costs[at, None] * (categories != held[:, None])
+            yield Options(at, categories, lengths, np.column_stack([np.zeros(len(g)), best_gains[rows, at]]))
+
+    @cached_property
+    def _cheapest_lengths(self) -> Floats:
+        """The least length of one change, of two, and so on, as far as any row can afford."""
+        lengths = np.array(list(accumulate(np.sort([column.cost for column in self.columns]), self.norm.joined)))
+        return np.asarray(lengths[affordable(lengths, self.epsilons.max(initial=0))])
 
     def upper_bound(self, functions: Floats) -> Floats:
         """The m best changes, and the numbers in what the m cheapest would leave. It is exact where costs are equal."""
@@ -152,8 +192,7 @@ class CategoryRegion(Region):
         bound = self.number_region(self.epsilons).upper_bound(on_numbers)
         if isinstance(self.norm, Linf):
             return bound + sum(gains)
-        lengths = np.array(list(accumulate(np.sort([column.cost for column in self.columns]), self.norm.joined)))
-        lengths = lengths[affordable(lengths, self.epsilons.max(initial=0))]
+        lengths = self._cheapest_lengths
         sums = np.zeros((len(lengths) + 1, *bound.shape), bound.dtype)  # The largest sum of up to m gains.
         for gain in gains:
             sums[1:] = np.maximum(sums[1:], sums[:-1] + gain)
@@ -164,15 +203,16 @@ class CategoryRegion(Region):
 
     def _best_gain(self, functions: Floats, at: int) -> Floats:
         """The most that a change in one column adds to each function, or 0."""
-        values, held, allowed = functions[..., self.parts[at]], self.held[:, at], self.box.high[:, self.parts[at]] > 0
+        values, held = functions[..., self.parts[at]], self.held[:, at]
+        allowed = self.box.high[:, self.parts[at]] > 0
         if functions.ndim == 3:
             best = values.max(axis=2, where=allowed[:, None], initial=-np.inf)
             return np.asarray(np.maximum(best - values[np.arange(len(held)), :, held], 0))
-        # Shared functions need one look for each set of allowed categories, which these three numbers tell apart.
-        kinds = (allowed.sum(axis=1) * allowed.shape[1] + held) * allowed.shape[1] + allowed.argmax(axis=1)
-        if self.columns[at].places is None:
-            allowed[:, :-1] = kinds = allowed.any(axis=1, keepdims=True)
-        _, first, kind = np.unique(kinds.ravel(), return_index=True, return_inverse=True)
+        # The rows share the functions, so those that may take the same categories share their best one too.
+        if self.columns[at].places is None:  # Allowing a row its own category gains nothing, and makes the rows alike.
+            allowed[np.arange(len(held)), held] = allowed.any(axis=1)
+        packed = np.packbits(allowed, axis=1)
+        _, first, kind = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
         best = np.array([values.max(axis=1, where=each, initial=-np.inf) for each in allowed[first]])
         return np.asarray(np.maximum(best.reshape(len(first), len(values))[kind] - values.T[held], 0))
 
@@ -183,7 +223,9 @@ class CategoryRegion(Region):
         return self.move(numbers.round(numbers.textbook_project(u[:, : self.numbers].copy())), categories)
 
     def _rounded_categories(self, u: Floats) -> tuple[Ints, Floats]:
-        rows, wanted = np.arange(len(u)), np.empty_like(self.held)
+        """Each row's categories, and the length of its changes. A column's vote is how far it has gone to another."""
+        rows = np.arange(len(u))
+        wanted = np.empty_like(self.held)
         votes, lengths = np.empty((2, *wanted.shape))
         for at, (column, part) in enumerate(zip(self.columns, self.parts, strict=True)):
             weights = np.where(self.box.high[:, part] > 0, u[:, part], -np.inf)
@@ -192,13 +234,16 @@ class CategoryRegion(Region):
             votes[:, at] = weights[rows, wanted[:, at]] - staying
             lengths[:, at] = column.lengths(self.held[:, at])[rows, wanted[:, at]]
         shares = safe_divide(np.abs(u), self.box.extent(u))[:, : self.numbers]
-        categories, used = self.held.copy(), np.zeros(len(u))
+        categories = self.held.copy()
+        used = np.zeros(len(u))
         for at in np.argsort(-votes, axis=1, kind="stable").T:
-            vote, total = votes[rows, at], self.norm.joined(used, lengths[rows, at])
+            vote = votes[rows, at]
+            total = self.norm.joined(used, lengths[rows, at])
             # Under L0 a number cannot shrink to make room, so those that have gone further keep their places.
             ahead = 0 if self.norm.convex else (np.minimum(shares, 1) > vote[:, None]).sum(axis=1)
             taken = np.flatnonzero((vote > 0) & affordable(total + ahead, self.epsilons))
-            categories[taken, at[taken]], used[taken] = wanted[taken, at[taken]], total[taken]
+            categories[taken, at[taken]] = wanted[taken, at[taken]]
+            used[taken] = total[taken]
         return categories, used
 
     def contains(self, u: Floats, tolerance: float) -> Flags:
@@ -214,16 +259,7 @@ def affordable(lengths: Floats, epsilons: Floats) -> Flags:
 
 def radius_left(norm: Norm, epsilons: Floats, used: Floats) -> Floats:
     """What changes of this length leave of each ε. The digits that the whole ε lost in the spec go to that rest."""
-    whole, used = epsilons * (1 + EPSILON_ROUNDING), np.minimum(used, epsilons)
+    whole = epsilons * (1 + EPSILON_ROUNDING)
+    used = np.minimum(used, epsilons)
     left = norm.remaining_radius(epsilons, used)
     return np.where((left > 0) & (left < epsilons), norm.remaining_radius(whole, used) / (1 + EPSILON_ROUNDING), left)
-
-
-def _undominated(left: Floats, gain: Floats) -> tuple[Ints, Floats]:
-    """In each row, the entries that gain more than all that leave as much, and their gains. −∞ pads the short rows."""
-    rows, order = np.arange(len(gain))[:, None], np.lexsort(np.broadcast_arrays(-gain, -left))
-    gain = gain[rows, order]
-    gain[:, 1:][gain[:, 1:] <= np.maximum.accumulate(gain, axis=1)[:, :-1]] = -np.inf
-    beaten = gain == -np.inf
-    first = np.argsort(beaten, axis=1, kind="stable")[:, : (~beaten).sum(axis=1).max(initial=1)]
-    return order[rows, first], gain[rows, first]

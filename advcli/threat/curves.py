@@ -54,7 +54,7 @@ class Curve:
         high = np.full(len(levels), LARGEST).view(np.int64)
         low = -high
         for _ in range(64):
-            middle = (low >> 1) + (high >> 1) + (low & high & 1)
+            middle = (low >> 1) + (high >> 1) + (low & high & 1)  # Their sum would overflow.
             reached = self(value(middle)) >= levels
             low, high = np.where(reached, low, middle), np.where(reached, middle, high)
         return value(high)
@@ -75,7 +75,9 @@ class CurvedNumber:
 
     def at_scale(self, scale: float, values: Floats) -> "CurvedNumber":
         """For rows that hold these values."""
-        if not (step := self.rules.step[0]) or (count := np.ptp(values) / step + 2 * SPARE_STEPS) > MOST_LEVELS:
+        step = self.rules.step[0]
+        count = np.ptp(values) / step + 2 * SPARE_STEPS if step else np.inf
+        if count > MOST_LEVELS:
             return replace(self, scale=scale)
         steps = self.rules.at_least(values.min() + step * (np.arange(count) - SPARE_STEPS - 0.5))
         levels = self.curve(steps[steps <= self.rules.high]) / scale
@@ -85,7 +87,8 @@ class CurvedNumber:
         """It holds every move that the rules allow, with all that rounding could add."""
         ends = self.rules.ends(values, epsilons, slack=EPSILON_ROUNDING)
         for end in ends:
-            if (undefined := ~np.isfinite(self.curve(end)) & ~np.isnan(values)).any():
+            undefined = ~np.isfinite(self.curve(end)) & ~np.isnan(values)
+            if undefined.any():
                 raise InputError(
                     f"`{self.name}` can move to {end[undefined][0]:.3g}, where {self.step} has no finite value",
                     "threat",
@@ -99,19 +102,24 @@ class CurvedNumber:
         return Box(*map(box.clip, self._moves_to(Box(*nearest), values, -CURVE_ERROR)))
 
     def _moves_to(self, ends: Box, values: Floats, error: float) -> Box:
-        here, there = self.curve(values), np.array([self.curve(end) for end in ends])
+        """The curve's change on the way to each end. One that is not 0 grows by `error`, a share of its two values."""
+        here = self.curve(values)
+        there = np.array([self.curve(end) for end in ends])
         with np.errstate(invalid="ignore"):  # A cell that stays missing, and so does not move.
             sizes = np.abs(there - here)
-            sizes = np.fmax(sizes + (sizes > 0) * error * (np.abs(here) + np.abs(there)), 0) / self.scale
+            rounding = np.where(sizes > 0, error * (np.abs(here) + np.abs(there)), 0)
+            sizes = np.fmax(sizes + rounding, 0) / self.scale
         return Box(-sizes[0], sizes[1])
 
     def after(self, values: Floats, moves: Floats, epsilons: Floats) -> Floats:
         """The nearest allowed values that move the curve as far, or else the furthest that ε allows."""
-        ends, up = self.rules.ends(values, epsilons), moves > 0
+        ends = self.rules.ends(values, epsilons)
+        up = moves > 0
         moved = np.where(moves == 0, values, np.where(up, ends.high, ends.low))
         levels = self.curve(values) + moves * self.scale * (1 - CURVE_ERROR)  # Rounding must not add a whole step.
         spare = np.sign(moves) * (self.curve(moved) - levels)
-        if len(short := np.flatnonzero(spare > 2 * CURVE_ERROR * np.abs(moves) * self.scale)):
+        short = np.flatnonzero(spare > 2 * CURVE_ERROR * np.abs(moves) * self.scale)  # These need not go to the end.
+        if len(short):
             up, levels = up[short], levels[short]
             crossing = self.curve.first_reaching(np.where(up, levels, np.nextafter(levels, np.inf)))
             wanted = _just_past(self.rules, np.where(up, crossing, np.nextafter(crossing, -np.inf)), up)
@@ -133,13 +141,15 @@ class BinnedNumber(CategoryColumn):
 
     def reachable(self, values: Floats, epsilons: Floats) -> Flags:
         """For each row, the bins that hold a value to which it can move."""
-        (first, last), ends = self._allowed(), self.rules.ends(values, epsilons, slack=EPSILON_ROUNDING)
+        first, last = self._allowed()
+        ends = self.rules.ends(values, epsilons, slack=EPSILON_ROUNDING)
         within = self.accepted & (first <= last) & (first <= ends.high[:, None]) & (last >= ends.low[:, None])
-        return np.pad(within, ((0, 0), (0, 1)))
+        return np.pad(within, ((0, 0), (0, 1)))  # The last category is the missing cell.
 
     def after(self, values: Floats, taken: Ints, epsilons: Floats) -> Floats:
         """The nearest allowed values in these bins, as far as ε allows."""
-        (first, last), held = self._allowed().take(taken), self.bins(values)
+        first, last = self._allowed().take(taken)
+        held = self.bins(values)
         wanted = np.clip(_just_past(self.rules, np.where(taken > held, first, last), taken > held), first, last)
         return np.where(taken == held, values, np.clip(wanted, *self.rules.ends(values, epsilons)))
 
@@ -150,5 +160,5 @@ class BinnedNumber(CategoryColumn):
 
 
 def _just_past(rules: ColumnRules, values: Floats, up: Flags) -> Floats:
-    clearance = CLEARANCE * np.maximum(np.abs(values), rules.unit) * (rules.step == 0)
+    clearance = np.where(rules.step == 0, CLEARANCE * np.maximum(np.abs(values), rules.unit), 0)
     return np.where(up, rules.at_least(values + clearance), rules.at_most(values - clearance))

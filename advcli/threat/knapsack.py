@@ -52,7 +52,9 @@ def search(
     start, step, most = (size / radius for size in (lattice.start.extent(g), lattice.step, box.extent(g)))
     roots = Knapsacks(gain, start, step, np.zeros_like(gain), most, _usable_budget(start, step, most, power))
 
-    reachable, best, work = np.zeros(len(g), bool), np.zeros_like(gain), np.zeros(len(g), np.int64)
+    reachable = np.zeros(len(g), bool)
+    best = np.zeros_like(gain)
+    work = np.zeros(len(g), np.int64)
     batch = max(1, BATCH_VALUES // g.shape[1])
     stack: list[tuple[Ints, Floats, Floats]] = [
         (np.arange(len(g))[part], roots.least[part], most[part]) for part in slices(len(g), batch)
@@ -67,14 +69,16 @@ def search(
         found = row_dot(nodes.gain, inner)[:, 0] >= targets[rows]
         best[rows[found]] = inner[found]
 
-        loss = nodes.gain * (relaxed - inner) * (inner < nodes.most)
+        loss = np.where(inner < nodes.most, nodes.gain * (relaxed - inner), 0)  # From rounding down to a step.
         unsettled = ~(bound < targets[rows])
         work += np.bincount(rows, minlength=len(g)) * g.shape[1]
-        given_up = unsettled & ~((loss.max(axis=1) > 0) & (work[rows] < MAX_WORK))
+        can_split = (loss.max(axis=1) > 0) & (work[rows] < MAX_WORK)
+        given_up = unsettled & ~can_split
         reachable[rows[found | given_up]] = True
 
         split = np.flatnonzero(unsettled & ~reachable[rows])
-        feature, halves = loss[split].argmax(axis=1), 2 * np.arange(len(split))
+        feature = loss[split].argmax(axis=1)
+        halves = 2 * np.arange(len(split))
         parents = split.repeat(2)
         least, most = nodes.least[parents], nodes.most[parents]
         most[halves, feature] = inner[split, feature]
@@ -89,7 +93,7 @@ def _usable_budget(start: Floats, step: Floats, most: Floats, power: float) -> F
     common = step.max(axis=1, keepdims=True)
     uniform = ((most == 0) | (step == common) & (start == 0)).all(axis=1, keepdims=True) & (common > 0)
     whole_costs = np.floor(safe_divide(budget, common**power)) * common**power
-    return np.asarray(np.where(uniform, whole_costs * (1 + 1e-13), budget))
+    return np.asarray(np.where(uniform, whole_costs * (1 + 1e-13), budget))  # For the rounding of the costs' sum.
 
 
 def _relax(nodes: Knapsacks, power: float, ideal: IdealMove) -> tuple[Floats, Floats]:

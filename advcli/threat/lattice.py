@@ -19,6 +19,7 @@ class UnevenSteps(NamedTuple):
     at: Floats
 
     def neighbours(self, moves: Floats) -> tuple[Floats, Floats]:
+        """As `Lattice.neighbours`. Beyond the levels, a move is its own neighbour."""
         above = np.searchsorted(self.levels, self.at + moves)
         known = (above > 0) & (above < len(self.levels))
         low, high = (np.where(known, self.levels.take(i, mode="clip") - self.at, moves) for i in (above - 1, above))
@@ -68,7 +69,7 @@ class Lattice(NamedTuple):
         affordable[rows, order] = np.cumsum((nearest**power - inner**power)[rows, order], axis=1) <= budget
         rounded = np.where(affordable, nearest, inner)
 
-        rest = size * continuous
+        rest = np.where(continuous, size, 0)
         slack = np.maximum(row_sum(size**power) - row_sum(rounded**power), 0)
         stretch = safe_divide(slack, row_sum(rest**power)) ** (1 / power)
         return np.asarray(np.copysign(rounded + rest * stretch, u))

@@ -52,7 +52,8 @@ class ColumnRules:
     def _on_step(self, values: Floats, direction: int) -> Floats:
         if not self.step.any():
             return values
-        nearest = self._step_value(count := np.rint(safe_divide(values - self.anchor, self.step)))
+        count = np.rint(safe_divide(values - self.anchor, self.step))
+        nearest = self._step_value(count)
         return np.where(direction * nearest >= direction * values, nearest, self._step_value(count + direction))
 
     def _step_value(self, count: Floats) -> Floats:

@@ -105,3 +105,21 @@ def test_l0_takes_the_best_columns_or_pixels(pixels):
         subsets = combinations(set(groups), min(radii[row], len(set(groups))))
         assert [g[row] @ u, bound] == pytest.approx([max(gains[np.isin(groups, each)].sum() for each in subsets)] * 2)
         assert len(set(groups[u != 0])) <= radii[row]
+
+
+@pytest.mark.parametrize("norm", ["linf", "l2", "l1", "l0"])
+def test_the_best_few_of_many_columns_are_found(norm):
+    """Most columns are ruled out before the search. Whole gains make ties among them."""
+    rng, count, rows = np.random.default_rng(0), 10, 200
+    costs = np.ones(count) if norm == "l0" else rng.choice([0.5, 0.6, 0.9, 1.3], count)
+    columns = tuple(CategoryColumn(np.array([1]), np.zeros((3, 1)), cost) for cost in costs)
+    threat = replace(Rules.of(2, bounds=(0, 0), frozen=[1]).threat(norm), categories=columns)
+    radii = rng.choice([1.0, 2, 3] if norm == "l0" else [0.55, 1.0, 1.25], rows)
+    region = threat.region(threat.room(np.zeros((rows, 2)), np.float64, np.zeros((rows, count), int)), radii)
+    functions = rng.integers(-5, 6, (rows, threat.features)).astype(float)
+    gains = functions[:, 2::3] - functions[:, 1::3]
+    changed = np.array(list(product([0, 1], repeat=count)))
+    best = (gains @ changed.T).max(axis=1, where=size(norm, changed * costs) <= radii[:, None] + 1e-12, initial=0)
+    u = region.maximise(functions.copy())
+    assert region.contains(u, 1e-9).all()
+    assert (functions * u).sum(axis=1).tolist() == best.tolist()

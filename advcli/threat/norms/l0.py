@@ -70,7 +70,8 @@ class L0(Norm):
             gains = self._by_pixel(np.maximum(own * box.low[rows, None], own * box.high[rows, None]))
             most = min(int(radius[rows].max()), gains.shape[2])
             best = gains.max(axis=2, keepdims=True) if most == 1 else np.sort(gains)[:, :, : -most - 1 : -1]
-            bounds[rows] = np.einsum("rkm,rm->rk", best, (np.arange(1, most + 1) <= radius[rows]).astype(best.dtype))
+            affordable = np.arange(1, most + 1) <= radius[rows]
+            bounds[rows] = np.einsum("rkm,rm->rk", best, affordable.astype(best.dtype))
         return bounds
 
     def round(self, u: Floats, radius: Floats, lattice: Lattice) -> Floats:
@@ -96,8 +97,10 @@ class L0(Norm):
     def _largest(self, values: Floats, count: Floats) -> Flags:
         """Which features are in each row's `count` pixels of largest value."""
         values = self._by_pixel(values)
-        rows, most = np.arange(len(values))[:, None], int(np.clip(count.max(initial=1), 1, values.shape[1]))
+        rows = np.arange(len(values))[:, None]
+        most = int(np.clip(count.max(initial=1), 1, values.shape[1]))
         best = np.argpartition(-values, most - 1, axis=1)[:, :most]
         chosen = np.zeros(values.shape, bool)
-        chosen[rows, best[rows, np.argsort(-values[rows, best], axis=1)]] = np.arange(1, most + 1) <= count
+        best = best[rows, np.argsort(-values[rows, best], axis=1)]
+        chosen[rows, best] = np.arange(1, most + 1) <= count
         return chosen if self.pixels is None else chosen[:, self.pixels]

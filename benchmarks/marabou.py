@@ -142,7 +142,7 @@ def ask_marabou(problem, row, epsilon):
 def search(problem, rows):
     """The verdicts of the default search at EPSILON, and its CPU seconds, on one thread."""
     stage = STAGES["search"]
-    work = np.clip(stage.work_per_row * len(rows), *stage.work_limits)
+    work = stage.work(problem.network, len(rows), len(problem.x))
     with threadpool_limits(1), np.errstate(all="ignore"):  # As in a task.
         start = time.process_time()
         referee = Referee(problem.take(rows))

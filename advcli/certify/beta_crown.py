@@ -98,6 +98,7 @@ def tune(
     budget: Budget,
 ) -> Frontier:
     """Bound one node or more, with a step at each rate. A node that gets below its function's target is closed."""
+    # A feature is in a quarter as many arrays as a unit.
     widest = max(region.features // 4, *(len(layer.weight) for layer in layers), 1)
     parts = [
         _tune_batch(layers, region, functions, nodes.take(part), targets, rates, budget)
@@ -119,7 +120,8 @@ def _tune_batch(
     rates: list[float],
     budget: Budget,
 ) -> Frontier:
-    function, bound, rows = nodes.function, nodes.bound, functions.row[nodes.function]
+    function, bound = nodes.function, nodes.bound
+    rows = functions.row[function]
     ends = np.cumsum([len(layer.weight) for layer in layers])
     batch = [_TunedLayer(layer, rows, nodes, end) for layer, end in zip(layers, ends, strict=True)]
     region = region.take(rows)
@@ -127,7 +129,9 @@ def _tune_batch(
     budget.spend_on_passes(SETUP_PASSES * len(function), layers)
     for step, rate in enumerate(rates):
         budget.spend_on_passes(len(function), layers)
-        coefficients, constant = functions.coefficients[function], functions.constant[function, None]
+        budget.spend_on_maximising(len(function), region)
+        coefficients = functions.coefficients[function]
+        constant = functions.constant[function, None]
         for layer in reversed(batch):
             coefficients, own_constant = layer.backward(coefficients, first=step == 0)
             constant = constant + own_constant
@@ -136,15 +140,16 @@ def _tune_batch(
         points += (values - points) / (step + 1)
 
         unclosed = np.flatnonzero(~(bound < targets[function]))
-        # Gathering costs about a third of a step, and at the last step only half of one is left to save.
-        if len(unclosed) < (0.7 if step < len(rates) - 1 else 0.3) * len(bound):
+        # Dropping the closed nodes costs about a third of a step, and at the last step only half of one is left.
+        worth_dropping_below = 0.7 if step < len(rates) - 1 else 0.3
+        if len(unclosed) < worth_dropping_below * len(bound):
             function, bound, values, points = function[unclosed], bound[unclosed], values[unclosed], points[unclosed]
             region = region.take(unclosed)
             for layer in batch:
                 layer.keep(unclosed)
         if not len(unclosed):
             break
-        for layer in batch:
+        for layer in batch:  # The forward pass along the lines, from the point where the bound is largest.
             z = values @ layer.weight.T
             z += layer.bias
             values = z if layer is batch[-1] else layer.along_lines(z)
@@ -155,13 +160,17 @@ def _tune_batch(
     side, slope, multiplier, trend, looseness = (
         np.concatenate([array.take(unclosed, axis=0) for array in each], axis=1) for each in zip(*state, strict=True)
     )
-    loosest = np.c_[np.zeros(len(unclosed), looseness.dtype), looseness].argmax(axis=1) - 1
+    none_left = np.zeros(len(unclosed), looseness.dtype)
+    loosest = np.column_stack([none_left, looseness]).argmax(axis=1) - 1
     left = Nodes(function[unclosed], bound[unclosed], side.astype(np.int8), slope, multiplier, trend)
     return Frontier(left, loosest, points[unclosed])
 
 
 class _TunedLayer:
-    """One layer's lines in each node of a batch. All but `weight` and `leak` have a row for each node."""
+    """One layer's lines in each node of a batch. All but `weight` and `leak` have a row for each node.
+
+    Masks are kept as 0 and 1 and multiplied in, since this is the search's inner loop and np.where is slower.
+    """
 
     def __init__(self, bounds: LayerBounds, rows: Ints, nodes: Nodes, end: int) -> None:
         own = slice(end - len(bounds.weight), end)
@@ -172,7 +181,8 @@ class _TunedLayer:
 
         # Many nodes share a row, so what depends on the row alone is worked out first.
         distinct, shared = np.unique(rows, return_inverse=True)
-        low, high, free = bounds.low[distinct], bounds.high[distinct], 1 - np.abs(self.side)
+        low, high = bounds.low[distinct], bounds.high[distinct]
+        free = 1 - np.abs(self.side)
         self.unstable = ((low < 0) & (high > 0)).astype(low.dtype)[shared] * free
         self.width = (high - low)[shared]
         self.inverse_width = safe_divide(1 / FULL_STEP_AT, high - low)[shared]
@@ -183,8 +193,9 @@ class _TunedLayer:
             self.upper_slope += self.leak * (self.side < 0)
             self.slope = np.where(self.side < 0, self.leak, self.slope)
 
-        # Shifting a forced unit's bias to its side pays the multiplier's error. A coefficient pays for that shift,
-        # and for a slope that is tuned or forced to be as steep as 1, which `output_error` does not allow for.
+        # A multiplier m adds up to |m| × input_error of rounding. As m has the sign of `side`, shifting the bias by
+        # side × input_error adds just that. The same shift moves the term of a coefficient c by up to
+        # |c| × input_error, and as much again is due since its slope may now be as steep as 1. A dead unit has neither.
         self.bias = bounds.bias[rows] + bounds.input_error[rows] * self.side
         self.error = (bounds.output_error[distinct] + 2 * bounds.input_error[distinct] * (high > 0))[shared]
 
@@ -224,7 +235,7 @@ class _TunedLayer:
         self.slope += SLOPE_STEP * direction * self.unstable
         self.slope.clip(0 if self.leak is None else self.leak, 1, out=self.slope)
         direction *= self.multiplier_step
-        self.multiplier *= self.side
+        self.multiplier *= self.side  # Its size, which is stepped and kept at 0 or more, and then gets its sign back.
         self.multiplier -= direction
         self.multiplier.clip(0, np.inf, out=self.multiplier)
         self.multiplier *= self.side

@@ -5,8 +5,8 @@ import numpy as np
 from advcli.arrays import Flags, Floats, Ints, slices
 from advcli.certify import beta_crown
 from advcli.certify.budget import Budget
-from advcli.certify.relaxation import BATCH_VALUES, bound_leads, tighten_by_backsubstitution
-from advcli.robustness.intervals import Leads, first_interval, relax
+from advcli.certify.relaxation import bound_leads, tighten_by_backsubstitution
+from advcli.robustness.intervals import LEAD_VALUES, Leads, first_interval, relax
 from advcli.robustness.layer_bounds import UNDERFLOW, LayerBounds, ProofLayer, proof_layers
 from advcli.robustness.problem import RobustnessProblem
 from advcli.robustness.referee import Referee
@@ -26,25 +26,28 @@ COSTLY_WEIGHTS = 100_000
 def certify(referee: Referee, certified_to: Floats, work: float) -> Floats:
     problem, grid = referee.problem, referee.problem.grid
     layers = proof_layers(problem.perturbed.network)
-    rows = np.flatnonzero(referee.broken_at > 0)
-    start, stride = np.maximum(certified_to[rows], 0), 0
     deep = len(layers) > 2
     out_of_reach = np.full(len(certified_to), np.inf)
 
     def fails_on_intervals(rows: Ints, radii: Floats) -> Flags:
-        return ~(largest_lead(problem, layers, rows, radii, tight=False) < 0)
+        return ~(_largest_lead(problem, layers, rows, radii, tight=False) < 0)
 
     def fails(rows: Ints, radii: Floats) -> Flags:
-        failed, tried = np.ones(len(rows), bool), np.flatnonzero(radii < out_of_reach[rows])
-        leads = largest_lead(problem, layers, rows[tried], radii[tried], tight=True)
+        tried = np.flatnonzero(radii < out_of_reach[rows])
+        leads = _largest_lead(problem, layers, rows[tried], radii[tried], tight=True)
+        failed = np.ones(len(rows), bool)
         failed[tried] = ~(leads < 0)
         if deep and problem.network.size > COSTLY_WEIGHTS:
-            # A deep network's bound grows faster than ε, so one proof's slack tells how far the next could reach.
+            # A deep network's bound grows faster than ε, so a proof that used half of the margin will fail at twice
+            # its ε. A tenth more is left for doubt.
             margin_used = 1 + leads
             slack = np.where((margin_used > 0) & (leads < 0), 1.1 / margin_used, np.inf)
             out_of_reach[rows[tried]] = radii[tried] * slack
         return failed
 
+    rows = np.flatnonzero(referee.broken_at > 0)
+    start = np.maximum(certified_to[rows], 0)
+    stride = 0
     if deep:  # Intervals on the hidden layers cost a tenth as much, and settle the smallest ε.
         stride = max(1, len(grid) // 16)
         start = bisect_radius(fails_on_intervals, rows, grid, start, referee.broken_at[rows], stride)
@@ -53,13 +56,17 @@ def certify(referee: Referee, certified_to: Floats, work: float) -> Floats:
     return certified_to
 
 
-def largest_lead(
+def _largest_lead(
     problem: RobustnessProblem, layers: list[ProofLayer], rows: Ints, radii: Floats, tight: bool
 ) -> Floats:
-    """Each row's largest bound on a rival's lead, as a share of its clean margin. Below 0, the row is proved."""
-    network, shares = problem.perturbed.network, np.empty(len(rows))
+    """Each row's largest bound on a rival's lead, as a share of its clean margin. Below 0, the row is proved.
+
+    Unless it is to be `tight`, the hidden layers get only intervals, and no slope is tuned.
+    """
+    network = problem.perturbed.network
+    shares = np.empty(len(rows))
     tighteners = [tighten_by_backsubstitution] if tight else []
-    for part in slices(len(rows), max(1, 4 * BATCH_VALUES // (network.outputs * network.widest))):
+    for part in slices(len(rows), max(1, LEAD_VALUES // (network.outputs * network.widest))):
         region = problem.region(rows[part], radii[part])
         hidden = relax(layers, first_interval(problem, layers[0], rows[part], region), region, *tighteners)
         leads = bound_leads(layers[-1], hidden, region, problem.labels[rows[part]])

@@ -24,15 +24,16 @@ MAX_DEPTH = 200
 
 
 def prove(referee: Referee, layers: list[ProofLayer], rows: Ints, radii: Floats, width: int, budget: Budget) -> Floats:
-    """Search trees of up to `width` boxes a level. Gives 0 for a row that is proved, or the width that it reached."""
+    """A `Splitting` (see `branch_and_bound`). It makes no forecast, and gives the width that a row's tree reached."""
     problem = referee.problem
     region = problem.region(rows, radii)
     first = first_interval(problem, layers[0], rows, region)
-    influence = np.ones(len(layers[-1].bias))
+    influence = np.ones(len(layers[-1].bias))  # Of each feature on the scores. It chooses where to cut.
     for layer in reversed(layers):
         influence = layer.sizes @ (influence / influence.max())
 
-    needed, row = np.zeros(len(rows)), np.arange(len(rows))
+    needed = np.zeros(len(rows))
+    row = np.arange(len(rows))  # Of each box.
     low, high = (np.broadcast_to(side, (len(rows), region.features)) for side in region.box)
     batch = max(1, BATCH_VALUES // (problem.network.outputs * problem.perturbed.network.widest))
     for depth in range(MAX_DEPTH + 1):
@@ -40,8 +41,8 @@ def prove(referee: Referee, layers: list[ProofLayer], rows: Ints, radii: Floats,
             break
         bounds = np.empty(len(row))
         for part in slices(len(row), batch):
-            own, labels = row[part], problem.labels[rows[row[part]]]
-            bounds[part] = _bound(layers, first, region, own, low[part], high[part], labels, budget)
+            labels = problem.labels[rows[row[part]]]
+            bounds[part] = _bound(layers, first, region, row[part], low[part], high[part], labels, budget)
         unclosed = ~(bounds < 0)
         row, low, high = row[unclosed], low[unclosed], high[unclosed]
 
@@ -49,7 +50,8 @@ def prove(referee: Referee, layers: list[ProofLayer], rows: Ints, radii: Floats,
         widths = np.bincount(row, minlength=len(rows)).astype(float)
         widths[referee.broken_at[rows] <= radii] = np.inf
         widths[row[(low == high).all(axis=1)]] = np.inf  # A single point, within rounding of a tie.
-        widths[:] = np.inf if depth == MAX_DEPTH else widths
+        if depth == MAX_DEPTH:
+            widths[:] = np.inf
         given_up = (widths[row] > width) | budget.exhausted
         needed[row[given_up]] = widths[row[given_up]]
 
@@ -71,6 +73,7 @@ def _bound(
 ) -> Floats:
     """The largest lead in each box, or −∞ for one that lies outside the ball."""
     nearest = np.clip(np.zeros_like(low), low, high)
+    # The ball is widened by the rounding of `used`, so that no box is wrongly left outside it.
     radius = whole.radius[row] * (1 + worst_move_error(whole.features, low.dtype))
     used = whole.norm.length(nearest)
     remaining = whole.norm.remaining_radius(radius, np.minimum(used, radius))
@@ -81,9 +84,8 @@ def _bound(
     z = first_interval_at(offset, layers[0], region, 2 * first.terms[row], 2 * first.error[row])
     hidden = relax(layers, z, region, tighten_by_backsubstitution)
     budget.spend_on_relaxation(len(row), hidden, len(layers[-1].bias))
-    return np.where(
-        used[:, 0] > radius[:, 0], -np.inf, bound_leads(layers[-1], hidden, region, labels).bounds.max(axis=1)
-    )
+    largest_lead = bound_leads(layers[-1], hidden, region, labels).bounds.max(axis=1)
+    return np.where(used[:, 0] > radius[:, 0], -np.inf, largest_lead)
 
 
 def _try_centres(referee: Referee, rows: Ints, radii: Floats, region: Region, centres: Floats) -> None:

@@ -57,6 +57,7 @@ At those tolerances, presolve can call a feasible program infeasible.
 MAX_NODES = 2**31 - 1  # The most that HiGHS can count.
 INFEASIBLE = "The problem is infeasible"  # scipy gives status 2 also to a program that HiGHS rejects.
 OUT_OF_NODES = "limit reached"
+# Heuristics look for feasible points, which the attacks have done already. One thread keeps results repeatable.
 HIGHS = {"mip_heuristic_effort": 0.0, "threads": 1} | {
     f"mip_heuristic_run_{name}": False for name in ("rins", "rens", "root_reduced_cost", "feasibility_jump")
 }
@@ -90,15 +91,19 @@ def certify(referee: Referee, certified_to: Floats, work: float) -> Floats:
 def _prove(referee: Referee, row: Ints, radius: Floats, work: float) -> bool:
     """Whether the row is proved at this ε. A counterexample goes to the referee."""
     problem = referee.problem
-    layers, region, label = proof_layers(problem.perturbed.network), problem.region(row, radius), problem.labels[row]
+    layers = proof_layers(problem.perturbed.network)
+    region = problem.region(row, radius)
+    label = problem.labels[row]
     hidden = relax(layers, first_interval(problem, layers[0], row, region), region, tighten_by_backsubstitution)
     bounds = bound_leads(layers[-1], hidden, region, label).bounds[0]
     unsettled = [each for each in np.argsort(-bounds) if not bounds[each] < 0]
-    if unsettled and sum(len(_unstable(layer)) for layer in hidden) > MAX_UNSTABLE:
+    if not unsettled:
+        return True
+    if sum(len(_unstable(layer)) for layer in hidden) > MAX_UNSTABLE:
         return False
     program = _formulate(problem.perturbed.take(row), region, hidden)
     nodes = int(work / (FOR_EACH_NODE + FOR_EACH_COEFFICIENT * np.count_nonzero(program.constraints)))
-    if unsettled and nodes < MIN_NODES:
+    if nodes < MIN_NODES:
         return False
     for rival in rivals_of(label, problem.network.outputs)[0, unsettled]:
         lead = program.scores[rival] - program.scores[label[0]]
@@ -153,27 +158,31 @@ def _formulate(perturbed: PerturbedNetwork, region: Region, hidden: list[LayerBo
     assert pieces is not None
     step = np.zeros(region.features)
     if region.lattice is not None:  # A cell that starts off the lattice is left continuous, which is sound.
-        step = region.lattice.step * (region.lattice.start.low[0] == 0) * (region.lattice.start.high[0] == 0)
+        on_lattice = (region.lattice.start.low[0] == 0) & (region.lattice.start.high[0] == 0)
+        step = np.where(on_lattice, region.lattice.step, 0)
         step[step * MAX_STEPS < radius] = 0
-    whole, used = step[pieces.feature] > 0, len(pieces.feature)
+    whole = step[pieces.feature] > 0
     scale = np.where(whole, step[pieces.feature], radius)
+    used = len(pieces.feature)  # The variables that have a meaning so far.
 
     variables = used + 2 * sum(len(_unstable(layer)) for layer in hidden)
-    lower, upper, integral = np.zeros(variables), np.ones(variables), np.zeros(variables, bool)
-    lower[:used], upper[:used] = (
-        np.where(whole, np.rint(side / scale), side / scale) for side in (pieces.low, pieces.high)
-    )
+    lower, upper = np.zeros(variables), np.ones(variables)
+    lower[:used] = np.where(whole, np.rint(pieces.low / scale), pieces.low / scale)
+    upper[:used] = np.where(whole, np.rint(pieces.high / scale), pieces.high / scale)
+    integral = np.zeros(variables, bool)
     integral[:used] = whole
-    scale = scale * (pieces.low < pieces.high)
+    scale[pieces.low == pieces.high] = 0
     moves = sparse.csr_array((scale, (pieces.feature, np.arange(used))), shape=(region.features, variables))
 
     # An expression is a row over [v, 1].
     first, *later = perturbed.network.layers
-    constraints = [np.r_[pieces.cost * scale / radius, np.zeros(variables - used), -1.0][None]]
+    within_ball = np.r_[pieces.cost * scale / radius, np.zeros(variables - used), -1.0]
+    constraints = [within_ball[None]]
     z = np.c_[first.weight.T @ moves, perturbed.offset[0]]
     for bounds, layer in zip(hidden, later, strict=True):
         units = _unstable(bounds)
-        low, high, each = bounds.low[0, units, None], bounds.high[0, units, None], np.arange(len(units))
+        low, high = bounds.low[0, units, None], bounds.high[0, units, None]
+        each = np.arange(len(units))
         output, switch, one = np.zeros((3, len(units), variables + 1))
         output[each, used + each] = high[:, 0]
         switch[each, used + len(units) + each] = 1

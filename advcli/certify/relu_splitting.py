@@ -16,7 +16,6 @@ from advcli.certify.relaxation import bound_leads, tighten_by_backsubstitution, 
 from advcli.robustness.intervals import first_interval, relax
 from advcli.robustness.layer_bounds import LayerBounds, PreActivations, ProofLayer, underflow_error, without_dead_units
 from advcli.robustness.referee import Referee
-from advcli.robustness.rounding import worst_error
 from advcli.robustness.scores import margin, without
 from advcli.threat.region import Region
 
@@ -40,18 +39,20 @@ LEAF_LEVELS = 20
 """A row whose nodes have no unit left to force is tuned for this many more levels."""
 
 TRUSTED_WIDTH = 1 / 64
-"""A forecast ends a search only once the tree has this share of its allowed width. Earlier ones are often far out."""
+TRUSTED_NODES = 16
+"""Early forecasts are often far out. One counts once the tree has this share of its width, and this many nodes."""
+
+PACE_LEVELS = 4
+"""The pace at which a tree's bounds fall is measured over this many levels, since single ones vary widely."""
 
 
 def prove(referee: Referee, layers: list[ProofLayer], rows: Ints, radii: Floats, width: int, budget: Budget) -> Floats:
-    """Search trees of about `width` nodes a level. Gives 0 for a row that is proved, or the width it seems to need.
-
-    That is ∞ where no width would do: the row is broken, or too near a tie for this precision.
-    """
+    """A `Splitting` (see `branch_and_bound`)."""
     problem = referee.problem
     region = problem.region(rows, radii)
     tighteners = [tighten_by_backsubstitution]
-    if beam := width * (len(layers) - 2) // WIDTH_FOR_EACH_BEAM:
+    beam = width * (len(layers) - 2) // WIDTH_FOR_EACH_BEAM
+    if beam:
         tighteners.append(partial(_tighten_by_splitting, beam, budget))
     hidden = relax(layers, first_interval(problem, layers[0], rows, region), region, *tighteners)
     budget.spend_on_relaxation(len(rows), hidden, problem.network.outputs)
@@ -60,23 +61,28 @@ def prove(referee: Referee, layers: list[ProofLayer], rows: Ints, radii: Floats,
     hidden, alive = without_dead_units(hidden, slice(None))
     unsettled = ~(leads.bounds < 0)
     functions = Functions(np.nonzero(unsettled)[0], leads.coefficients[unsettled][:, alive], leads.constants[unsettled])
-    nodes, zeros = beta_crown.roots(hidden, functions), np.zeros(len(functions.row))
+    nodes = beta_crown.roots(hidden, functions)
+    targets = np.zeros(len(functions.row))
     needed = np.zeros(len(rows))
     leaf_levels = np.zeros(len(rows), np.int64)
     worst_bounds: list[Floats] = []
     for depth in range(MAX_DEPTH + 1):
         if not len(nodes.function):
             break
-        frontier = beta_crown.tune(hidden, region, functions, nodes, zeros, _rates(depth, hidden), budget)
+        frontier = beta_crown.tune(hidden, region, functions, nodes, targets, _rates(depth, hidden), budget)
         row = functions.row[frontier.nodes.function]
+
         forecast = np.zeros(len(rows))
-        np.add.at(forecast, functions.row, _forecast_widths(frontier.nodes, worst_bounds, len(zeros)))
+        np.add.at(forecast, functions.row, _forecast_widths(frontier.nodes, worst_bounds, len(targets)))
         hopeless = _outgrows(width, np.bincount(row, minlength=len(rows)), forecast)
         worst = np.flatnonzero(frontier.nodes.bound == worst_bounds[-1][frontier.nodes.function])
         refuted = _find_counterexamples(referee, rows, radii, region, row[worst], frontier.points[worst])
-        leaf_levels += np.bincount(row[frontier.loosest >= 0], minlength=len(rows)) == 0
+        splittable = np.bincount(row[frontier.loosest >= 0], minlength=len(rows))
+        leaf_levels[splittable == 0] += 1
         forecast[refuted] = np.inf
         forecast[(leaf_levels > LEAF_LEVELS) | (depth == MAX_DEPTH)] = np.inf
+
+        # Only a row that is given up loses nodes without closing them, and its `needed` is then above 0.
         given_up = (hopeless | np.isinf(forecast))[row] | budget.exhausted
         needed[row[given_up]] = np.fmax(forecast[row[given_up]], 1)
         nodes = frontier.children(np.flatnonzero(~given_up))
@@ -85,7 +91,7 @@ def prove(referee: Referee, layers: list[ProofLayer], rows: Ints, radii: Floats,
 
 def _outgrows(allowed: int, actual: Ints, forecast: Floats) -> Flags:
     """A tree that is given up is started afresh in a later round, so one that is near its peak may go a little over."""
-    trusted = actual > max(TRUSTED_WIDTH * allowed, min(allowed / 2, 16))
+    trusted = actual > max(TRUSTED_WIDTH * allowed, min(allowed / 2, TRUSTED_NODES))
     return np.asarray((trusted & (forecast > allowed + 2 * actual)) | (actual > 3 * allowed))
 
 
@@ -101,12 +107,13 @@ def _forecast_widths(nodes: Nodes, worst_bounds: list[Floats], functions: int) -
 
     A tree doubles at each level until its best nodes close, and peaks soon after. Its bounds fall at a steady pace.
     """
-    best, worst = np.full(functions, np.inf, nodes.bound.dtype), np.zeros(functions, nodes.bound.dtype)
+    best = np.full(functions, np.inf, nodes.bound.dtype)
+    worst = np.zeros(functions, nodes.bound.dtype)
     np.minimum.at(best, nodes.function, nodes.bound)
     np.maximum.at(worst, nodes.function, nodes.bound)
     worst_bounds.append(worst)
     widths = np.bincount(nodes.function, minlength=functions).astype(float)
-    levels = min(len(worst_bounds) - 1, 4)
+    levels = min(len(worst_bounds) - 1, PACE_LEVELS)
     if levels < 2:
         return widths
     pace = (worst_bounds[-1 - levels] - worst) / levels
@@ -120,17 +127,21 @@ def _find_counterexamples(referee: Referee, rows: Ints, radii: Floats, region: R
     Such a point ends its row's search even if the referee rejects it. It then lies between whole steps or on a tie,
     and no splitting of ReLUs would prove the row.
     """
-    perturbed, labels = referee.problem.perturbed.take(rows[row]), referee.problem.labels[rows[row]]
-    region, wrong = region.take(row), np.zeros(len(row), bool)
-    for share in (*POLISHING_STEPS, None):
+    perturbed = referee.problem.perturbed.take(rows[row])
+    labels = referee.problem.labels[rows[row]]
+    region = region.take(row)
+    each = np.arange(len(row))
+    trace = perturbed.trace(u)
+    wrong = margin(trace.scores, labels) <= 0
+    for share in POLISHING_STEPS:
+        lead = np.zeros_like(trace.scores)  # Of the best rival, as a gradient in the scores.
+        lead[each, without(trace.scores, labels).argmax(axis=1)] = 1
+        lead[each, labels] = -1
+        *_, gradient = perturbed.network.backward(trace, lead)
+        corner = region.maximise(gradient @ perturbed.network.layers[0].weight.T)
+        u = np.where(wrong[:, None], u, u + share * (corner - u))
         trace = perturbed.trace(u)
         wrong |= margin(trace.scores, labels) <= 0
-        if share is not None:
-            lead = np.zeros_like(trace.scores)
-            np.put_along_axis(lead, np.c_[labels, without(trace.scores, labels).argmax(axis=1)], [[-1, 1]], axis=1)
-            *_, gradient = perturbed.network.backward(trace, lead)
-            target = region.maximise(gradient @ perturbed.network.layers[0].weight.T)
-            u = np.where(wrong[:, None], u, u + share * (target - u))
     referee.submit(rows[row], radii[row], region, region.round(u), wrong)
     return row[wrong]
 
@@ -139,9 +150,10 @@ def _tighten_by_splitting(
     beam: int, budget: Budget, layer: ProofLayer, below: list[LayerBounds], region: Region, z: PreActivations
 ) -> None:
     """Bound each unstable unit from both sides by the same search. On a deep network, this gains more than all else."""
-    error = worst_error(0, layer.weight.dtype) * z.terms + underflow_error(below, region.radius)
+    error = layer.error_share() * z.terms + underflow_error(below, region.radius)
     for row, unstable in enumerate(unstable_units(layer, z)):
-        units, only_row = np.flatnonzero(unstable), slice(row, row + 1)
+        units = np.flatnonzero(unstable)
+        only_row = slice(row, row + 1)
         if len(units) and not budget.exhausted:
             pruned, alive = without_dead_units(below, only_row)
             weight, bias = layer.weight[units].take(alive, axis=1), layer.bias[units]

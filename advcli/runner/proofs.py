@@ -1,5 +1,6 @@
 """The proof stages: each raises the radius to which the undecided rows are certified."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -14,6 +15,9 @@ from advcli.spec.schema import CertifySpec
 
 SEARCH_TASKS = 4
 """More tasks would use more cores, but each has its own budget, which then does less for the hardest rows."""
+
+FEWEST_ROWS = 8
+"""For a task of a search. With fewer, its batches of nodes are so small that Python's own time outweighs them."""
 
 SENT_VALUES = 10_000_000
 """Test sets up to this size take far less time to send to a process than a search takes."""
@@ -32,16 +36,18 @@ def certify(measurements: Sequence[Measurement], runner: TaskRunner, method: Cer
 
 
 def _proof_tasks(measurement: Measurement, stage: str, effort: float) -> Iterator[Task[BlockResult]]:
-    proof, certified_to, broken_at = STAGES[stage], measurement.certified_to, measurement.broken_at
+    proof, network = STAGES[stage], measurement.model.network
+    certified_to, broken_at = measurement.certified_to, measurement.broken_at
     rows = undecided(measurement.grid, certified_to, broken_at)
     if not (len(rows) and proof.applies(measurement.threat)):
         return
-    work_per_row = effort * float(np.clip(proof.work_per_row * len(rows), *proof.work_limits)) / len(rows)
+    work_per_row = effort * proof.work(network, len(rows), len(measurement.attacked)) / len(rows)
     most = proof.rows_per_task
     if work_per_row:
         # Hard rows tend to lie together, so they are dealt out. A search is mostly Python, so it wants a process.
         rows = np.random.default_rng(0).permutation(rows)
-        most = min(most or block_rows(measurement.model.network), max(8, -(-len(rows) // SEARCH_TASKS)))
+        rows_for_each_task = max(math.ceil(len(rows) / SEARCH_TASKS), FEWEST_ROWS)
+        most = min(most or block_rows(network), rows_for_each_task)
     for block in measurement.blocks(rows, most):
         cost, small = block.task_size(1)
         arguments = block, stage, certified_to[block.rows], broken_at[block.rows], work_per_row * len(block.rows)

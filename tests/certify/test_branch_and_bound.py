@@ -18,7 +18,7 @@ from support import (
     scores,
 )
 
-from advcli.certify import branch_and_bound, relu_splitting
+from advcli.certify import STAGES, Proof, branch_and_bound, relu_splitting
 from advcli.errors import Fault
 from advcli.models.activations.relu import Relu
 from advcli.robustness.problem import RobustnessProblem
@@ -155,9 +155,7 @@ def test_a_bound_made_unsound_on_purpose_is_caught(monkeypatch):
 
 
 def test_a_proof_of_a_row_that_is_broken_ends_the_run(monkeypatch):
-    monkeypatch.setattr(
-        branch_and_bound, "bisect_radius", lambda fails, rows, grid, *rest: np.full(len(rows), grid[-1])
-    )
+    monkeypatch.setitem(STAGES, "search", Proof(lambda referee, certified_to, work: certified_to + 9, ""))
     network, x, y, rules = case(2, [12, 16, 3], "box", rows=20)
     with pytest.raises(Fault, match="both broken and certified"):
         measure(network, x, y, GRID, rules=rules)
@@ -210,3 +208,38 @@ def test_a_hopeless_network_leaves_most_of_the_budget():
     referee.submit = lambda *candidates: None  # Or the first example would settle each row.
     assert branch_and_bound.certify(referee, np.zeros(len(x)), work=2).tolist() == [0] * len(x)
     assert sum(shares) < 0.4
+
+
+def test_the_default_search_leaves_a_band_that_it_hardly_narrows():
+    """A few rows yield one after another, which alone would keep the search going."""
+    network, x, y, rules = case(5, [20, *[80] * 8, 2], "free", rows=20)
+    grid = np.linspace(0, 0.5, 201)
+    bounds = measure(network, x, y, grid, rules=rules, certify="bounds")
+
+    def share_spent_and_band_left(search):
+        shares = []
+        referee = Referee(RobustnessProblem(network, rules.threat("linf"), x, y, grid, progress=shares.append))
+        referee.broken_at = bounds.broken_at.copy()
+        with np.errstate(all="ignore"):
+            certified_to = search(referee, bounds.certified_to, work=1.5)
+        ends = np.minimum(bounds.broken_at, grid[-1])
+        return sum(shares), (ends - certified_to).sum() / (ends - bounds.certified_to).sum()
+
+    spent, band = share_spent_and_band_left(branch_and_bound.certify_while_it_pays)
+    all_spent, least_band = share_spent_and_band_left(branch_and_bound.certify)
+    assert spent < all_spent / 2
+    assert band < least_band + 0.05
+
+
+def test_a_large_test_set_gets_about_the_work_of_its_attacks():
+    network, *_ = case(0, [20, 64, 2], "free")
+    small, large, huge = (STAGES["search"].work(network, rows // 2, rows) for rows in (1000, 25_000, 250_000))
+    assert large < huge < small == 20
+
+
+def test_a_fine_grid_is_proved_up_to_its_last_value_before_the_break():
+    network, x, y, rules = case(1, [8, 10, 2], "free")
+    grid = np.linspace(0, 3, 1000)
+    seen = measure(network, x, y, grid, rules=rules)
+    distances = [distance_by_program(network, row, label, "linf", rules) for row, label in zip(x, y, strict=True)]
+    assert seen.curve("certified") == [sum(each > epsilon for each in distances) for epsilon in grid]

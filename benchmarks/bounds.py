@@ -1,5 +1,7 @@
 """Proofs against published methods: `certify: bounds` against CROWN at every ε, and `exact` on ERAN's network."""
 
+from functools import partial
+
 import numpy as np
 
 import advcli
@@ -10,50 +12,60 @@ from benchmarks.common import (
     data_file,
     dataset,
     evaluate,
-    matrix_rate,
     network,
     report,
     rows_for,
     sweep,
+    timed,
     timings,
 )
 
-PEER_GFLOP = 4400
-"""auto_LiRPA's release no longer imports. For 1,000 rows and ten ε it took as long as this much of numpy's products."""
+BATCH_SIZES = (4, 16, 64)
 
 
-def plain_crown(layers, x, label, epsilon):
-    """Whether CROWN as published proves one row under L∞. It shares no code with advcli."""
-    low, high, lines = np.maximum(x - epsilon, 0), np.minimum(x + epsilon, 1), []
+def peer_curve(net, x, y, epsilons, batch):
+    """How many rows bound-propagation's CROWN proves at each ε. A row that fails is not tried at a larger one."""
+    import torch
+    from bound_propagation import BoundModelFactory, HyperRectangle
 
-    def upper(rows, constants):
-        for (weight, bias), (under, over, lift) in zip(layers[: len(lines)][::-1], lines[::-1], strict=True):
-            constants = constants + np.maximum(rows, 0) @ lift
-            rows = np.where(rows > 0, rows * over, rows * under)
-            rows, constants = rows @ weight, constants + rows @ bias
-        return rows @ ((high + low) / 2) + np.abs(rows) @ ((high - low) / 2) + constants
+    def linear(weight, bias):
+        layer = torch.nn.Linear(*weight.shape)
+        layer.load_state_dict({"weight": torch.tensor(weight.T), "bias": torch.tensor(bias)})
+        return layer
 
-    for weight, bias in layers[:-1]:
-        least, most = np.minimum(-upper(-weight, -bias), 0), np.maximum(upper(weight, bias), 0)
-        over = most / np.maximum(most - least, 1e-12)
-        lines.append(((over > 0.5).astype(np.float32), over, -least * over))
-    weight, bias = layers[-1]
-    return bool((np.delete(upper(weight - weight[label], bias - bias[label]), label) < 0).all())
+    *hidden, last = net.layers
+    body = [module for layer in hidden for module in (linear(layer.weight, layer.bias), torch.nn.ReLU())]
+    proved = np.zeros(len(epsilons), int)
+    for label in np.unique(y):
+        leads = linear(
+            np.delete(last.weight - last.weight[:, [label]], label, 1), np.delete(last.bias - last.bias[label], label)
+        )
+        bounded = BoundModelFactory(adaptive_relu=True).build(torch.nn.Sequential(*body, leads))
+        left = torch.tensor(x[y == label], dtype=torch.float32)
+        for place, epsilon in enumerate(epsilons):
+            if not len(left):
+                break
+            boxes = (
+                HyperRectangle((rows - epsilon).clamp(0, 1), (rows + epsilon).clamp(0, 1)) for rows in left.split(batch)
+            )
+            with torch.no_grad():
+                upper = torch.cat([bounded.crown(box, bound_lower=False).concretize().upper for box in boxes])
+            left = left[(upper < 0).all(dim=1)]
+            proved[place] += len(left)
+    return proved.tolist()
 
 
-def bounds():
+def bounds(count=1000):
     for name in ("plain", "hardened"):
-        epsilons, seconds, (x, y) = sweep(name, "linf"), [], rows_for(name, 1000)
+        epsilons = sweep(name, "linf")
+        seconds = []
         for _ in range(3):
-            run = evaluate(name, 1000, "linf", epsilons, "auto", "bounds", out=SCRATCH / "bounds")
+            run = evaluate(name, count, "linf", epsilons, "auto", "bounds", out=SCRATCH / "bounds")
             seconds.append(timings(run.folder)["certify"])
-        layers = [(each.weight.T.copy(), each.bias) for each in network(name).astype(np.float32).layers]
-        left, theirs = range(len(x)), []
-        for epsilon in epsilons:
-            left = [row for row in left if plain_crown(layers, x[row], y[row], epsilon)]
-            theirs.append(len(left))
-        remark = f"Rows proved: {np.rint(1000 * curve(run, 'certified')).astype(int).tolist()} against {theirs}."
-        report(name, min(seconds), PEER_GFLOP / matrix_rate(), f"at {matrix_rate():.0f} GFLOP/s", remark)
+        ours = np.rint(count * curve(run, "certified")).astype(int).tolist()
+        peer = partial(peer_curve, network(name).astype(np.float32), *rows_for(name, count), epsilons)
+        peer_seconds, theirs = min(timed(partial(peer, batch)) for batch in BATCH_SIZES)
+        report(name, min(seconds), peer_seconds, "bound-propagation", f"Rows proved: {ours} against {theirs}.")
 
 
 def eran(count=1000):

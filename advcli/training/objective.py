@@ -43,7 +43,7 @@ class TrainingRows:
 
     def centred(self) -> "TrainingRows":
         """With pixels and categories centred too, as numbers always are. Only the first bias means something else."""
-        means = self.x.mean(axis=0, dtype=np.float64).astype(self.x.dtype)
+        means = self.x.mean(axis=0, dtype=np.float64).astype(np.float32)  # Which keeps float32 rows in float32.
         return replace(self, centre=np.where(self.centre == 0, means, self.centre))
 
     def constant_columns(self) -> Flags:

@@ -17,6 +17,7 @@ from advcli.results import Results
 
 NAME_WIDTH = 30  # A longer name takes a line of its own.
 NARROWEST = 10  # Text is never wrapped to fewer characters.
+GLUE = "\uffff"  # Printed as a space, at which rich does not wrap. `plain` lets none through from users' text.
 STYLES = {"worst": "bold", "exact": "bold", "± sd": "dim", "FAIL": "bold red", "pass": "green"}
 
 
@@ -61,7 +62,7 @@ def _show(table: TextTable, body: RenderableType, console: Console) -> None:
 
 def _print(content: RenderableType, console: Console) -> None:
     """Without the spaces that rich leaves at the end of a line, which would show in a log or a diff."""
-    text = Text.assemble(*((segment.text, segment.style or "") for segment in console.render(content)))
+    text = Text.assemble(*((each.text.replace(GLUE, " "), each.style or "") for each in console.render(content)))
     lines = text.split("\n")
     for line in lines:
         line.rstrip()
@@ -78,10 +79,15 @@ def _rich_table(table: TextTable, console: Console) -> Table:
         grid.add_column(Text(name), justify="right" if numeric else "left", no_wrap=whole, overflow="fold")
         needed += 2 + (widest if whole else NARROWEST)
     for row in table.rows:
-        grid.add_row(*(Text(cell, STYLES.get(cell, "")) for cell in row))
+        grid.add_row(*(Text(_glued(cell), STYLES.get(cell, "")) for cell in row))
     if needed - 2 > console.width:
         grid.width = needed  # Better too wide than a number cut short.
     return grid
+
+
+def _glued(cell: str) -> str:
+    """A setting stays on one line with its value."""
+    return cell.replace("train ε", f"train{GLUE}ε").replace(" = ", f"{GLUE}={GLUE}")
 
 
 def _widths(table: TextTable) -> list[int]:

@@ -150,3 +150,10 @@ def test_showing_results_imports_no_numerics():
     code = "import sys, advcli.report.terminal, advcli.report.markdown; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"numpy", "matplotlib", "jinja2"} & set(loaded)
+
+
+def test_a_setting_is_not_wrapped_apart_from_its_value():
+    text = io.StringIO()
+    terminal.show(made_up()[0], Console(file=text, width=80))
+    summary = text.getvalue().partition("L∞ summary")[2].partition("Median ε is")[0]
+    assert summary.count("train ε = 0.1") == 2

@@ -120,10 +120,3 @@ def curve(run, method):
 def strength(ours, theirs):
     gap = 100 * (ours - theirs)
     return f"Accuracy left, ours less theirs: {gap.mean():+.2f} points on average, {gap.max():+.2f} at most."
-
-
-@cache
-def matrix_rate():
-    """This machine's float32 matrix products, in GFLOP/s on all cores."""
-    a = np.random.default_rng(0).random((3000, 3000), np.float32)
-    return 2 * 3000**3 / timed(lambda: a @ a, 5)[0] / 1e9

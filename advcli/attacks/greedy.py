@@ -4,9 +4,11 @@ A change may cross a column's whole range, so the gradient at the clean row can 
 hardened against the gradient's choice learns to make use of that.
 """
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from advcli.arrays import Floats, Ints, positive_part, slices
+from advcli.arrays import Flags, Floats, Ints, positive_part, slices
 from advcli.attacks.ascent import NEAR_BOUNDARY
 from advcli.attacks.objectives import Objective
 from advcli.robustness.perturbed import PerturbedNetwork
@@ -14,6 +16,9 @@ from advcli.robustness.referee import Referee
 from advcli.robustness.search import next_below, undecided
 from advcli.threat.region import Region
 from advcli.threat.threat import Threat
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 SHARES = (1, -1, 0.4, -0.4, 0.15, -0.15)
 """How far a number is tried towards each end of its room. A hardened network is often weakest inside, so the
@@ -84,11 +89,21 @@ def add_best_change(
     columns, numbers, u = threat.columns, len(threat.movable), u.copy()
     column, category, towards = _changes(threat, rng, most)
     own, up, down = columns == column[:, None], positive_part(towards), positive_part(-towards)
-    best = objective.lead(perturbed.trace(u).scores)
-    for part in slices(len(u), max(1, BATCH_VALUES // (len(column) * perturbed.network.widest))):
+    weight = perturbed.network.layers[0].weight
+    trace = perturbed.trace(u)
+    best = objective.lead(trace.scores)
+    # A change clears its column, and then sets a pixel's channels or one category.
+    sets = np.nonzero(own & ((np.arange(u.shape[1]) < numbers) | (towards > 0)))
+    units = max(layer.weight.shape[1] for layer in perturbed.network.layers)
+    for part in slices(len(u), max(1, BATCH_VALUES // (len(column) * units))):
         rows, (low, high) = np.arange(len(u))[part], region.box.take(part)
-        tried = np.where(own, up * high[:, None] + down * low[:, None], u[part, None])
-        scores = perturbed.take(rows.repeat(len(column))).trace(tried.reshape(-1, u.shape[1])).scores
+        low, high = np.broadcast_to(low, u[part].shape), np.broadcast_to(high, u[part].shape)
+        clearing = -u[part]
+        clearing[:, numbers:] += low[:, numbers:]
+        values = up[sets] * high[:, sets[1]] + down[sets] * low[:, sets[1]]
+        z = (_differences(clearing, own, sets, values) @ weight).reshape(len(rows), len(column), -1)
+        z += trace.before[0][part, None]
+        scores = perturbed.network.trace(z.reshape(-1, z.shape[2])).scores
         leads = objective.take(rows.repeat(len(column))).lead(scores).reshape(len(rows), len(column))
 
         changed = np.zeros((len(rows), columns.max() + 1), bool)
@@ -98,8 +113,22 @@ def add_best_change(
         allowed &= (category < numbers) | (high[:, category] > 0)
         leads[~(allowed & (leads > best[part, None]))] = -np.inf
         better = np.flatnonzero((leads > -np.inf).any(axis=1))
-        u[rows[better]] = tried[better, leads[better].argmax(axis=1)]
+        won = leads[better].argmax(axis=1)
+        u[rows[better]] = np.where(own[won], up[won] * high[better] + down[won] * low[better], u[rows[better]])
     return region.round(u)
+
+
+def _differences(clearing: Floats, own: Flags, sets: tuple[Ints, ...], values: Floats) -> "csr_array":
+    """What each change adds to each row's move. It is sparse, so the first layer costs nothing for other columns."""
+    from scipy.sparse import csr_array
+
+    count, features = own.shape
+    row, entry = np.nonzero(clearing)
+    change, cleared = np.nonzero(own[:, entry])
+    row, entry = row[cleared], entry[cleared]
+    starts = count * np.arange(len(clearing))[:, None]
+    positions = np.r_[count * row + change, (starts + sets[0]).ravel()], np.r_[entry, np.tile(sets[1], len(clearing))]
+    return csr_array((np.r_[clearing[row, entry], values.ravel()], positions), (count * len(clearing), features))
 
 
 def _changes(threat: Threat, rng: np.random.Generator, most: int) -> tuple[Ints, Ints, Floats]:

@@ -1,8 +1,9 @@
 """The two ways in which a command fails, other than at a gate."""
 
 import importlib
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any
 
 
@@ -35,6 +36,15 @@ class InputError(Exception):
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.problems))
+
+
+@contextmanager
+def located(where: str) -> Iterator[None]:
+    """Name the file in every error that names no place."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError.of(replace(each, where=each.where or where) for each in error.problems) from error
 
 
 class Fault(Exception):

@@ -18,7 +18,7 @@ from advcli.runner import pipeline
 from advcli.runner.inputs import load_inputs
 from advcli.runner.options import Options, Stopwatch
 from advcli.runner.plan import make_plan
-from advcli.spec.loader import parse_spec
+from advcli.spec.loader import load_draft, parse_spec
 from advcli.threat.norms import NORMS
 from advcli.threat.rules import ColumnRules
 from advcli.threat.threat import Threat
@@ -186,6 +186,10 @@ class Seen:
     @property
     def grid(self):
         return np.array(self.curve("worst", "epsilon"))
+
+
+def load_spec(source, overrides=()):
+    return load_draft(source, overrides).spec
 
 
 def run_without_files(spec):

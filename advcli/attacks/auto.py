@@ -22,7 +22,7 @@ from advcli.robustness import linear
 from advcli.robustness.intervals import possible_rivals
 from advcli.robustness.problem import RobustnessProblem, block_rows
 from advcli.robustness.referee import Referee
-from advcli.robustness.scores import score_of, without
+from advcli.robustness.scores import likeliest_rivals, score_of, without
 from advcli.robustness.search import count_unbroken, next_below, undecided
 from advcli.threat.category_region import CategoryRegion
 from advcli.threat.region import Region
@@ -122,7 +122,7 @@ def _possible_rivals(problem: RobustnessProblem, rows: Ints, radii: Floats) -> F
 def _shortlist(referee: Referee, rows: Ints, radii: Floats) -> Ints:
     """Each row's rivals. Where there are many, those of the likeliest that a single step brings closest."""
     problem = referee.problem
-    rivals = np.argsort(-without(problem.clean_scores[rows], problem.labels[rows]), axis=1)[:, :-1]
+    rivals = likeliest_rivals(problem.clean_scores[rows], problem.labels[rows])
     if rivals.shape[1] <= RIVALS:
         return rivals
     region = problem.region(rows, radii)

@@ -4,7 +4,7 @@ import numpy as np
 
 from advcli.arrays import Floats, Ints
 from advcli.attacks.ascent import ascend
-from advcli.attacks.every_epsilon import count, judge_every_point
+from advcli.attacks.every_epsilon import judge_every_point, tally
 from advcli.attacks.objectives import Objective
 from advcli.attacks.settings import Attack, AttackResult, Mover, aim
 from advcli.robustness.problem import RobustnessProblem
@@ -16,7 +16,7 @@ def run(attack: Attack, problem: RobustnessProblem, rng: np.random.Generator) ->
     referee = Referee(problem)
     objective, rows = aim(attack, referee, rng)
     judged = judge_every_point(referee, rows, mover(attack, problem, objective, rng))
-    return count(referee, rows, objective.towards, judged)
+    return tally(referee, rows, objective.towards, judged)
 
 
 def mover(attack: Attack, problem: RobustnessProblem, objective: Objective, rng: np.random.Generator) -> Mover:

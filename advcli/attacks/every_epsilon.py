@@ -32,7 +32,7 @@ def judge_every_point(referee: Referee, rows: Ints, attack: Mover) -> Iterator[J
         yield Judged(chosen, radii, u.__getitem__, referee.judge(chosen, radii, region, u))
 
 
-def count(referee: Referee, rows: Ints, targets: Ints | None, batches: Iterable[Judged]) -> AttackResult:
+def tally(referee: Referee, rows: Ints, targets: Ints | None, batches: Iterable[Judged]) -> AttackResult:
     """Each ε counts on its own, so the curve of such an attack may rise."""
     grid = referee.problem.grid
 

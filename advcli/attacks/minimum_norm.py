@@ -18,7 +18,7 @@ from advcli.attacks.schedule import BISECTION_STEPS, RIVALS, shrinking
 from advcli.attacks.smallest_break import WarmStart
 from advcli.robustness.problem import RobustnessProblem, block_rows
 from advcli.robustness.referee import Referee
-from advcli.robustness.scores import without
+from advcli.robustness.scores import lead_weights, likeliest_rivals
 from advcli.robustness.search import bisect_radius, geometric_grid, significant
 
 COARSE_RATIO, COARSE_RANGE = 1.5, 500
@@ -33,7 +33,7 @@ CLEARANCE = 1.001
 
 
 @dataclass(frozen=True)
-class Round:
+class DescentRound:
     """A row's closest rival takes part, and its `best` if `within` this multiple of its distance or are untried."""
 
     steps: list[Step]
@@ -43,13 +43,13 @@ class Round:
 
 
 FIRST_ROUNDS = (
-    Round(shrinking(frank_wolfe_update, 2, 1, 0.5, blur=0.15), best=RIVALS, within=1),
-    Round(shrinking(frank_wolfe_update, 3, 0.7, 0.3, blur=0.15), best=4, within=1.4),
-    Round(shrinking(frank_wolfe_update, 10, 1, 0.1, blur=0.5), best=3, within=1.2),
+    DescentRound(shrinking(frank_wolfe_update, 2, 1, 0.5, blur=0.15), best=RIVALS, within=1),
+    DescentRound(shrinking(frank_wolfe_update, 3, 0.7, 0.3, blur=0.15), best=4, within=1.4),
+    DescentRound(shrinking(frank_wolfe_update, 10, 1, 0.1, blur=0.5), best=3, within=1.2),
 )
 LAST_ROUNDS = (
-    Round(shrinking(frank_wolfe_update, 8, 1, 0.15), best=1, within=1, restart=True),
-    Round(shrinking(frank_wolfe_update, 12, 0.4, 0.05, blur=0.1), best=2, within=1.04),
+    DescentRound(shrinking(frank_wolfe_update, 8, 1, 0.15), best=1, within=1, restart=True),
+    DescentRound(shrinking(frank_wolfe_update, 12, 0.4, 0.05, blur=0.1), best=2, within=1.04),
 )
 """On an ordinary network these gain little. Where they gain much, a stronger attack may gain more."""
 
@@ -96,12 +96,12 @@ class _Pairs:
     def __init__(self, referee: Referee, largest: float) -> None:
         problem = referee.problem
         self.referee = referee
-        self.rivals = np.argsort(-without(problem.clean_scores, problem.labels), axis=1)[:, :-1][:, :RIVALS]
+        self.rivals = likeliest_rivals(problem.clean_scores, problem.labels)[:, :RIVALS]
         self.distances = np.full(self.rivals.shape, np.inf)
         self.directions = np.zeros((*self.rivals.shape, problem.threat.features), problem.dtype)  # As shares of ε.
         self.closest = np.minimum(referee.broken_at, largest)  # Each row's, among the boundaries that were crossed.
 
-    def play(self, round_: Round, rng: np.random.Generator) -> None:
+    def play(self, round_: DescentRound, rng: np.random.Generator) -> None:
         problem = self.referee.problem
         rank = self.distances.argsort(axis=1, kind="stable").argsort(axis=1)
         seems_close = np.isinf(self.distances) | (self.distances <= round_.within * self.closest[:, None])
@@ -134,7 +134,7 @@ def _descend(
     """For each pair, the least distance that an iterate suggests, and that iterate's ε and move."""
     perturbed, room, labels = problem.perturbed.take(rows), problem.room.take(rows), problem.labels[rows]
     network, objective = perturbed.network, Objective(away_from=labels, towards=rivals)
-    lead = _lead(labels, rivals, network.outputs).astype(problem.dtype)
+    lead = lead_weights(problem.clean_scores[rows], labels, rivals).astype(problem.dtype)
     lead *= safe_divide(1.0, -row_dot(lead, problem.clean_scores[rows]))  # From −1 when clean, to 0 on the boundary.
 
     problem.progress(0)
@@ -159,11 +159,3 @@ def _descend(
         radii = radii * share[:, 0]
         u *= share
     return least, best_radii, best_moves
-
-
-def _lead(labels: Ints, rivals: Ints, classes: int) -> Floats:
-    """The weights on the scores that give each rival's lead over its label."""
-    weights, pairs = np.zeros((len(labels), classes)), np.arange(len(labels))
-    weights[pairs, rivals] = 1
-    weights[pairs, labels] = -1
-    return weights

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from advcli.arrays import Floats, Ints
-from advcli.attacks.every_epsilon import Judged, count, judge_every_point
+from advcli.attacks.every_epsilon import Judged, judge_every_point, tally
 from advcli.attacks.objectives import Objective
 from advcli.attacks.settings import Attack, AttackResult, Mover, aim
 from advcli.robustness.problem import RobustnessProblem
@@ -18,13 +18,13 @@ RAY_PRODUCTS = 20_000_000
 def fgsm(attack: Attack, problem: RobustnessProblem, rng: np.random.Generator) -> AttackResult:
     referee = Referee(problem)
     objective, rows = aim(attack, referee, rng)
-    return count(referee, rows, objective.towards, _judge_along(_steepest(problem, objective), referee, rows))
+    return tally(referee, rows, objective.towards, _judge_along(_steepest(problem, objective), referee, rows))
 
 
 def noise(attack: Attack, problem: RobustnessProblem, rng: np.random.Generator) -> AttackResult:
     referee = Referee(problem)
     _, rows = aim(attack, referee, rng)
-    return count(referee, rows, None, _judge_along(_random(problem, rng), referee, rows))
+    return tally(referee, rows, None, _judge_along(_random(problem, rng), referee, rows))
 
 
 def fgsm_mover(attack: Attack, problem: RobustnessProblem, objective: Objective, rng: np.random.Generator) -> Mover:

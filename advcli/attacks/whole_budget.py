@@ -15,7 +15,7 @@ from advcli.attacks.schedule import BISECTION_STEPS, RIVALS, shrinking
 from advcli.attacks.settings import Attack, Mover
 from advcli.robustness.perturbed import PerturbedNetwork
 from advcli.robustness.problem import RobustnessProblem
-from advcli.robustness.scores import margin, without
+from advcli.robustness.scores import likeliest_rivals, margin
 from advcli.threat.region import Region
 
 FINAL_STEPS = shrinking(frank_wolfe_update, count=20, first=1, last=0.05, blur=0.5)
@@ -35,7 +35,7 @@ def pgd(attack: Attack, problem: RobustnessProblem, objective: Objective, rng: n
 
 def auto(attack: Attack, problem: RobustnessProblem, objective: Objective, rng: np.random.Generator) -> Mover:
     """A short ascent for each of the likeliest rivals, and a long one for the best of them."""
-    ranked = np.argsort(-without(problem.clean_scores, problem.labels), axis=1)[:, :-1][:, :RIVALS]
+    ranked = likeliest_rivals(problem.clean_scores, problem.labels)[:, :RIVALS]
 
     def move(rows: Ints, region: Region) -> Floats:
         perturbed, labels, rivals = problem.perturbed.take(rows), problem.labels[rows], ranked[rows]

@@ -16,7 +16,7 @@ from advcli.certify.relaxation import bound_leads, tighten_by_backsubstitution, 
 from advcli.robustness.intervals import first_interval, relax
 from advcli.robustness.layer_bounds import LayerBounds, PreActivations, ProofLayer, underflow_error, without_dead_units
 from advcli.robustness.referee import Referee
-from advcli.robustness.scores import margin, without
+from advcli.robustness.scores import lead_weights, margin, without
 from advcli.threat.region import Region
 
 ROOT_STEPS = 12
@@ -130,13 +130,10 @@ def _find_counterexamples(referee: Referee, rows: Ints, radii: Floats, region: R
     perturbed = referee.problem.perturbed.take(rows[row])
     labels = referee.problem.labels[rows[row]]
     region = region.take(row)
-    each = np.arange(len(row))
     trace = perturbed.trace(u)
     wrong = margin(trace.scores, labels) <= 0
     for share in POLISHING_STEPS:
-        lead = np.zeros_like(trace.scores)  # Of the best rival, as a gradient in the scores.
-        lead[each, without(trace.scores, labels).argmax(axis=1)] = 1
-        lead[each, labels] = -1
+        lead = lead_weights(trace.scores, labels, without(trace.scores, labels).argmax(axis=1))
         *_, gradient = perturbed.network.backward(trace, lead)
         corner = region.maximise(gradient @ perturbed.network.layers[0].weight.T)
         u = np.where(wrong[:, None], u, u + share * (corner - u))

@@ -39,7 +39,7 @@ Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in train.epochs=5. Repeatable."),
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document instead of tables.")]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document instead of tables.")]
 Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the gates as JUnit XML.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only errors, failed gates, self-checks and --json.")]
 TrustPickle = Annotated[bool, typer.Option("--trust-pickle", help="Load pickle and joblib models, which can run code.")]
@@ -67,7 +67,7 @@ def run(
         Path | None, typer.Option(metavar="DIR", help="The result folder, instead of results/<name>.")
     ] = None,
     overrides: Overrides = None,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
     jobs: Annotated[int | None, typer.Option(metavar="N", help="Cores to use. Default: all.")] = None,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Neither read nor write the cache.")] = False,
     save_examples: Annotated[bool, typer.Option("--save-examples", help="Keep each broken row's example.")] = False,
@@ -115,7 +115,7 @@ def compare(
     max_class_drop: Annotated[
         str, typer.Option(metavar="SHARE", help="The fall allowed in one class, as a share of its rows.")
     ] = "10%",
-    as_json: Json = False,
+    as_json: JsonFlag = False,
     junit: Junit = None,
     quiet: Quiet = False,
 ) -> None:
@@ -139,7 +139,7 @@ def report(
         list[str] | None,
         typer.Option("--format", metavar="pdf|tex", help="Also write PDF figures, or a LaTeX table. Repeatable."),
     ] = None,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
     quiet: Quiet = False,
 ) -> None:
     """Merge result folders into one table, plot and page."""

@@ -20,7 +20,7 @@ from advcli.store.publish import REPORT_FILES, check_writable, publish
 from advcli.store.write_csv import csv_files
 
 LISTED_ROWS = 30
-FORMATS = ("pdf", "tex")
+PAPER_FORMATS = ("pdf", "tex")
 
 
 def compare_folders(old: Path, new: Path, max_drop: str, max_class_drop: str, output: Output) -> bool:
@@ -72,7 +72,7 @@ def merge_folders(
     from advcli.report.files import render
     from advcli.store.merge import merge
 
-    formats = _chosen("--format", formats, FORMATS)
+    formats = _chosen("--format", formats, PAPER_FORMATS)
     # `advcli report results/* --out results/all` meets its own output the second time.
     sources = [folder for folder in folders if not _is_report(folder)]
     results = merge(sources or folders)

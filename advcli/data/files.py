@@ -34,7 +34,9 @@ SIGNATURES = {
     b"\x93NUMPY": "a single numpy array (.npy)",
     b"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook (.xls)",
 }
-FORMATS = "advcli reads delimited text (also as .gz, .bz2, .xz or .zip), .parquet, .xlsx, .arff, LIBSVM and .npz"
+READABLE_FORMATS = (
+    "advcli reads delimited text (also as .gz, .bz2, .xz or .zip), .parquet, .xlsx, .arff, LIBSVM and .npz"
+)
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
 SCAN_BYTES = 1 << 20
 SAMPLE_BYTES = 16 << 10
@@ -135,7 +137,7 @@ def inspect_text(path: Path) -> TextFile:
         sample = b" ".join(dict.fromkeys(re.findall(rb"[@-\xff]+", sample)))
     encoding = chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
     if encoding is None:
-        raise InputError("this is not a text file", str(path), FORMATS)
+        raise InputError("this is not a text file", str(path), READABLE_FORMATS)
     return TextFile(path, "utf-8" if encoding == "ascii" else codecs.lookup(encoding).name, size, has_returns)
 
 
@@ -151,7 +153,9 @@ def _scan(raw: IO[bytes], path: Path) -> tuple[int, bytes, bool]:
         if not size:
             sample = block[:SAMPLE_BYTES]
             if kind := next((kind for start, kind in SIGNATURES.items() if block.startswith(start)), None):
-                raise InputError(f"this is not text but {kind}", str(path), f"correct the name's ending; {FORMATS}")
+                raise InputError(
+                    f"this is not text but {kind}", str(path), f"correct the name's ending; {READABLE_FORMATS}"
+                )
         if is_ascii and not block.isascii():
             is_ascii = False
             first = len(block) - len(block.lstrip(bytes(range(128))))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from advcli.data.checks import check_default_label, check_labels, check_trainable, idle_columns
 from advcli.data.dataset import Dataset, find_column
-from advcli.data.files import FORMATS
+from advcli.data.files import READABLE_FORMATS
 from advcli.data.join import join
 from advcli.data.select import drop_columns, keep_classes
 from advcli.data.sources.builtin import load_builtin
@@ -44,7 +44,7 @@ def read_file(
     """A file's rows, and whether it calls any of them test rows. A test file is matched to the `training` data."""
     suffix = path.suffix.lower()
     if UNREAD.fullmatch(suffix):
-        raise InputError(f"{suffix} files cannot be read", str(path), FORMATS)
+        raise InputError(f"{suffix} files cannot be read", str(path), READABLE_FORMATS)
     if suffix == ".npz":
         return read_npz(path)
     from advcli.data.tables.read import read_table  # It imports pyarrow, which arrays do without.

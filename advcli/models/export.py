@@ -6,10 +6,9 @@ import tempfile
 from pathlib import Path
 from typing import get_args
 
-from advcli.errors import Fault, InputError, require
+from advcli.errors import Fault, InputError, located, require
 from advcli.models.encoding import Model
-from advcli.models.limits import located
-from advcli.models.load import read_npz
+from advcli.models.load import read_npz_model
 from advcli.spec.model import TrainableActivation
 from advcli.store.swap import write_new
 
@@ -23,7 +22,7 @@ def export_model(source: Path, out: Path) -> None:
     if not out.parent.is_dir():
         raise InputError("its folder does not exist", str(out))
     with located(str(source)):
-        model = read_npz(source)
+        model = read_npz_model(source)
         _check_trained_here(model)
         data = _serialised(model, out.suffix.lower())
     try:

@@ -6,7 +6,7 @@ from advcli.errors import InputError
 from advcli.models.obstacles import FOR_TREES
 
 TO_ONNX = "export it as ONNX: "
-FORMATS = {
+FOREIGN_FORMATS = {
     (".pt", ".pth", ".pt2", ".ckpt", ".safetensors"): (
         "a PyTorch file",
         TO_ONNX + '`torch.onnx.export(model.eval(), (example_rows,), "model.onnx")`',
@@ -24,7 +24,7 @@ FORMATS = {
 
 
 def foreign_format(path: Path) -> InputError | None:
-    for endings, (name, tip) in FORMATS.items():
+    for endings, (name, tip) in FOREIGN_FORMATS.items():
         if path.name.lower().removesuffix(".gz").endswith(endings):
             return InputError(f"this is {name}, which advcli does not read", tip=tip)
     return None

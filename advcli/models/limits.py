@@ -3,7 +3,6 @@
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from io import BufferedIOBase
 from typing import IO
 
@@ -52,12 +51,3 @@ def explained(what: str, tip: str | None = None) -> Iterator[None]:
 
 def first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0][:200] or type(error).__name__
-
-
-@contextmanager
-def located(where: str) -> Iterator[None]:
-    """Name the file in every error that names no place."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError.of(replace(each, where=each.where or where) for each in error.problems) from error

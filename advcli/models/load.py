@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from advcli.data.dataset import Dataset, listed
-from advcli.errors import InputError, require
+from advcli.errors import InputError, located, require
 from advcli.models.encoding import Encoded, Model, encode
-from advcli.models.limits import check_bytes, explained, located
+from advcli.models.limits import check_bytes, explained
 from advcli.models.matching import match_classes, match_key
 from advcli.models.normalize import normalised
 from advcli.models.npz import check_model, from_npz
@@ -41,7 +41,7 @@ def load_model(spec: FileSpec, dataset: Dataset, *, trust_pickle: bool) -> Loade
 
             return _fitted_to(dataset, read_onnx(spec, dataset), spec)
         if spec.path.suffix.lower() == ".npz":
-            return _fitted_to(dataset, ImportedModel(read_npz(spec.path), None, probability=logistic()), spec)
+            return _fitted_to(dataset, ImportedModel(read_npz_model(spec.path), None, probability=logistic()), spec)
         with opened_estimator(spec.path, trust_pickle) as (estimator, notices):
             return _with_notices(load_estimator(estimator, dataset, spec), notices)
 
@@ -53,7 +53,7 @@ def load_estimator(estimator: Any, dataset: Dataset, spec: FileSpec = NO_KEYS) -
     return _fitted_to(dataset, read_estimator(estimator, dataset), spec)
 
 
-def read_npz(path: Path) -> Model:
+def read_npz_model(path: Path) -> Model:
     _check_file(path)
     return from_npz(path.read_bytes())
 

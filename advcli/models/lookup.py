@@ -16,7 +16,7 @@ from advcli.models.encoding import ColumnEncoding, Encoding, column_inputs, colu
 from advcli.models.matching import MISSING, UNSEEN, as_numbers, match_categories, match_key
 from advcli.threat.categories import CategoryColumn
 
-MOST_CATEGORIES = 3_000
+MOST_CHANGING_CATEGORIES = 3_000
 """In a column that can change. A one-hot table of as many takes 36 MB, and every task gets a copy."""
 
 
@@ -81,8 +81,8 @@ def _lookup(
         column, start = read[place]
         own = [] if rule.joined else _only_in_model(column, data, dataset, place)
         names += [column.categories[at] for at in own]
-        if len(names) > MOST_CATEGORIES:
-            message = f"`{rule.name}` has {len(names):,} categories; up to {MOST_CATEGORIES:,} can change"
+        if len(names) > MOST_CHANGING_CATEGORIES:
+            message = f"`{rule.name}` has {len(names):,} categories; up to {MOST_CHANGING_CATEGORIES:,} can change"
             raise InputError(message, "threat", "list it under `threat.frozen`, or group its categories")
         # The table's rows are the data's categories, then the model's own, and last a missing cell.
         cells = np.append(cells, np.nan).astype(dataset.x_test.dtype)

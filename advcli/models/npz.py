@@ -20,7 +20,7 @@ from advcli.models.encoding import ColumnEncoding, Encoding, Model
 from advcli.models.limits import check_archive, check_weights, explained
 from advcli.models.network import Layer, Network
 
-FORMAT = 2
+MODEL_FORMAT = 2
 
 
 def to_npz(model: Model) -> bytes:
@@ -33,7 +33,7 @@ def to_npz(model: Model) -> bytes:
         "activations": [layer.activation for layer in layers],
     }
     text = json.dumps(description, default=_settings)
-    arrays = {"format": np.array(FORMAT), "description": np.frombuffer(text.encode(), np.uint8)}
+    arrays = {"format": np.array(MODEL_FORMAT), "description": np.frombuffer(text.encode(), np.uint8)}
     for depth, layer in enumerate(layers):
         arrays[f"weight_{depth}"] = np.ascontiguousarray(layer.weight)
         arrays[f"bias_{depth}"] = np.ascontiguousarray(layer.bias)
@@ -75,9 +75,9 @@ def from_npz(data: bytes) -> Model:
     with explained("this is not a whole .npz model", "an .npz model is a file from a result folder's models/"):
         check_archive(file := io.BytesIO(data))
         with np.load(file, allow_pickle=False) as arrays:
-            if int(arrays["format"]) > FORMAT:
+            if int(arrays["format"]) > MODEL_FORMAT:
                 raise InputError(
-                    f"this model has format {int(arrays['format'])}, and this advcli reads up to format {FORMAT}",
+                    f"this model has format {int(arrays['format'])}, and this advcli reads up to format {MODEL_FORMAT}",
                     tip="upgrade advcli, or train the model again",
                 )
             description = json.loads(arrays["description"].tobytes())

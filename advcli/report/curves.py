@@ -26,7 +26,7 @@ UNEQUAL = 1.5  # From this ratio of the largest class to the smallest, overall a
 
 
 @dataclass(frozen=True)
-class Curve:
+class SweepCurve:
     shares: Mapping[float, Sequence[float]]  # At each ε, a share for each seed.
 
     @property
@@ -43,7 +43,7 @@ class MethodCurves:
     """The curves of a set of test rows, by method: the attacks, then `worst`, then `certified`."""
 
     rows: int
-    accuracy: Mapping[str, Curve]
+    accuracy: Mapping[str, SweepCurve]
 
     @property
     def clean(self) -> float:
@@ -68,7 +68,7 @@ class ModelCurves(MethodCurves):
     cells: tuple[Cell, ...]
     family: tuple[str, ...]  # The model's name, and what sets its run apart in a merged report.
     training: tuple[str, ...]  # α, the training threat and its attack, where they say anything.
-    target_hits: Mapping[str, Curve]
+    target_hits: Mapping[str, SweepCurve]
     classes: Mapping[str, MethodCurves]  # Empty where a merged folder has no counts by class.
     given_up: str | None  # A class that the model has given up under some seed.
     summaries: tuple[CellSummary, ...]  # One for each seed.
@@ -109,7 +109,7 @@ class ModelCurves(MethodCurves):
     def attacks(self) -> list[str]:
         return [method for method in self.accuracy if method not in ("worst", "certified")]
 
-    def named_curves(self, methods: Container[str]) -> dict[str, Curve]:
+    def named_curves(self, methods: Container[str]) -> dict[str, SweepCurve]:
         """Those of `methods`. Where the proofs meet the attacks, `worst` and `certified` are one curve, `exact`."""
         names = {"worst": "exact", "certified": "exact"} if self.exact else {}
         return {names.get(method, method): curve for method, curve in self.accuracy.items() if method in methods}
@@ -212,12 +212,12 @@ def _settings(record: Record, keys: Sequence[str], has_spec: bool) -> list[str]:
     return [f"{key} = {number(value, 12) if isinstance(value, float) else value}" for key, value in values.items()]
 
 
-def _curves(records: list[Record], column: str) -> dict[str, Curve]:
+def _curves(records: list[Record], column: str) -> dict[str, SweepCurve]:
     methods = grouped((record for record in records if record[column] is not None), itemgetter("method"))
     curves = {}
     for method in sorted(methods, key=lambda method: (method == "certified", method == "worst", method == "auto")):
         points = sorted(grouped(methods[method], itemgetter("epsilon")).items())
-        curves[method] = Curve({epsilon: [record[column] for record in seeds] for epsilon, seeds in points})
+        curves[method] = SweepCurve({epsilon: [record[column] for record in seeds] for epsilon, seeds in points})
     return curves
 
 

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 
 from advcli.report.curves import ModelCurves, by_norm
-from advcli.report.tables import MAX_ROWS, Row, TextTable
+from advcli.report.tables import MAX_ROWS, TextRow, TextTable
 from advcli.report.text import left_out, number, percent, plain, shorten
 from advcli.results import Distances, Results
 
@@ -15,11 +15,11 @@ BOUND_NAMES = {"worst": "closest example", "certified": "proved safe up to"}
 def distance_tables(results: Results, models: Sequence[ModelCurves]) -> list[TextTable]:
     tables = []
     for norm, group in by_norm(model for model in models if len(model.distances) == len(model.cells)).items():
-        rows: list[Row] = []
+        rows: list[TextRow] = []
         for model in group[:MAX_ROWS]:
             lines = _lines(model.distances)
             rows += [("" if at else model.label, *line) for at, line in enumerate(lines)]
-        header: Row = ("model", "method", "25%", "median", "75%")
+        header: TextRow = ("model", "method", "25%", "median", "75%")
         notes = ["Among the rows that attack and are right when clean. A dash: too few of them were broken."]
         if any(row[-1] for row in rows):
             header += ("settled %",)
@@ -32,8 +32,8 @@ def distance_tables(results: Results, models: Sequence[ModelCurves]) -> list[Tex
     return tables
 
 
-def _lines(seeds: Sequence[Distances]) -> list[Row]:
-    lines: list[Row] = []
+def _lines(seeds: Sequence[Distances]) -> list[TextRow]:
+    lines: list[TextRow] = []
     for method in seeds[0].percentiles:
         quartiles = [statistics.fmean(each.percentiles[method][at - 1] for each in seeds) for at in (25, 50, 75)]
         settled = statistics.fmean(each.settled / each.rows for each in seeds)

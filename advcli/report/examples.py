@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from advcli.arrays import Floats
-from advcli.report.tables import Row, TextTable
+from advcli.report.tables import TextRow, TextTable
 from advcli.report.text import count, feature, number, numbers, percent, plain
 from advcli.row_results import Example, RowResults
 
@@ -70,14 +70,14 @@ def _png(shares: Floats) -> str:
 def changed_values(title: str, rows: RowResults, sensitive: Sequence[str]) -> TextTable:
     """The values that the attacker changed in a few rows: the `sensitive` features first, then the largest changes."""
     rank = {name: position for position, name in enumerate(sensitive)}
-    lines: list[Row] = []
+    lines: list[TextRow] = []
     for example in rows.examples[:MAX_CHANGED_ROWS]:
         clean, adversarial = example.clean.ravel().tolist(), example.adversarial.ravel().tolist()
         moved = {at: new - old for at, (old, new) in enumerate(zip(clean, adversarial, strict=True)) if new != old}
         order = sorted(moved, key=lambda at: (rank.get(rows.features[at], len(rank)), -abs(moved[at])))
         before = f"class {example.label} ({example.clean_confidence:.0%})"
         after = f"{example.predicted} ({example.adversarial_confidence:.0%})"
-        changes: list[Row] = [(feature(name), plain(was), plain(now), "") for name, was, now in example.categories]
+        changes: list[TextRow] = [(feature(name), plain(was), plain(now), "") for name, was, now in example.categories]
         for at in order:
             change = f"+{number(moved[at])}" if moved[at] > 0 else number(moved[at])
             changes.append((feature(rows.features[at]), *numbers([clean[at], adversarial[at]], 5), change))

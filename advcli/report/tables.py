@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from advcli.report.curves import Curve, ModelCurves, by_grid, by_norm
+from advcli.report.curves import ModelCurves, SweepCurve, by_grid, by_norm
 from advcli.report.text import count, evenly_spaced, feature, joined, left_out, number, numbers, percent, plain, shorten
 from advcli.results import NORM_NAMES, Gate, Results
 
@@ -23,7 +23,7 @@ _SUMMARY_COLUMNS = {
 }
 _NUMERIC = re.compile(r"[-+−±–<>\d.,%e]*")
 
-Row = tuple[str, ...]
+TextRow = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class TextTable:
     """A row of one cell is a heading for the rows below it."""
 
     title: str
-    header: Row
-    rows: Sequence[Row]
+    header: TextRow
+    rows: Sequence[TextRow]
     notes: Sequence[str] = ()
 
     @property
@@ -94,9 +94,9 @@ def _models_notes(group: list[ModelCurves]) -> list[str]:
     return left_out(MAX_ROWS, len(group), "models") + seeds
 
 
-def _accuracy_rows(group: list[ModelCurves], epsilons: list[float]) -> tuple[list[Row], list[str]]:
+def _accuracy_rows(group: list[ModelCurves], epsilons: list[float]) -> tuple[list[TextRow], list[str]]:
     """The rows, and notes on them."""
-    rows: list[Row] = []
+    rows: list[TextRow] = []
     shown = "the exact curves" if all(model.exact for model in group) else "worst, the upper curve"
     notes = [f"Showing only {shown}; results.csv has every method."] if len(group) > MAX_IN_FULL else []
     base_rates = {}
@@ -124,12 +124,12 @@ def _accuracy_rows(group: list[ModelCurves], epsilons: list[float]) -> tuple[lis
     return rows, notes
 
 
-def _target_rows(group: list[ModelCurves], epsilons: list[float]) -> tuple[list[Row], list[str]]:
+def _target_rows(group: list[ModelCurves], epsilons: list[float]) -> tuple[list[TextRow], list[str]]:
     rows = [row for model in group for row in [(model.label,), *_lines(model.target_hits, epsilons)]]
     return rows, ["The share predicted as the target, among the rows of other classes."]
 
 
-def _lines(curves: Mapping[str, Curve], epsilons: list[float]) -> Iterator[Row]:
+def _lines(curves: Mapping[str, SweepCurve], epsilons: list[float]) -> Iterator[TextRow]:
     for name, curve in curves.items():
         yield (shorten(plain(name), 200), *(percent(curve.mean(epsilon)) for epsilon in epsilons))
         if curve.varies:

@@ -44,3 +44,16 @@ def softmax(scores: Floats) -> Floats:
 def rivals_of(labels: Ints, classes: int) -> Ints:
     """Each row's wrong classes."""
     return (labels[:, None] + np.arange(1, classes)) % classes
+
+
+def likeliest_rivals(scores: Floats, labels: Ints) -> Ints:
+    """Each row's wrong classes, by falling score."""
+    return np.argsort(-without(scores, labels), axis=1)[:, :-1]
+
+
+def lead_weights(scores: Floats, labels: Ints, rivals: Ints) -> Floats:
+    """The weights on such scores that give each row's rival's lead over its label."""
+    weights, rows = np.zeros_like(scores), np.arange(len(scores))
+    weights[rows, rivals] = 1
+    weights[rows, labels] = -1
+    return weights

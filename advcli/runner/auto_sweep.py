@@ -8,7 +8,7 @@ import numpy as np
 
 from advcli.models.encoding import Model
 from advcli.results import Cell
-from advcli.runner.distances import on_fine_grid, search_tasks, span
+from advcli.runner.distances import crossing_radius, on_fine_grid, search_tasks
 from advcli.runner.inputs import Inputs
 from advcli.runner.measure import STRONGEST, Measurement
 from advcli.runner.plan import Plan
@@ -45,7 +45,7 @@ def with_sweeps(plan: Plan, inputs: Inputs, models: Mapping[Cell, Model], runner
     sweeps: dict[str, tuple[float, ...]] = {}
     for norm in norms:
         own = [each for each in samples if each.cell.norm == norm]
-        end = max(map(_end, own)) or span(own[0].threat, own[0].inputs.test.x)
+        end = max(map(_end, own)) or crossing_radius(own[0].threat, own[0].inputs.test.x)
         sweeps[norm] = round_values(end, whole=norm == "l0")
     return _with_epsilon(plan, sweeps)
 

@@ -21,11 +21,11 @@ from advcli.threat.threat import Threat
 RATIO = 1.009
 """Of neighbours on the fine grid. Rounded to four digits, they are still within 1%."""
 
-SMALLEST, LARGEST = 1e-6, 1e3
+SMALLEST_SHARE, LARGEST_SHARE = 1e-6, 1e3
 """The ends of the fine grid, as shares of the data's span."""
 
 
-def span(threat: Threat, x: Floats) -> float:
+def crossing_radius(threat: Threat, x: Floats) -> float:
     """About the ε that crosses the test rows in every column. Under L0, all of the columns."""
     if not threat.norm.convex:
         return len(np.unique(threat.columns))
@@ -36,9 +36,9 @@ def span(threat: Threat, x: Floats) -> float:
 
 def on_fine_grid(swept: Measurement, ratio: float) -> Measurement:
     """A copy whose grid has the sweep and much more."""
-    near = span(swept.threat, swept.inputs.test.x)
+    near = crossing_radius(swept.threat, swept.inputs.test.x)
     if swept.threat.norm.convex:
-        grid = geometric_grid(SMALLEST * min([near, *swept.grid[1:2]]), LARGEST * near, ratio)
+        grid = geometric_grid(SMALLEST_SHARE * min([near, *swept.grid[1:2]]), LARGEST_SHARE * near, ratio)
     else:
         grid = np.arange(near + 1.0)
     certified_to = np.where(swept.broken_at > 0, np.inf, -np.inf)  # Rows that do not attack hold at any ε.
@@ -57,7 +57,7 @@ def search_tasks(
     fine: Measurement, attack: Attack, sweep: Floats, broken_at: Floats, save_examples: bool
 ) -> Iterator[Task[BlockResult]]:
     """`broken_at` is what this attack found on the `sweep`."""
-    near = max(span(fine.threat, fine.inputs.test.x), sweep[-1])
+    near = max(crossing_radius(fine.threat, fine.inputs.test.x), sweep[-1])
     passes = attacks.cost(attack, epsilons=int(np.log2(len(fine.grid))))
     for block in fine.attack_blocks(attack):
         arguments = block, attack, fine.seed_of(attack), save_examples, near, sweep, broken_at[block.rows]

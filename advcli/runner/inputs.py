@@ -11,9 +11,9 @@ from advcli.data.dataset import Dataset, find_class, listed, require_class
 from advcli.data.load import load_dataset
 from advcli.data.rules import ResolvedThreat, resolve_threat
 from advcli.data.usage import ColumnUse
-from advcli.errors import InputError
+from advcli.errors import InputError, located
 from advcli.models.encoding import Encoded, Encoding, Model, encode, fit_encoding
-from advcli.models.limits import check_weights, located
+from advcli.models.limits import check_weights
 from advcli.models.load import LoadedModel, load_estimator, load_model
 from advcli.models.lookup import Lookup, check_order, held_in, lookups
 from advcli.models.matching import find_output

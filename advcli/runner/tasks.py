@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from advcli.models.limits import located
+from advcli.errors import located
 from advcli.places import cache_folder
 from advcli.runner.cache import Cache, cache_key
 from advcli.runner.cluster import Cluster, connected
@@ -18,7 +18,7 @@ from advcli.runner.local import ThisMachine
 from advcli.runner.options import Options
 from advcli.runner.pickling import array_digest, pickle_by_reference
 
-Name = TypeVar("Name")
+TaskName = TypeVar("TaskName")
 Result = TypeVar("Result")
 
 
@@ -90,7 +90,7 @@ class TaskRunner:
         self._progress_bar = options.progress_bar
         self._array_names: dict[int, tuple[str, object]] = {}  # It holds each array, so that no id is reused.
 
-    def run(self, title: str, tasks: Mapping[Name, Task[Result]]) -> dict[Name, Result]:
+    def run(self, title: str, tasks: Mapping[TaskName, Task[Result]]) -> dict[TaskName, Result]:
         """Each task's result, in the tasks' order. Equal tasks run once, and each is cached as soon as it is done."""
         keys = {name: task.key(self._name_array) for name, task in tasks.items()}
         distinct = {keys[name]: task for name, task in tasks.items()}

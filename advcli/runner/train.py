@@ -9,8 +9,8 @@ import numpy as np
 from advcli.arrays import Floats, Ints, slices
 from advcli.data.dataset import Dataset, require_class
 from advcli.data.matrix import span
+from advcli.errors import located
 from advcli.models.encoding import Encoded, Model, encode
-from advcli.models.limits import located
 from advcli.models.lookup import held_in
 from advcli.models.network import Network
 from advcli.models.threshold import logistic, with_threshold

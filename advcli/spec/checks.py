@@ -8,7 +8,7 @@ from advcli.spec.draft import Draft
 from advcli.spec.forms import Section, either
 from advcli.spec.model import FileSpec
 from advcli.spec.names import attack_names, model_names, transfer_name
-from advcli.spec.schema import ATTACKS, CURVES, Spec
+from advcli.spec.schema import ATTACK_KINDS, CURVES, Spec
 from advcli.spec.sweep import AUTO, AUTO_STEPS, NormName
 from advcli.spec.train_checks import training_conflicts
 
@@ -72,7 +72,7 @@ def _model_names(draft: Draft) -> Iterator[Problem]:
 
 def _attack_names(draft: Draft) -> Iterator[Problem]:
     for attack in draft.spec.attack:
-        if attack.name and attack.name.casefold() in {*CURVES, *ATTACKS} - {attack.kind}:
+        if attack.name and attack.name.casefold() in {*CURVES, *ATTACK_KINDS} - {attack.kind}:
             where = draft.where("attack", attack, "name")
             yield Problem(f"the name `{attack.name}` belongs to another method", where, "choose a different `name`")
     yield from _clashes(draft, "attack", draft.spec.attack, attack_names(draft.spec))
@@ -91,7 +91,7 @@ def _transfer(draft: Draft) -> Iterator[Problem]:
     if spec.transfer is None:
         return
     if transfer_name(spec) is None:
-        kinds = [kind for kind in ATTACKS if all(attack.kind != kind for attack in spec.attack)]
+        kinds = [kind for kind in ATTACK_KINDS if all(attack.kind != kind for attack in spec.attack)]
         tip = f"choose {either([*attack_names(spec), *kinds])}"
         yield Problem(f"`transfer` must name one attack, not `{spec.transfer}`", where, tip)
     counts = [sum(_models_under(norm, spec)) for norm in spec.norm]

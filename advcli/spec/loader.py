@@ -23,13 +23,8 @@ _KEYS = descriptions(Spec)
 _START = "`advcli init` writes a spec to start from, and `advcli init DATA` one for your data"
 
 
-def load_spec(source: str | Path, overrides: Sequence[str] = ()) -> Spec:
-    """Read a spec file, or stdin for `-`. One InputError holds all of its problems."""
-    return load_draft(source, overrides).spec
-
-
 def load_draft(source: str | Path, overrides: Sequence[str] = ()) -> Draft:
-    """The spec with the places of its keys, for checks that come later."""
+    """Read a spec file, or stdin for `-`, with the places of its keys. One InputError holds all of its problems."""
     path = Path(source)
     place = "stdin" if str(source) == "-" else str(source)
     try:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from advcli.spec.model import FileSpec, LogisticSpec, MlpSpec, ModelSpec
-from advcli.spec.schema import ATTACKS, AttackSpec, Spec
+from advcli.spec.schema import ATTACK_KINDS, AttackSpec, Spec
 
 Entry = TypeVar("Entry", ModelSpec, AttackSpec)
 
@@ -33,7 +33,7 @@ def transfer_name(spec: Spec) -> str | None:
     of_kind = [name for name, each in zip(names, spec.attack, strict=True) if _attack_name(each) == wanted]
     if named or len(of_kind) == 1:
         return (named or of_kind)[0]
-    return wanted if wanted in ATTACKS and not of_kind else None
+    return wanted if wanted in ATTACK_KINDS and not of_kind else None
 
 
 def _model_name(model: ModelSpec) -> str:

@@ -43,15 +43,15 @@ from advcli.spec.scalars import (
     Text,
     read_path,
 )
-from advcli.spec.sweep import ByNorm, Epsilon, Norm, NormName, Sweep
+from advcli.spec.sweep import ByNorm, Epsilon, NormName, NormWord, Sweep
 from advcli.spec.threat import Column, Columns, ThreatSpec
 from advcli.spec.train import TrainingAttack, TrainSpec
 from advcli.spec.tree import Node
 
 DatasetName = Literal["digits", "breast_cancer", "wine", "iris", "moons", "mnist", "fashion_mnist"]
 AttackKind = Literal["noise", "fgsm", "bim", "pgd", "auto"]
-Curve = Literal["worst", "certified"]
-DATASETS, ATTACKS, CURVES = get_args(DatasetName), get_args(AttackKind), get_args(Curve)
+CurveName = Literal["worst", "certified"]
+DATASETS, ATTACK_KINDS, CURVES = get_args(DatasetName), get_args(AttackKind), get_args(CurveName)
 
 ATTACK_SETTINGS: dict[str, dict[str, Any]] = {
     "fgsm": {"target": None},
@@ -90,7 +90,7 @@ class DatasetSpec(Section):
 
 
 class AttackSpec(Section):
-    kind: Word[AttackKind] = key(..., f"The attack: {either(ATTACKS)}.")
+    kind: Word[AttackKind] = key(..., f"The attack: {either(ATTACK_KINDS)}.")
     name: Name | None = key(None, "The attack's name in the results.")
     steps: Steps | None = key(None, "For bim and pgd: how many steps. Default: 40.")
     step_size: Word[Literal["auto"] | Positive] | None = key(None, "For bim and pgd. Default: 2.5 ε / steps.")
@@ -113,12 +113,12 @@ class GateSpec(Section):
     epsilon: Epsilon = key(..., "The ε to judge at, which must be in the sweep, as in `{epsilon: 0.1, min: 0.6}`.")
     min: Share = key(..., "The least accuracy that passes, from 0 to 1, as in `{epsilon: 0.1, min: 0.6}`.")
     model: Text | None = key(None, "Only the model of this name.")
-    norm: Norm | None = key(None, "Only this norm.")
+    norm: NormWord | None = key(None, "Only this norm.")
     alpha: Share | None = key(None, "Only this α.")
     train_epsilon: Epsilon | None = key(None, "Only this training ε.")
     train_attack: TrainingAttack | None = key(None, "Only this entry of `train.attack`, where that lists several.")
     seed: Seed | None = key(None, "Only this seed.")
-    method: Word[Literal[Curve, AttackKind] | Text] = key("worst", "worst, certified or an attack's name.")
+    method: Word[Literal[CurveName, AttackKind] | Text] = key("worst", "worst, certified or an attack's name.")
     class_: Text | None = key(None, "Judge only the rows of this class.", alias="class")
 
 
@@ -159,7 +159,7 @@ def _kind_or_mapping(kinds: Sequence[str]) -> Form:
 DatasetEntry = Annotated[
     DatasetSpec, Form(_dataset, lambda schema: any_of({"enum": DATASETS}, {"type": "string"}, schema))
 ]
-AttackEntry = Annotated[AttackSpec, _kind_or_mapping(ATTACKS)]
+AttackEntry = Annotated[AttackSpec, _kind_or_mapping(ATTACK_KINDS)]
 CertifyEntry = Annotated[CertifySpec, _kind_or_mapping(CERTIFY_KINDS)]
 
 
@@ -169,7 +169,7 @@ class Spec(Section):
     model: Annotated[tuple[ModelEntry, ...], many(most=limits.CELLS, repeats=True)] = key(
         ..., "The models to train or load, as in `model: [logistic, mlp]`."
     )
-    norm: Many[Norm] = key(("linf",), "The norms of the attacker's budget.")
+    norm: Many[NormWord] = key(("linf",), "The norms of the attacker's budget.")
     epsilon: ByNorm[Sweep] = key(..., "The attacker's budgets, as in `epsilon: [0.1, 0.2]`, `{stop: 0.2}` or `auto`.")
     alpha: Many[Share] = key((1.0,), "The weight of the clean loss in training. 1 is ordinary training.")
     train: TrainSpec = key(TrainSpec(), "How models are trained.")

@@ -12,7 +12,7 @@ from advcli.spec.scalars import WHOLE, Flag, NotNegative, Positive, rounded
 from advcli.spec.tree import Node
 
 NormName = Literal["linf", "l2", "l1", "l0"]
-NORMS = get_args(NormName)
+NORM_WORDS = get_args(NormName)
 _SPELLINGS = {"inf": "linf", ".inf": "linf", "l_inf": "linf", "l∞": "linf", "2": "l2", "1": "l1", "0": "l0"}
 
 AUTO: tuple[float, ...] = ()
@@ -80,25 +80,25 @@ def _swept(values: Iterable[float], node: Node) -> tuple[float, ...]:
 
 
 def _norm(node: Node) -> str:
-    return choose(node, NORMS, _SPELLINGS)
+    return choose(node, NORM_WORDS, _SPELLINGS)
 
 
 def names_norms(node: Node) -> bool:
     """Whether this is a mapping from norms, and not a value for all of them."""
-    return node.value == {} or any(typed.word in (*NORMS, *_SPELLINGS) for typed in node.pairs)
+    return node.value == {} or any(typed.word in (*NORM_WORDS, *_SPELLINGS) for typed in node.pairs)
 
 
 def _by_norm(node: Node) -> Node | dict[str, Node]:
     """One value for all norms is validated once, as if it were the first norm's."""
-    return node if names_norms(node) else {NORMS[0]: node}
+    return node if names_norms(node) else {NORM_WORDS[0]: node}
 
 
 def _for_every_norm(grids: Json, node: Node) -> Json:
-    return grids if names_norms(node) else dict.fromkeys(NORMS, grids[NORMS[0]])
+    return grids if names_norms(node) else dict.fromkeys(NORM_WORDS, grids[NORM_WORDS[0]])
 
 
 def _norm_schema(schema: Json) -> Json:
-    return any_of(schema, any_case([*NORMS, *_SPELLINGS]), {"enum": [0, 1, 2]})
+    return any_of(schema, any_case([*NORM_WORDS, *_SPELLINGS]), {"enum": [0, 1, 2]})
 
 
 def _by_norm_schema(schema: Json) -> Any:
@@ -109,7 +109,7 @@ def _sweep_schema(schema: Json) -> Json:
     return any_of(schema, any_case(["auto"]), RangeSpec.model_json_schema(schema_generator=SchemaWriter))
 
 
-Norm = Annotated[NormName, Form(_norm, _norm_schema)]
+NormWord = Annotated[NormName, Form(_norm, _norm_schema)]
 ByNorm = Annotated[dict[NormName, T], Form(_by_norm, _by_norm_schema, _for_every_norm, read_key=_norm)]
 Sweep = Annotated[Many[NotNegative], Form(_sweep, _sweep_schema, _swept)]
 Budgets = Annotated[Many[Positive], Form(finish=_grid)]

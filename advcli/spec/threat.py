@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import PrivateAttr
 
 from advcli.spec.forms import AnyNumberOf, Form, Many, Section, Word, any_case, any_of, key, many, refusal
-from advcli.spec.scalars import COLUMN, Interval, Positive, Reach, Text, any_scalar, or_spelled, read_column
+from advcli.spec.scalars import COLUMN, BoundsPair, Positive, Reach, Text, any_scalar, or_spelled, read_column
 from advcli.spec.tree import Node
 
 Column = Annotated[str | int, COLUMN]
@@ -45,10 +45,10 @@ def _categories_schema(schema: dict[str, Any]) -> dict[str, Any]:
     return any_of(schema, any_case(["all"]), any_scalar(), {"type": "array", "items": any_scalar()})
 
 
-Category = Annotated[
+CategoryEntry = Annotated[
     CategorySpec, Form(_category, lambda schema: any_of(schema, or_spelled({"type": ["number", "null"]})))
 ]
-Categories = Annotated[dict[Column, Category], Form(_categories, _categories_schema, read_key=read_column)]
+Categories = Annotated[dict[Column, CategoryEntry], Form(_categories, _categories_schema, read_key=read_column)]
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class ThreatSpec(Section):
     units: Annotated[Unit | dict[Column, Unit], BY_COLUMN] | None = key(
         None, "The unit of ε: raw, std, range, a number, or one for each column. Default: std for tables, else raw."
     )
-    bounds: Annotated[Word[Literal["none", "data"] | Interval] | dict[Column, Interval], BY_COLUMN] | None = key(
+    bounds: Annotated[Word[Literal["none", "data"] | BoundsPair] | dict[Column, BoundsPair], BY_COLUMN] | None = key(
         None, "none, data, [low, high], or a pair for each column. Default: [0, 1] for built-in images, else none."
     )
     reach: Annotated[Reach | dict[Column, Reach], BY_COLUMN] | None = key(

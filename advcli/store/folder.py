@@ -16,7 +16,7 @@ from advcli.store.read_csv import RESTORE, StoredRows, counts_digest, read_recor
 from advcli.store.summaries import curve_summary, read_entries
 from advcli.store.swap import RUN_JSON, locked
 
-Curves = dict[Cell, dict[float, Record]]
+CurveRecords = dict[Cell, dict[float, Record]]
 """Each cell's records of one method, by rising ε."""
 
 
@@ -45,11 +45,11 @@ class ResultFolder(Manifest):
         return str(self.run["fingerprints"][f"{key_prefix(norm)}threat"])
 
     @cached_property
-    def worst(self) -> Curves:
+    def worst(self) -> CurveRecords:
         return self._curves("worst")
 
     @cached_property
-    def certified(self) -> Curves:
+    def certified(self) -> CurveRecords:
         return self._curves("certified")
 
     @cached_property
@@ -87,7 +87,7 @@ class ResultFolder(Manifest):
         worst, certified = ([record["correct"] for record in curve.values()] for curve in curves)
         return curve_summary(cell, self.worst[cell][0]["rows"], list(self.worst[cell]), worst, certified)
 
-    def _curves(self, method: str) -> Curves:
+    def _curves(self, method: str) -> CurveRecords:
         cells = grouped((record for record in self.records if record["method"] == method), cell_of)
         return {
             cell: {record["epsilon"]: record for record in sorted(records, key=itemgetter("epsilon"))}

@@ -37,7 +37,7 @@ class Choices(NamedTuple):
         return np.lexsort((-values, self.row))[np.flatnonzero(np.diff(self.row, prepend=-1))]
 
 
-class Options(NamedTuple):
+class ColumnOptions(NamedTuple):
     """For each row, one category column, and some categories that it can keep or take there."""
 
     column: Ints
@@ -158,7 +158,7 @@ class CategoryRegion(Region):
             entry = extended[row, entry]
         return Choices(row, categories, radius_left(self.norm, self.epsilons[row], used[real])), gain[real]
 
-    def _options(self, g: Floats) -> Iterator[Options]:
+    def _options(self, g: Floats) -> Iterator[ColumnOptions]:
         """Those of each column that can be part of a best choice."""
         rows = np.arange(len(g))
         best, best_gains = self.held.copy(), np.zeros(self.held.shape)
@@ -170,14 +170,14 @@ class CategoryRegion(Region):
                 best[:, at] = gains.argmax(axis=1)
                 best_gains[:, at] = gains[rows, best[:, at]]
             else:
-                yield Options(np.full(len(g), at), np.indices(gains.shape)[1], column.lengths(held), gains)
+                yield ColumnOptions(np.full(len(g), at), np.indices(gains.shape)[1], column.lengths(held), gains)
 
         costs = np.array([column.cost for column in self.columns])
         for at in contenders(best_gains, costs, most_changes=len(self._cheapest_lengths)).T:
             held = self.held[rows, at]
             categories = np.column_stack([held, best[rows, at]])
             lengths = costs[at, None] * (categories != held[:, None])
-            yield Options(at, categories, lengths, np.column_stack([np.zeros(len(g)), best_gains[rows, at]]))
+            yield ColumnOptions(at, categories, lengths, np.column_stack([np.zeros(len(g)), best_gains[rows, at]]))
 
     @cached_property
     def _cheapest_lengths(self) -> Floats:

@@ -16,7 +16,7 @@ from advcli.threat.categories import CategoryColumn
 from advcli.threat.lattice import EPSILON_ROUNDING
 from advcli.threat.rules import ColumnRules
 
-Stage = Callable[[Floats], Floats]
+CurveStage = Callable[[Floats], Floats]
 
 LARGEST = float(np.finfo(float).max)
 
@@ -34,7 +34,7 @@ SPARE_STEPS, MOST_LEVELS = 1_000, 20_000
 class Curve:
     """Functions of one number that never fall, applied in turn. It is NaN or infinite where one is undefined."""
 
-    stages: tuple[Stage, ...] = ()
+    stages: tuple[CurveStage, ...] = ()
 
     def __call__(self, values: Floats) -> Floats:
         with np.errstate(all="ignore"):
@@ -42,7 +42,7 @@ class Curve:
                 values = stage(values)
         return values
 
-    def then(self, *stages: Stage) -> "Curve":
+    def then(self, *stages: CurveStage) -> "Curve":
         return Curve((*self.stages, *stages))
 
     def first_reaching(self, levels: Floats) -> Floats:

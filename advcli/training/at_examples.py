@@ -10,7 +10,7 @@ from advcli.attacks.greedy import add_best_change
 from advcli.attacks.objectives import Objective
 from advcli.models.network import Network
 from advcli.training import interval
-from advcli.training.batch import AttackedBatch, backpropagate, joined
+from advcli.training.batch import AttackedBatch, backpropagate, stacked
 
 TRIED_CHANGES = 32
 """Under L0, for each batch. A change that fools the network comes up often enough to be trained away."""
@@ -73,7 +73,7 @@ def loss(attack: Callable[[AttackedBatch], Floats], batch: AttackedBatch, into: 
     share = batch.recipe.interval_share * batch.ramp**2
     rows = batch.moved(attack(batch)).weighted((1 - alpha) * (1 - share))
     if alpha:
-        rows = joined(batch.clean.weighted(alpha), rows)
+        rows = stacked(batch.clean.weighted(alpha), rows)
     total = backpropagate(batch.network, rows, into)
     if share:
         total += interval.add_loss(batch, (1 - alpha) * share, into)

@@ -25,7 +25,7 @@ class Batch(NamedTuple):
         return self._replace(weights=share * self.weights)
 
 
-def joined(*batches: Batch) -> Batch:
+def stacked(*batches: Batch) -> Batch:
     return Batch(*map(np.concatenate, zip(*batches, strict=True)))
 
 

@@ -29,7 +29,7 @@ CANDIDATES = 32
 """Under L0, the columns for each function whose gain is worked out row by row. A row's best is mostly among them."""
 
 
-class Changes(NamedTuple):
+class ChangeGains(NamedTuple):
     gains: Floats  # [row, function, change]
     costs: Floats  # The length of each change.
     add_gradient: Callable[[Floats, Floats], None]  # Given a weight for each gain, adds to the functions' gradient.
@@ -84,7 +84,7 @@ def _smooth_gains(functions: Floats, region: Region, box: Box) -> tuple[Floats, 
     return region.norm.smooth_upper_bound(functions, width, float(region.radius.max()), box)
 
 
-def _category_changes(functions: Floats, region: CategoryRegion, at: int, epsilon: float) -> Changes:
+def _category_changes(functions: Floats, region: CategoryRegion, at: int, epsilon: float) -> ChangeGains:
     """The best change of one column. Along an order, it is charged for one step however far it goes."""
     column = region.columns[at]
     part = region.parts[at]
@@ -105,10 +105,10 @@ def _category_changes(functions: Floats, region: CategoryRegion, at: int, epsilo
         np.add.at(gradient.ravel(), np.broadcast_to(starts + best, gains.shape).ravel(), weights.ravel())
         np.subtract.at(gradient.ravel(), (starts + held[:, None]).ravel(), weights.ravel())
 
-    return Changes(gains[:, :, None], np.array([column.cost]), add_gradient)
+    return ChangeGains(gains[:, :, None], np.array([column.cost]), add_gradient)
 
 
-def _number_changes(functions: Floats, threat: Threat, region: Region, box: Box, epsilon: float) -> Changes:
+def _number_changes(functions: Floats, threat: Threat, region: Region, box: Box, epsilon: float) -> ChangeGains:
     """Under L0, each pixel's channels go to an end of their room. A column of a table is a pixel with one channel.
 
     Only the pixels that gain most with the widest room of any row are listed. If some are left out, the last ε keep
@@ -135,7 +135,7 @@ def _number_changes(functions: Floats, threat: Threat, region: Region, box: Box,
         at_slopes[np.arange(count)[:, None, None], channels[pixels]] = np.einsum("rfp,rfpc->fpc", weights, moves)
         gradient[:, :numbers] += at_slopes[:, :numbers]
 
-    return Changes(np.einsum("rfpc,fpc->rfp", moves, slopes[listed]), np.ones(pixels.shape[1]), add_gradient)
+    return ChangeGains(np.einsum("rfpc,fpc->rfp", moves, slopes[listed]), np.ones(pixels.shape[1]), add_gradient)
 
 
 def _channels(pixel_of: Ints) -> Ints:

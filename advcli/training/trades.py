@@ -12,7 +12,7 @@ from advcli.attacks.objectives import Objective
 from advcli.models.network import Network
 from advcli.robustness.scores import highest, softmax
 from advcli.training.at_examples import ascend_evenly
-from advcli.training.batch import AttackedBatch, joined, write_gradient
+from advcli.training.batch import AttackedBatch, stacked, write_gradient
 from advcli.training.objective import cross_entropy
 
 
@@ -46,7 +46,7 @@ def loss_at(u: Floats, batch: AttackedBatch, into: Network) -> float:
     """The gradient flows through both p and q."""
     alpha = batch.adversary.alpha
     clean = batch.clean
-    both = joined(clean, batch.moved(u))
+    both = stacked(clean, batch.moved(u))
     trace = batch.network.trace(both.z)
     probabilities = softmax(trace.scores)
     # Small probabilities have lost their logarithms, but each row's largest has not.

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from support import load_spec
 
 from advcli.data.load import load_dataset
 from advcli.data.rules import resolve_threat
 from advcli.data.starter import starter_spec
 from advcli.models.usage import column_use
-from advcli.spec.loader import load_spec
 from advcli.spec.sweep import AUTO
 
 ROWS = np.arange(60)

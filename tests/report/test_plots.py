@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from advcli.report.curves import model_curves
 from advcli.report.plots import fonts
 from advcli.report.plots.accuracy import draw_accuracy
-from advcli.report.plots.figure import COLUMN, _figure, _own_settings, as_pdf
+from advcli.report.plots.figure import PAPER_COLUMN, _figure, _own_settings, as_pdf
 from advcli.report.plots.tradeoff import draw_tradeoff
 from advcli.results import Results
 
@@ -73,10 +73,10 @@ def test_a_few_runs_share_their_axes_and_more_are_compared_model_by_model():
 def test_long_names_are_whole_and_inside_the_figure():
     lists = [", ".join(f"WIDE_COLUMN_{at}" for at in range(count)) for count in (9, 10)]
     (panel,) = accuracy_plot(merged("threat.frozen", lists, models=["M" * 70], alphas=[1.0])).panels
-    with _own_settings(COLUMN):
-        figure, _ = _figure([panel], [], 1, COLUMN)
+    with _own_settings(PAPER_COLUMN):
+        figure, _ = _figure([panel], [], 1, PAPER_COLUMN)
         box = figure.get_tightbbox()
-    assert box.x0 >= 0 and box.y0 >= 0 and box.x1 <= COLUMN.width and box.y1 <= figure.get_figheight()
+    assert box.x0 >= 0 and box.y0 >= 0 and box.x1 <= PAPER_COLUMN.width and box.y1 <= figure.get_figheight()
     (axes,) = figure.axes
     assert axes.get_title("left").count("M") == 70
     assert axes.get_legend().get_texts()[1].get_text().split() == f"threat.frozen = {lists[1]}".split()

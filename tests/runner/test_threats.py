@@ -14,7 +14,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
-from support import net, observe, run_without_files
+from support import load_spec, net, observe, run_without_files
 
 import advcli
 from advcli.errors import InputError
@@ -22,7 +22,6 @@ from advcli.runner.inputs import load_inputs
 from advcli.runner.options import Options
 from advcli.runner.plan import load_plan
 from advcli.spec.dump import dump_spec
-from advcli.spec.loader import load_spec
 from advcli.store.comparable import check_comparable
 from advcli.store.folder import read_folder
 from advcli.store.merge import merge

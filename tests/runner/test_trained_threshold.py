@@ -5,7 +5,7 @@ import pytest
 
 import advcli
 from advcli.errors import InputError
-from advcli.models.load import read_npz
+from advcli.models.load import read_npz_model
 
 
 def test_plain_and_hardened_models_are_saved_at_one_false_positive_rate(tmp_path):
@@ -16,7 +16,7 @@ def test_plain_and_hardened_models_are_saved_at_one_false_positive_rate(tmp_path
     models = [{"kind": kind, "threshold": {"class": 1, "false_positives": "5%"}} for kind in ("logistic", "mlp")]
     spec = {"dataset": tmp_path / "d.npz", "epsilon": 0.1, "threat": {"units": "raw"}, "certify": "none"}
     advcli.run(spec | {"model": models, "alpha": [1, 0.5], "train": {"epsilon": 0.3, "epochs": 5}}, out=tmp_path / "o")
-    saved = [read_npz(path).network for path in (tmp_path / "o/models").iterdir()]
+    saved = [read_npz_model(path).network for path in (tmp_path / "o/models").iterdir()]
     assert [network.scores(x[y == 0]).argmax(axis=1).sum() for network in saved] == [5] * 4
 
 

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 import yaml
+from support import load_spec
 
 from advcli.spec import limits, model, schema, sweep, threat, train
 from advcli.spec.forms import descriptions
-from advcli.spec.loader import load_spec, parse_spec
+from advcli.spec.loader import parse_spec
 from advcli.spec.names import attack_names, model_names
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -76,7 +77,7 @@ def test_the_names(tmp_path):
         (tmp_path / name).touch()
     for typed, names in table("Names in the results"):
         listed = yaml.safe_load(typed.strip("`"))
-        key, namer = ("attack", attack_names) if listed[0] in schema.ATTACKS else ("model", model_names)
+        key, namer = ("attack", attack_names) if listed[0] in schema.ATTACK_KINDS else ("model", model_names)
         assert list(namer(parse_spec(BASE | {key: listed}, folder=tmp_path))) == re.findall("`(.+?)`", names)
 
 

@@ -10,10 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support import load_spec
 
 from advcli.errors import InputError
 from advcli.spec.dump import dump_spec
-from advcli.spec.loader import load_spec, parse_evaluation, parse_spec
+from advcli.spec.loader import parse_evaluation, parse_spec
 from advcli.spec.model import FileSpec, LogisticSpec, MlpSpec
 from advcli.spec.names import attack_names, model_names
 from advcli.spec.schema import AttackSpec, CertifySpec, DatasetSpec, Spec

@@ -9,10 +9,11 @@ import jsonschema
 import numpy as np
 import pytest
 import yaml
+from support import load_spec
 
 from advcli.errors import InputError
 from advcli.spec.dump import dump_spec, spec_schema
-from advcli.spec.loader import load_spec, parse_spec
+from advcli.spec.loader import parse_spec
 from advcli.spec.names import attack_names, model_names
 from advcli.spec.schema import Spec
 

@@ -3,10 +3,10 @@ from pathlib import Path
 
 from command import in_own_folder  # noqa: F401
 from folders import RUN, save
+from support import load_spec
 
 from advcli.results import Results
 from advcli.spec.dump import dump_spec
-from advcli.spec.loader import load_spec
 from advcli.store.folder import read_folder
 from advcli.store.merge import merge
 from advcli.store.publish import publish

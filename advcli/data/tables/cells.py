@@ -24,7 +24,7 @@ SPELLINGS = {
     )
 }
 UNGROUP = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
-# Short cuts past `number` for the commonest cells. A pointed number shows its decimal mark, as `1.234` does not.
+# Short cuts past `parse_number` for the commonest cells. A pointed number shows its decimal mark, as `1.234` does not.
 PLAIN = re.compile(r" ?-?[0-9]+(?:\.[0-9]+)?").fullmatch
 POINTED = re.compile(r" ?-?(?:0\.[0-9]+|[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,}))").fullmatch
 LETTER_OF_NO_NUMBER = re.compile(r"[a-dghj-mo-su-xz]", re.IGNORECASE).search
@@ -47,7 +47,7 @@ AMOUNT_OR_CODE = re.compile(DIGITS + UNIT).fullmatch
 
 
 @lru_cache(maxsize=1 << 16)
-def number(cell: str, decimal: str) -> float | None:
+def parse_number(cell: str, decimal: str) -> float | None:
     """The cell's value: NaN for a gap and None for a word. It reads `1,234.5`, `$12`, `12%`, `(12)` and `12-`."""
     text = cell.strip().lower()
     if text in GAPS:
@@ -70,7 +70,7 @@ def number(cell: str, decimal: str) -> float | None:
 
 def missing_numbers(missing: Iterable[str]) -> list[float]:
     """The numbers among the words of `dataset.missing`."""
-    return [value for word in missing if (value := number(word, ".")) is not None]
+    return [value for word in missing if (value := parse_number(word, ".")) is not None]
 
 
 def is_gap(cell: str) -> bool:
@@ -83,7 +83,7 @@ def is_number(cell: str) -> bool:
         return True
     if LETTER_OF_NO_NUMBER(cell) or is_gap(cell):
         return False
-    return number(cell, ".") is not None or number(cell, ",") is not None
+    return parse_number(cell, ".") is not None or parse_number(cell, ",") is not None
 
 
 def is_word(cell: str) -> bool:
@@ -107,7 +107,7 @@ def shown_decimal(cells: Iterable[str]) -> str | None:
         if POINTED(cell):
             votes["."] += 1
         elif not cell.isdecimal():
-            marks = [mark for mark in ".," if number(cell, mark) is not None]
+            marks = [mark for mark in ".," if parse_number(cell, mark) is not None]
             if len(marks) == 1:
                 votes[marks[0]] += 1
     return max(".,", key=lambda mark: votes[mark]) if votes else None
@@ -122,8 +122,12 @@ def find_decimal(columns: Collection[Collection[str]], where: str, delimiter: st
         among_whole = delimiter not in (",", " ") and any(cell.strip().isdecimal() for cell in cells)
         marks = ".," if delimiter == ";" or among_whole else ","
         for cell in cells:
-            if any(mark in cell for mark in marks) and is_number(cell) and number(cell, ".") != number(cell, ","):
-                readings = f"{number(cell, '.'):g} or {number(cell, ','):g}"
+            if (
+                any(mark in cell for mark in marks)
+                and is_number(cell)
+                and parse_number(cell, ".") != parse_number(cell, ",")
+            ):
+                readings = f"{parse_number(cell, '.'):g} or {parse_number(cell, ','):g}"
                 message = f"`{cell.strip()}` could be {readings}, and no other cell says which"
                 raise InputError(message, where, 'set `dataset.decimal` to "." or ",", the decimal mark')
     return "."

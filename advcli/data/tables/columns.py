@@ -18,7 +18,7 @@ from advcli.data.tables.cells import (
     is_number,
     is_word,
     mostly_numbers,
-    number,
+    parse_number,
 )
 from advcli.data.tables.roles import NeedsKey
 from advcli.data.words import distinct_names, tidy
@@ -73,11 +73,11 @@ def _refuse_units(column: Spellings, locate: Locate) -> None:
     raise InputError(message, where, tip)
 
 
-def as_numbers(column: Spellings, decimal: str, locate: Locate) -> Floats:
+def parse_numbers(column: Spellings, decimal: str, locate: Locate) -> Floats:
     """The value of each spelling."""
     if _is_boolean(column):
         return np.array([TRUTH[cell.strip().lower()] for cell in column.cells])
-    values = [number(cell, decimal) for cell in column.cells]
+    values = [parse_number(cell, decimal) for cell in column.cells]
     if None not in values:
         return np.array(values, float)
     cell = column.cells[values.index(None)]
@@ -123,7 +123,7 @@ def as_labels(column: Spellings, decimal: str, *, verbatim: bool) -> tuple[tuple
 
 def _simplest(cell: str, decimal: str) -> str:
     """A number in its simplest spelling. A class such as `1.10`, `1-`, `5%` or `$` keeps its own."""
-    value = number(cell, decimal)
+    value = parse_number(cell, decimal)
     if value is None or not math.isfinite(value) or not cell[-1].isdigit():
         return cell
     if value % 1 and PLAIN(pointed := cell.replace(decimal, ".")):

@@ -7,7 +7,7 @@ from itertools import islice, pairwise, takewhile
 from pathlib import Path
 
 from advcli.data.dataset import position_names
-from advcli.data.tables.cells import PLAIN, is_number, is_word, mostly_numbers, number
+from advcli.data.tables.cells import PLAIN, is_number, is_word, mostly_numbers, parse_number
 from advcli.data.tables.lines import FEWEST_HEAD_ROWS, HEAD_ROWS, Row
 from advcli.errors import InputError
 from advcli.spec.schema import DatasetSpec
@@ -143,7 +143,7 @@ def _is_header(first: Row, rest: Sequence[Sequence[str]], numeric: frozenset[int
     if width > 2 and tuple(cells) == position_names(width):  # What pandas writes above an array.
         return not all(map(recurs, range(width)))
     words = [cells[i] for i in sorted(numeric) if is_word(cells[i])]
-    values = [value for cell in cells if is_number(cell) and (value := number(cell, ".")) is not None]
+    values = [value for cell in cells if is_number(cell) and (value := parse_number(cell, ".")) is not None]
     steps = {round(b - a, 6) for a, b in pairwise(values)}
     # Numbers can be names too: positions, years, wavelengths. They rise, and the label's name is like no label.
     named_label = bool(words) or any(is_word(cells[i]) and stands_out(i) for i in range(width))

@@ -65,7 +65,7 @@ def to_dataset(table: RawTable, spec: DatasetSpec) -> Dataset:
     gaps = missing_numbers(spec.missing)
     decoded = {}
     for place, spellings in numeric.items():
-        values = columns.as_numbers(spellings, decimal, table.locate)
+        values = columns.parse_numbers(spellings, decimal, table.locate)
         decoded[place] = (np.where(np.isin(values, gaps), np.nan, values), spellings.codes)
     categories, written, notices = {}, {}, list(table.notices)
     for place, spellings in text.items():

@@ -19,7 +19,7 @@ NAMED = {
     "Mish": "mish",
     "HardSwish": "hard_swish",
 }
-ACTIVATIONS = {
+ACTIVATION_OPERATORS = {
     *NAMED,
     *("LeakyRelu", "PRelu", "Abs", "Clip", "HardSigmoid", "Elu", "Celu", "Selu", "Gelu", "Swish"),
     *("LayerNormalization", "RMSNormalization"),

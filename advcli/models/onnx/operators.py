@@ -14,7 +14,7 @@ from onnx import TensorProto
 from advcli.arrays import Floats, Ints
 from advcli.models.limits import check_weights
 from advcli.models.onnx import formulas
-from advcli.models.onnx.activations import ACTIVATIONS, activation, maximum, minimum
+from advcli.models.onnx.activations import ACTIVATION_OPERATORS, activation, maximum, minimum
 from advcli.models.onnx.decisions import REALS, RESHAPES, after_decision, decision
 from advcli.models.onnx.values import Attributes, IsMarker, Tensor
 from advcli.models.tracing.encoders import NO_OUTPUT, one_hot
@@ -25,7 +25,7 @@ ELEMENTWISE = ("Add", "Sum", "Sub", "Mul", "Div", "Max", "Min")
 OPERATORS = {
     *RESHAPES,
     *ELEMENTWISE,
-    *ACTIVATIONS,
+    *ACTIVATION_OPERATORS,
     *("Shape", "Concat", "Dropout", "Cast", "Transpose", "Gather", "ArrayFeatureExtractor", "Slice"),
     *("MatMul", "Gemm", "Conv", "Neg", "BatchNormalization", "ReduceMean"),
     *("Erf", "Exp", "Sqrt", "Reciprocal", "Pow", "Not", "Where"),

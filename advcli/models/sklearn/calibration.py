@@ -10,7 +10,7 @@ import numpy as np
 from advcli.arrays import Floats
 from advcli.errors import InputError
 from advcli.models.obstacles import unsupported
-from advcli.models.sklearn.scores import Classifier, normalised_sigmoids, softmax, unchanged
+from advcli.models.sklearn.scores import Classifier, normalised_sigmoids, softmax_link, unchanged
 from advcli.models.sklearn.steps import CALIBRATORS, kind_of
 from advcli.models.tracing.graph import Value, activated, added, dense, scaled, taken
 
@@ -67,7 +67,7 @@ def _with_moved_threshold(member: Classifier, calibrator: Any, classes: Any) -> 
 
 def _with_scaled_scores(member: Classifier, calibrator: Any, classes: Any) -> Classifier:
     """One temperature for three classes or more keeps their order."""
-    link, beta = member.decision_function or softmax, calibrator.beta_
+    link, beta = member.decision_function or softmax_link, calibrator.beta_
     return Classifier(scaled(member.scores, beta), classes, None, lambda z: calibrator.predict(link(z / beta)))
 
 

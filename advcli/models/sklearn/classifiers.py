@@ -10,14 +10,14 @@ from advcli.errors import InputError
 from advcli.models.limits import check_weights
 from advcli.models.obstacles import unsupported
 from advcli.models.sklearn.calibration import calibrated
-from advcli.models.sklearn.scores import Classifier, Link, normalised_sigmoids, softmax, unchanged
+from advcli.models.sklearn.scores import Classifier, Link, normalised_sigmoids, softmax_link, unchanged
 from advcli.models.sklearn.steps import THRESHOLDS, kind_of, members_of, steps_to_a_class
 from advcli.models.sklearn.transformers import transform
 from advcli.models.tracing.affine import AffineMap
 from advcli.models.tracing.graph import Value, activated, concatenated, dense
 from advcli.models.tracing.preprocessing import Preprocessing
 
-ACTIVATIONS: dict[str, str | None] = {"relu": "relu", "tanh": "tanh", "logistic": "sigmoid", "identity": None}
+MLP_ACTIVATIONS: dict[str, str | None] = {"relu": "relu", "tanh": "tanh", "logistic": "sigmoid", "identity": None}
 
 
 def read_classifier(estimator: Any, x: AffineMap, preprocessing: Preprocessing) -> Classifier:
@@ -51,10 +51,10 @@ def _linear(linear: Any, x: Value) -> Classifier:
 def _mlp(mlp: Any, x: Value) -> Classifier:
     check_weights(sum(weight.size for weight in mlp.coefs_))
     for depth, (weight, bias) in enumerate(zip(mlp.coefs_, mlp.intercepts_, strict=True)):
-        if depth and (activation := ACTIVATIONS[mlp.activation]):
+        if depth and (activation := MLP_ACTIVATIONS[mlp.activation]):
             x = activated(x, activation)
         x = dense(x, weight, bias)
-    return Classifier(x, mlp.classes_, predict_proba=expit if x.affine.width == 1 else softmax)
+    return Classifier(x, mlp.classes_, predict_proba=expit if x.affine.width == 1 else softmax_link)
 
 
 def _one_vs_rest(wrapper: Any, members: list[Classifier]) -> Classifier:

@@ -14,7 +14,7 @@ from advcli.models.sklearn.steps import all_steps, unread_in
 from advcli.models.tracing.affine import AffineMap, side_by_side
 from advcli.models.tracing.encoders import codes, missing_flag
 from advcli.models.tracing.preprocessing import Preprocessing
-from advcli.threat.curves import Stage
+from advcli.threat.curves import CurveStage
 
 
 class Opaque(NamedTuple):
@@ -47,7 +47,7 @@ def read_opaque(opaque: Opaque, x: AffineMap, preprocessing: Preprocessing) -> A
     return preprocessing.derive(whole, " and ".join(unread_in(opaque.steps)), run, width, opaque=True)
 
 
-def _as_numbers(x: AffineMap, spellings: dict[str, Any], preprocessing: Preprocessing) -> tuple[AffineMap, Stage]:
+def _as_numbers(x: AffineMap, spellings: dict[str, Any], preprocessing: Preprocessing) -> tuple[AffineMap, CurveStage]:
     """One column as numbers, and the function that turns those back into its cells."""
     (origin,) = x.origins
     if origin and origin.input is None and (texts := preprocessing.texts.get(origin.column)):

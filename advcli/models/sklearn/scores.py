@@ -31,7 +31,7 @@ class Classifier:
         """Whether a wrapper reads its scores as they are, or else their sigmoid or softmax."""
         if self.decision_function:
             return self.decision_function is unchanged
-        return self.predict_proba in (special.expit, softmax)
+        return self.predict_proba in (special.expit, softmax_link)
 
     def cut(self, prefers_second: Callable[[Floats], Flags]) -> "Classifier":
         """The classifier whose lead is 0 where a monotone rule on the present one turns."""
@@ -48,9 +48,9 @@ def unchanged(scores: Floats) -> Floats:
     return scores
 
 
-def softmax(scores: Floats) -> Floats:
+def softmax_link(scores: Floats) -> Floats:
     return np.asarray(special.softmax(scores, axis=1))
 
 
 def normalised_sigmoids(scores: Floats) -> Floats:
-    return softmax(special.log_expit(scores))
+    return softmax_link(special.log_expit(scores))

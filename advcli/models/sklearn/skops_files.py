@@ -21,10 +21,10 @@ from advcli.models.sklearn.steps import (
     SELECTORS,
     UNREADABLE,
     all_steps,
-    class_name,
     is_affine,
     obstacle_named,
     obstacles_in,
+    short_or_full_name,
 )
 
 SAMPLERS = r"""imblearn\.(over_sampling|under_sampling|combine)(\._[a-z_]+)+(\.(base|filter|cluster))?\.(
@@ -138,7 +138,7 @@ def _with_schema(archive: zipfile.ZipFile, schema: Any) -> bytes:
 def _objects(state: Any, closed: re.Pattern[str] | None = None) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each object's class and attributes, from the outside in. Those whose class is `closed` are not looked into."""
     if isinstance(state, dict) and state.get("__loader__") == "ObjectNode":
-        kind, content = class_name(state["__module__"], state["__class__"]), state.get("content") or {}
+        kind, content = short_or_full_name(state["__module__"], state["__class__"]), state.get("content") or {}
         if content.get("__loader__") == "DictNode":
             yield kind, content["content"]
         if closed and closed.fullmatch(kind):

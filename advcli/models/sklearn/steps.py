@@ -56,7 +56,7 @@ KINDS = {
 }
 
 
-def class_name(module: str, name: str) -> str:
+def short_or_full_name(module: str, name: str) -> str:
     """The name of one of scikit-learn's own classes, or else a full name."""
     return name if module.startswith("sklearn.") else f"{module}.{name}"
 
@@ -65,7 +65,7 @@ def kind_of(step: Any) -> str:
     kind = type(step)
     if any(callable(value) and hasattr(kind, name) for name, value in getattr(step, "__dict__", {}).items()):
         raise unsupported(f"a method of this {kind.__name__} has been replaced")
-    return class_name(kind.__module__, kind.__name__)
+    return short_or_full_name(kind.__module__, kind.__name__)
 
 
 def steps_of(estimator: Any) -> list[Any]:

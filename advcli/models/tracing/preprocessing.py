@@ -18,7 +18,7 @@ from advcli.models.derived import Derived
 from advcli.models.limits import MAX_INPUTS
 from advcli.models.obstacles import unsupported
 from advcli.models.tracing.affine import AffineMap, Origin, Swaps, identity, is_missing, side_by_side
-from advcli.threat.curves import LARGEST, Curve, Stage
+from advcli.threat.curves import LARGEST, Curve, CurveStage
 
 Category = tuple[int, str | None]
 """A column, and one of its values as text, or None for a missing cell."""
@@ -133,7 +133,7 @@ class Preprocessing:
         self,
         x: AffineMap,
         step: str,
-        stage: Stage,
+        stage: CurveStage,
         *,
         width: int = 1,
         jumps: bool = False,

@@ -72,7 +72,7 @@ class Plot:
 
 
 @dataclass(frozen=True)
-class Layout:
+class PanelLayout:
     """The width of a panel and the height of its axes in inches, and the size of its text in points."""
 
     width: float
@@ -93,8 +93,8 @@ class Layout:
         return self.width - (LEFT + RIGHT) * self.em
 
 
-SCREEN = Layout(width=4.6, axes_height=2.6, font_size=9)
-COLUMN = Layout(width=3.25, axes_height=1.9, font_size=8)  # As wide as the narrowest usual column, ICML's.
+SCREEN = PanelLayout(width=4.6, axes_height=2.6, font_size=9)
+PAPER_COLUMN = PanelLayout(width=3.25, axes_height=1.9, font_size=8)  # As wide as the narrowest usual column, ICML's.
 
 
 def series_style(position: int) -> Style:
@@ -119,8 +119,8 @@ def as_pdf(plot: Plot) -> bytes:
     from matplotlib.backends.backend_pdf import PdfPages
 
     file = io.BytesIO()
-    with _own_settings(COLUMN):
-        pages = [_figure([panel], plot.notes, 1, COLUMN)[0] for panel in plot.panels]
+    with _own_settings(PAPER_COLUMN):
+        pages = [_figure([panel], plot.notes, 1, PAPER_COLUMN)[0] for panel in plot.panels]
         # Many publishers refuse Type 3 fonts, but matplotlib can embed PostScript's outlines in no other valid way.
         truetype = all(is_truetype(text.get_text()) for page in pages for text in page.findobj(Text))
         matplotlib.rcParams["pdf.fonttype"] = 42 if truetype else 3
@@ -131,7 +131,7 @@ def as_pdf(plot: Plot) -> bytes:
 
 
 @contextmanager
-def _own_settings(layout: Layout) -> Iterator[None]:
+def _own_settings(layout: PanelLayout) -> Iterator[None]:
     """The caller's matplotlib settings are ignored, and left as they were."""
     defaults: Any = {key: value for key, value in dict.items(matplotlib.rcParamsDefault) if key != "backend"}
     with (
@@ -143,7 +143,9 @@ def _own_settings(layout: Layout) -> Iterator[None]:
         yield
 
 
-def _figure(panels: Sequence[Panel], notes: Sequence[str], columns: int, layout: Layout) -> tuple[Figure, list[str]]:
+def _figure(
+    panels: Sequence[Panel], notes: Sequence[str], columns: int, layout: PanelLayout
+) -> tuple[Figure, list[str]]:
     """With each panel's place, in points."""
     em, width = layout.em, layout.width * columns
     panels = [_with_wrapped_text(panel, layout) for panel in panels]
@@ -162,7 +164,7 @@ def _figure(panels: Sequence[Panel], notes: Sequence[str], columns: int, layout:
     return figure, boxes
 
 
-def _with_wrapped_text(panel: Panel, layout: Layout) -> Panel:
+def _with_wrapped_text(panel: Panel, layout: PanelLayout) -> Panel:
     room = layout.width - (2 + HANDLE) * layout.em
     return replace(
         panel,
@@ -177,12 +179,12 @@ def _lines(text: str) -> int:
     return len(text.splitlines())
 
 
-def _legend_top(panel: Panel, layout: Layout) -> float:
+def _legend_top(panel: Panel, layout: PanelLayout) -> float:
     """In inches below the axes."""
     return (TICKS + LINE * _lines(panel.xlabel) + 0.7) * layout.em
 
 
-def _legend_columns(legend: Legend, layout: Layout) -> int:
+def _legend_columns(legend: Legend, layout: PanelLayout) -> int:
     """The most that fit. matplotlib fills them one after another, with the longer ones first."""
     em = layout.small / POINTS
     widths = [text_width(label, layout.small) + (HANDLE + COLUMN_GAP) * em for label, _ in legend]
@@ -198,12 +200,12 @@ def _in_columns(values: Sequence[float], columns: int) -> list[Sequence[float]]:
     return [values[at * rows + min(at, longer) : (at + 1) * rows + min(at + 1, longer)] for at in range(columns)]
 
 
-def _legend_height(legend: Legend, layout: Layout) -> float:
+def _legend_height(legend: Legend, layout: PanelLayout) -> float:
     heights = [(LINE * _lines(label) + ROW_GAP / 2) * layout.small / POINTS for label, _ in legend]
     return max(map(sum, _in_columns(heights, _legend_columns(legend, layout)))) + layout.em / 2
 
 
-def _fill(axes: Axes, panel: Panel, layout: Layout) -> None:
+def _fill(axes: Axes, panel: Panel, layout: PanelLayout) -> None:
     # Fixed positions spare matplotlib from measuring every tick.
     across, down = layout.em / layout.axes_width, layout.em / layout.axes_height
     bold: Style = {"weight": "bold", "size": layout.font_size, "family": families(panel.title)}

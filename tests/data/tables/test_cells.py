@@ -1,6 +1,6 @@
 import pytest
 
-from advcli.data.tables.cells import number
+from advcli.data.tables.cells import parse_number
 
 
 @pytest.mark.parametrize(
@@ -22,4 +22,4 @@ from advcli.data.tables.cells import number
     ],
 )
 def test_spellings_of_numbers(cell, decimal, value):
-    assert number(cell, decimal) == value
+    assert parse_number(cell, decimal) == value

@@ -511,7 +511,7 @@ def test_attack_names():
 def test_loading_imports_nothing_heavy():
     read(SIX)
     code = (
-        "import sys; from advcli.spec.loader import load_spec; load_spec('spec.yaml');"
+        "import sys; from advcli.spec.loader import load_draft; load_draft('spec.yaml');"
         "print({'numpy', 'scipy', 'pyarrow'} & set(sys.modules))"
     )
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}

@@ -3,12 +3,13 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PEERS := .venv-bench
 LOWEST := .venv-lowest
+MARABOU := .venv-marabou
 
 # These need no download, and `make regress` holds them to the tables in results/.
 OFFLINE := quickstart one-step-2 one-step-10 alpha exact loans transfer
 DOWNLOADED := mnist mnist-3v7 mnist-softmax mnist-fgsm-training mnist-iterative mnist-alpha defences
 
-.PHONY: run test test-lowest lint experiments regress bench clean
+.PHONY: run test test-lowest lint experiments regress bench bench-marabou clean
 
 run: $(VENV)/.run
 	$(BIN)/advcli run experiments/quickstart.yaml
@@ -36,8 +37,11 @@ regress: $(VENV)/.dev experiments/loans/model.skops
 bench: $(PEERS)/.bench
 	$(PEERS)/bin/python -m benchmarks $(ROWS)
 
+bench-marabou: $(VENV)/.run $(MARABOU)/.marabou
+	MARABOU_PYTHON=$(MARABOU)/bin/python $(BIN)/python -m benchmarks marabou
+
 clean:
-	rm -rf $(VENV) $(PEERS) $(LOWEST) build
+	rm -rf $(VENV) $(PEERS) $(LOWEST) $(MARABOU) build
 
 experiments/loans/model.skops: experiments/loans/make.py | $(VENV)/.dev
 	$(BIN)/python $<
@@ -58,6 +62,12 @@ $(LOWEST)/.lowest: pyproject.toml
 	$(LOWEST)/bin/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --no-deps --extra all \
 		--output-file $(LOWEST)/versions.txt pyproject.toml
 	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --constraint $(LOWEST)/versions.txt --editable ".[dev]"
+	touch $@
+
+# Marabou has no build for a later Python.
+$(MARABOU)/.marabou:
+	python3.11 -m venv $(MARABOU)
+	$(MARABOU)/bin/python -m pip install --quiet maraboupy numpy
 	touch $@
 
 # torchattacks pins a `requests` too old for Foolbox and pooch, so it goes in without its own dependencies.

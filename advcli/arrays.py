@@ -46,12 +46,18 @@ def apply_linear(functions: Floats, points: Floats) -> Floats:
     if points.shape[1] == 1:
         return np.asarray(points * np.einsum("...d->...", functions))
     if functions.ndim == 2:
-        return points @ functions.T
-    return (functions @ points[:, :, None])[:, :, 0]
+        return np.asarray(points @ functions.T)
+    return np.asarray(functions @ points[:, :, None])[:, :, 0]
 
 
 def positive_part(a: Floats) -> Floats:
     return np.clip(a, 0, np.inf)  # Twice as fast as np.maximum with a scalar.
+
+
+def clipped_exp(exponents: Floats) -> Floats:
+    """exp of exponents that are at most 0, held above the denormal numbers."""
+    clipped = np.clip(exponents, LEAST_EXPONENT, 0)
+    return np.exp(clipped)
 
 
 def safe_divide(a: Floats | float, b: Floats) -> Floats:

@@ -30,7 +30,7 @@ class InputError(Exception):
         self.problems = (Problem(message, where, tip), *more)
 
     @staticmethod
-    def of(problems: Iterable[Problem]) -> "InputError":
+    def of(problems: Iterable[Problem]) -> InputError:
         first, *more = problems
         return InputError(first.message, first.where, first.tip, tuple(more))
 

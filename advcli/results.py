@@ -1,12 +1,10 @@
 """What a run found. Plain values, so that a cached run can be shown without importing the numerics."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 FORMAT = 2
 CELL = ("model", "norm", "alpha", "train_norm", "train_epsilon", "seed", "train_attack")
@@ -16,11 +14,8 @@ NORM_NAMES = {"linf": "L∞", "l2": "L2", "l1": "L1", "l0": "L0"}
 Record = dict[str, Any]
 """A row of results.csv, keyed by COLUMNS. An empty cell is None. A class record has the key `class` too."""
 
-Item = TypeVar("Item")
-Group = TypeVar("Group", bound=Hashable)
 
-
-def grouped(items: Iterable[Item], key: Callable[[Item], Group]) -> dict[Group, list[Item]]:
+def grouped[Item, Group: Hashable](items: Iterable[Item], key: Callable[[Item], Group]) -> dict[Group, list[Item]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

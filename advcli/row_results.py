@@ -1,7 +1,5 @@
 """What a run found row by row. These hold arrays, so a cached run keeps them packed until they are asked for."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING

@@ -25,7 +25,8 @@ ROWS = {
     "crowd": "processes",
     "wide": "wide",
 }
-ON_REQUEST = {"eran", "wider"}  # Each takes a quarter of an hour.
+# The first two take a quarter of an hour each, and Marabou needs Python 3.11.
+ON_REQUEST = {"eran", "wider", "marabou"}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(ROWS):

@@ -1,15 +1,14 @@
 """Branch and bound against Marabou, a complete verifier that shares no code with advcli: speed, then verdicts."""
 
 import json
-import math
 import os
+import subprocess
 import time
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from maraboupy import Marabou, MarabouCore
 from threadpoolctl import threadpool_limits
 
 import advcli
@@ -25,6 +24,7 @@ EPSILON = 0.14  # Where `bounds` leaves the band widest.
 TIMEOUT = 60  # Seconds for a row, over all its rivals.
 VANISHED = 1e-4  # Training leaves unused weights below this, and the others near 0.1.
 PROVED, BROKEN, UNDECIDED = "proved", "broken", "undecided"
+VERDICTS = {"unsat": PROVED, "sat": BROKEN, "TIMEOUT": UNDECIDED}
 
 
 @dataclass(frozen=True)
@@ -77,66 +77,25 @@ def _without_vanished_weights(network):
     return replace(network, layers=tuple(layers))
 
 
-def _add_affine(query, inputs, weight, bias):
-    """New variables that equal inputs @ weight + bias."""
-    outputs = _add_variables(query, len(bias))
-    for output, weights, constant in zip(outputs, weight.T, bias, strict=True):
-        equation = MarabouCore.Equation()
-        for variable, factor in zip(inputs, weights, strict=True):
-            equation.addAddend(factor, variable)
-        equation.addAddend(-1, output)
-        equation.setScalar(-constant)
-        query.addEquation(equation)
-    return outputs
-
-
-def _add_variables(query, count):
-    first = query.getNumberOfVariables()
-    query.setNumberOfVariables(first + count)
-    return range(first, first + count)
-
-
-def _rival_query(network, low, high, label, rival):
-    """Satisfiable if the rival's score reaches the label's somewhere in the box."""
-    query = MarabouCore.InputQuery()
-    query.setNumberOfVariables(0)  # A new query leaves the count uninitialised.
-    values = _add_variables(query, network.inputs)
-    for variable in values:
-        query.markInputVariable(variable, variable)
-        query.setLowerBound(variable, low[variable])
-        query.setUpperBound(variable, high[variable])
-    *hidden, last = network.layers
-    for layer in hidden:
-        sums = _add_affine(query, values, layer.weight, layer.bias)
-        values = _add_variables(query, len(sums))
-        for before, after in zip(sums, values, strict=True):
-            MarabouCore.addReluConstraint(query, before, after)
-            query.setLowerBound(after, 0)
-    weight, bias = last.weight[:, [rival]] - last.weight[:, [label]], last.bias[[rival]] - last.bias[[label]]
-    (lead,) = _add_affine(query, values, weight, bias)
-    query.markOutputVariable(lead, 0)
-    query.setLowerBound(lead, 0)
-    return query
-
-
-def ask_marabou(problem, row, epsilon):
-    """The verdict, and the CPU seconds of solving. Each rival is a query, and the closest goes first."""
-    rules, x, label = problem.threat.rules, problem.x[row].astype(np.float64), problem.labels[row]
+def _question(problem, row, epsilon):
+    """The row's box, and its rivals with the closest first."""
+    rules, x, label = problem.threat.rules, problem.x[row].astype(np.float64), int(problem.labels[row])
     low, high = np.maximum(x - epsilon * rules.unit, rules.low), np.minimum(x + epsilon * rules.unit, rules.high)
-    rivals = [rival for rival in np.argsort(-problem.clean_scores[row]) if rival != label]
+    rivals = [rival for rival in np.argsort(-problem.clean_scores[row]).tolist() if rival != label]
+    return {"low": low.tolist(), "high": high.tolist(), "label": label, "rivals": rivals}
+
+
+def ask_marabou(problem, pairs):
+    """For each pair of a row and an ε: the verdicts, and the CPU seconds of solving."""
     network = _without_vanished_weights(problem.network)
-    seconds = 0
-    for rival in rivals:
-        query = _rival_query(network, low, high, label, rival)
-        options = Marabou.createOptions(verbosity=0, timeoutInSeconds=max(1, math.ceil(TIMEOUT - seconds)))
-        start = time.process_time()
-        answer, *_ = MarabouCore.solve(query, options, "")
-        seconds += time.process_time() - start
-        if answer not in ("sat", "unsat", "TIMEOUT"):
-            raise SystemExit(f"Marabou answered {answer} on row {row} at ε = {epsilon}")
-        if answer != "unsat":
-            return BROKEN if answer == "sat" else UNDECIDED, seconds
-    return PROVED, seconds
+    layers = [(layer.weight.tolist(), layer.bias.tolist()) for layer in network.layers]
+    rows = [_question(problem, *pair) for pair in pairs]
+    questions, answers = SCRATCH / "marabou-questions.json", SCRATCH / "marabou-answers.json"
+    questions.write_text(json.dumps({"layers": layers, "timeout": TIMEOUT, "rows": rows}))
+    script = Path(__file__).with_name("marabou_queries.py")
+    subprocess.run([os.environ["MARABOU_PYTHON"], script, questions, answers], check=True)
+    outcomes, seconds = zip(*json.loads(answers.read_text()), strict=True)
+    return [VERDICTS[outcome] for outcome in outcomes], seconds
 
 
 def search(problem, rows):
@@ -177,16 +136,17 @@ def race(sample_size=15):
     ours, seconds = search(subject.problem, sample)
     on_sample = seconds / len(sample)
     print(f"  advcli, {len(sample)} of them alone: {on_sample:.4f} s of CPU a row ({_tally(ours)})", flush=True)
-    theirs, times = zip(*(ask_marabou(subject.problem, row, EPSILON) for row in sample), strict=True)
+    pairs = [(row, EPSILON) for row in sample]
+    theirs, times = ask_marabou(subject.problem, pairs)
     mean, median = np.mean(times), np.median(times)
     print(f"  Marabou, the same {len(sample)}: {mean:.2f} s of CPU a row, median {median:.2f} ({_tally(theirs)})")
     print(f"  That is {mean / on_sample:.0f}× advcli's time on those rows, and {mean / on_all:.0f}× its time on all.")
     print(f"  Marabou is stopped after {TIMEOUT} s on a row, which is then undecided and counts only the time it had.")
-    _require_agreement([(row, EPSILON) for row in sample], ours, theirs)
+    _require_agreement(pairs, ours, theirs)
 
     # Quick proofs count only if Marabou refuses them to rows that an attack has broken.
     controls = [(row, EPSILON) for row in np.flatnonzero(broken_at == EPSILON)[:sample_size]]
-    answers = [ask_marabou(subject.problem, *pair)[0] for pair in controls]
+    answers, _ = ask_marabou(subject.problem, controls)
     print(f"  Marabou, {len(controls)} rows that the attack broke: {_tally(answers)}")
     _require_agreement(controls, [BROKEN] * len(controls), answers)
 
@@ -208,7 +168,7 @@ def cross_check(count=300):
         rows = rng.permutation(np.flatnonzero(limits != before))[: most - len(pairs)]
         pairs += [(row, limits[row]) for row in rows]
         ours += [verdict] * len(rows)
-    theirs, times = zip(*(ask_marabou(subject.problem, *pair) for pair in pairs), strict=True)
+    theirs, times = ask_marabou(subject.problem, pairs)
     print(f"  {len(pairs)} verdicts of the search on {subject.spec.stem}: {_tally(ours)}")
     print(f"  Marabou, in {np.mean(times):.2f} s of CPU each: {_tally(theirs)}")
     _require_agreement(pairs, ours, theirs)
@@ -216,5 +176,7 @@ def cross_check(count=300):
 
 
 def marabou():
+    if "MARABOU_PYTHON" not in os.environ:
+        raise SystemExit("run `make bench-marabou`, which installs Marabou in a Python of its own")
     race()
     cross_check()

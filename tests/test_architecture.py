@@ -9,7 +9,7 @@ import advcli
 
 ROOT = Path(advcli.__file__).parent
 LAYERS = [
-    *("errors", "arrays", "results", "row_results", "classes", "digests", "places"),
+    *("errors", "arrays", "results", "row_results", "classes", "digests", "paths", "places"),
     *("store", "spec", "threat", "data", "models"),
     *("robustness", "attacks", "certify", "training"),
     *("report", "runner", "api", "cli", "__main__"),

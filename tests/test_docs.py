@@ -81,7 +81,7 @@ def shows(printed, quoted, tolerance=0):
     def has(part):
         words = [re.escape(each).replace(r"\ ", r"\s+") for each in re.split(NUMBER, " ".join(part.split()))]
         matches = re.finditer(f"({NUMBER})".join(words), printed)
-        return any(all(map(close, match.groups(), re.findall(NUMBER, part))) for match in matches)
+        return any(all(map(close, match.groups(), re.findall(NUMBER, part), strict=False)) for match in matches)
 
     return all(map(has, re.split(r"^\.\.\.\n", quoted, flags=re.M)))
 

@@ -127,7 +127,7 @@ def solve_linear(problem: RobustnessProblem) -> tuple[Referee, Floats]:
     for _ in range(PASSES if len(rows) and problem.threat.norm.convex else 0):
         gaps = np.unique([certified_to[rows], referee.broken_at[rows]], axis=1)
         between = significant(np.linspace(gaps[0], gaps[1], SUBDIVISIONS + 1)[1:-1], DIGITS)
-        grid = np.union1d(np.append(gaps, 0), between)
+        grid = np.union1d(np.concatenate([gaps.ravel(), [0]]), between)
         finer, proved = linear.solve(replace(problem.take(rows), grid=grid).in_float64())
         referee.adopt(finer, rows)
         certified_to[rows] = np.maximum(certified_to[rows], proved)

@@ -114,11 +114,13 @@ def add_best_change(
         leads[~(allowed & (leads > best[part, None]))] = -np.inf
         better = np.flatnonzero((leads > -np.inf).any(axis=1))
         won = leads[better].argmax(axis=1)
-        u[rows[better]] = np.where(own[won], up[won] * high[better] + down[won] * low[better], u[rows[better]])
+        improved, to_ends = rows[better], up[won] * high[better] + down[won] * low[better]
+        moves = np.where(own[won], to_ends, u[improved])
+        u[improved] = moves
     return region.round(u)
 
 
-def _differences(clearing: Floats, own: Flags, sets: tuple[Ints, ...], values: Floats) -> "csr_array":
+def _differences(clearing: Floats, own: Flags, sets: tuple[Ints, ...], values: Floats) -> csr_array:
     """What each change adds to each row's move. It is sparse, so the first layer costs nothing for other columns."""
     from scipy.sparse import csr_array
 

@@ -150,12 +150,14 @@ def _descend(
         ahead = row_dot(lead, trace.scores)
         *_, gradient = network.backward(trace, lead)
         tangent = row_dot(gradient, trace.before[0] - perturbed.offset)
-        share = 1 - ahead / np.fmax(np.fmax(tangent, 1 + ahead), LEAST_SLOPE)
+        steeper = np.fmax(tangent, 1 + ahead)
+        share = 1 - ahead / np.fmax(steeper, LEAST_SLOPE)
 
         distances = radii * share[:, 0]
         better = (distances < least) & (distances > 0)
         least[better], best_radii[better], best_moves[better] = distances[better], radii[better], u[better]
-        share = np.where(share > 0, np.minimum(CLEARANCE * share, 1), 1)
+        just_beyond = np.minimum(CLEARANCE * share, 1)
+        share = np.where(share > 0, just_beyond, 1)
         radii = radii * share[:, 0]
         u *= share
     return least, best_radii, best_moves

@@ -37,13 +37,13 @@ class Objective:
     towards: Ints | None = None
     among: Flags | None = None  # With `away_from` alone: each row's rivals, if not all other classes are.
 
-    def take(self, rows: Ints) -> "Objective":
+    def take(self, rows: Ints) -> Objective:
         return Objective(**{name: classes[rows] for name, classes in vars(self).items() if classes is not None})
 
     def gradient(self, network: Network, trace: Trace, chain_rule: ChainRule = scaled_chain_rule) -> Floats:
         """The direction, in the network's input, that serves the objective. Its length means nothing."""
         *_, at_first_layer = network.backward(trace, self._at_scores(trace.scores), chain_rule)
-        return at_first_layer @ network.layers[0].weight.T
+        return np.asarray(at_first_layer @ network.layers[0].weight.T)
 
     def lead(self, scores: Floats) -> Floats:
         """How far the best rival is ahead of `away_from`."""

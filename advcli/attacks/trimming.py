@@ -40,8 +40,8 @@ def trim(referee: Referee, rows: Ints) -> None:
     whole, lattice = u[which, :numbers], problem.room.take(rows[which]).lattice
     share = np.ones(len(rows))
     for step in 0.5 ** np.arange(1, HALVINGS + 1):
-        candidates, shorter = u[which], whole * (share[which, None] - step)
-        candidates[:, :numbers] = shorter if lattice is None else lattice.nearest(shorter)
+        candidates, shrunk = u[which], whole * (share[which, None] - step)
+        candidates[:, :numbers] = shrunk if lattice is None else lattice.nearest(shrunk)
         share[keep_if_broken(which, candidates)] -= step
 
     radii = referee.broken_at[rows]

@@ -56,7 +56,7 @@ class Nodes(NamedTuple):
     multiplier: Floats
     trend: Floats  # A decayed sum of the z that tuning has met.
 
-    def take(self, chosen: Ints | slice) -> "Nodes":
+    def take(self, chosen: Ints | slice) -> Nodes:
         return Nodes._make(array[chosen] for array in self)
 
 

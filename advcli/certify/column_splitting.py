@@ -54,7 +54,7 @@ class Changes(NamedTuple):
     next: Ints  # The first column that can still be chosen.
     leaf_proved: Flags  # The leaf is one point, and safe.
 
-    def take(self, chosen: Ints | Flags | slice) -> "Changes":
+    def take(self, chosen: Ints | Flags | slice) -> Changes:
         return Changes._make(array[chosen] for array in self)
 
 

@@ -46,7 +46,7 @@ def _share(option: str, text: str) -> float:
     """A number, a fraction or a percentage, as in a spec."""
     try:
         return float(Fraction(text[:-1]) / 100 if text.endswith("%") else Fraction(text))
-    except (ValueError, ZeroDivisionError, OverflowError):
+    except ValueError, ZeroDivisionError, OverflowError:
         raise InputError(f"{option} must be a share such as 0.01 or 1%, not `{text}`") from None
 
 

@@ -69,7 +69,7 @@ class Dataset:
         """For each column, whether it is among `places`."""
         return np.isin(np.arange(len(self.columns)), list(places))
 
-    def noting(self, *notices: str) -> "Dataset":
+    def noting(self, *notices: str) -> Dataset:
         return replace(self, notices=(*self.notices, *notices))
 
 

@@ -60,4 +60,5 @@ def _united(ours: Sequence[str], theirs: Sequence[str]) -> tuple[tuple[str, ...]
 
 def _recoded(codes: Floats, positions: Ints) -> Floats:
     """positions[codes], with NaN left as it is."""
-    return np.append(positions, np.nan)[np.nan_to_num(codes, nan=-1).astype(np.intp)]
+    with_gap: Floats = np.concatenate([positions, [np.nan]])
+    return with_gap[np.nan_to_num(codes, nan=-1).astype(np.intp)]

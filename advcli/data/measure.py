@@ -44,7 +44,8 @@ def spreads(parts: list[Floats]) -> dict[str, Floats]:
         total += scaled.sum(axis=0)
         squares += np.einsum("ij,ij->j", scaled, scaled)
     count = np.maximum(count, 1)
-    deviation = width * np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0))
+    variance = squares / count - (total / count) ** 2
+    deviation = width * np.sqrt(variance.clip(min=0))
     return {"range": np.where(varies, width, 0), "std": np.where(varies, deviation, 0)}
 
 

@@ -41,10 +41,10 @@ class ScalerRecord:
     scale: Floats
     fill: Floats
 
-    def take(self, kept: Flags) -> "ScalerRecord":
+    def take(self, kept: Flags) -> ScalerRecord:
         return ScalerRecord(self.kind, self.columns[kept], self.centre[kept], self.scale[kept], self.fill[kept])
 
-    def rescaled(self, factor: Floats, shift: Floats) -> "ScalerRecord":
+    def rescaled(self, factor: Floats, shift: Floats) -> ScalerRecord:
         """The record of x * factor + shift, where both have an entry for each of `columns`."""
         return replace(
             self, centre=self.centre * factor + shift, scale=self.scale * abs(factor), fill=self.fill * factor + shift
@@ -52,7 +52,8 @@ class ScalerRecord:
 
     def scaled(self, rows: Floats) -> Floats:
         cells = rows[:, self.columns]
-        return (np.where(np.isnan(cells), self.fill, cells) - self.centre) / self.scale
+        filled: Floats = np.where(np.isnan(cells), self.fill, cells)
+        return (filled - self.centre) / self.scale
 
 
 def unlike_training(record: ScalerRecord, rows: Floats) -> Flags:
@@ -129,4 +130,5 @@ def _more_than(share: float, found: Flags, z: Floats) -> Flags:
 
 def _margin(z: Floats) -> Floats:
     """The significant difference between two samples' means of a quantity whose deviation is 1."""
-    return np.asarray(SIGNIFICANT * np.sqrt(1 / (~np.isnan(z)).sum(axis=0) + 1 / TRAINING_ROWS))
+    rows: Ints = (~np.isnan(z)).sum(axis=0)
+    return SIGNIFICANT * np.sqrt(1 / rows + 1 / TRAINING_ROWS)

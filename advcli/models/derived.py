@@ -30,7 +30,7 @@ class Derived:
     def inputs(self) -> range:
         return range(self.start, self.start + self.width)
 
-    def same_curve(self, other: "Derived") -> bool:
+    def same_curve(self, other: Derived) -> bool:
         alike = self.monotone and other.monotone and self.columns == other.columns and self.function == other.function
         return alike and np.array_equal(self.weight, other.weight)
 

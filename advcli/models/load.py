@@ -18,6 +18,7 @@ from advcli.models.onnx.files import is_onnx
 from advcli.models.sklearn.files import opened_estimator
 from advcli.models.threshold import logistic, with_threshold
 from advcli.models.verify import ImportedModel, verify
+from advcli.paths import exists
 from advcli.spec.model import FileSpec
 
 NO_KEYS = FileSpec(path=Path())
@@ -59,10 +60,11 @@ def read_npz_model(path: Path) -> Model:
 
 
 def _check_file(path: Path) -> None:
-    if not path.is_file():
-        raise InputError("there is no such model file", tip="a model is `logistic`, `mlp` or the path of a file")
-    with explained("the file cannot be read"), path.open("rb"):
-        check_bytes(path.stat().st_size)
+    with explained("the file cannot be read"):
+        if not (exists(path) and path.is_file()):
+            raise InputError("there is no such model file", tip="a model is `logistic`, `mlp` or the path of a file")
+        with path.open("rb"):
+            check_bytes(path.stat().st_size)
 
 
 def _fitted_to(dataset: Dataset, imported: ImportedModel, spec: FileSpec) -> LoadedModel:

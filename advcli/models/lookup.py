@@ -32,7 +32,7 @@ class Lookup:
 
     def held(self, rows: Floats) -> Ints:
         """The position of each row's category in `names`. A missing cell comes after them."""
-        positions = np.full(len(self.data.names) + 1, len(self.names))
+        positions: Ints = np.full(len(self.data.names) + 1, len(self.names))
         positions[self.taken] = np.arange(len(self.taken))
         return positions[held_categories(self.rule, self.data, rows)]
 
@@ -85,7 +85,7 @@ def _lookup(
             message = f"`{rule.name}` has {len(names):,} categories; up to {MOST_CHANGING_CATEGORIES:,} can change"
             raise InputError(message, "threat", "list it under `threat.frozen`, or group its categories")
         # The table's rows are the data's categories, then the model's own, and last a missing cell.
-        cells = np.append(cells, np.nan).astype(dataset.x_test.dtype)
+        cells = np.concatenate([cells, [np.nan]]).astype(dataset.x_test.dtype)
         found = match_categories(column.categories, column.case_sensitive, dataset, place, cells)
         if column.strict:
             accepted &= ~np.isin(found[:-1], [UNSEEN] if column.flag else [UNSEEN, MISSING])

@@ -159,8 +159,8 @@ def as_numbers(dataset: Dataset, place: int, cells: Floats) -> Floats:
             f"the model reads `{dataset.columns[place]}` as numbers, but it holds text such as {listed(words[:3])}",
             tip="save the whole pipeline, with its encoder, or give the data as the model sees it",
         )
-    numbers = np.array([*(float(match_key(text)) for text in texts), np.nan])
-    return np.take(numbers, np.nan_to_num(cells, nan=-1).astype(int))
+    numbers: Floats = np.array([*(float(match_key(text)) for text in texts), np.nan])
+    return numbers[np.nan_to_num(cells, nan=-1).astype(np.intp)]
 
 
 def other_spellings(categories: Sequence[str], dataset: Dataset, name: str) -> tuple[str, ...]:

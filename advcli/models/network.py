@@ -32,7 +32,7 @@ class Layer:
         return rule_of(self.activation) if self.activation else None
 
     def affine(self, x: Floats) -> Floats:
-        z = x @ self.weight
+        z: Floats = x @ self.weight
         z += self.bias
         return z
 
@@ -83,7 +83,7 @@ class Network:
     def _rules(self) -> list[Activation]:
         return [rule for layer in self.layers if (rule := layer.rule)]
 
-    def astype(self, dtype: DTypeLike) -> "Network":
+    def astype(self, dtype: DTypeLike) -> Network:
         cast = (
             replace(each, weight=np.ascontiguousarray(each.weight, dtype), bias=np.asarray(each.bias, dtype))
             for each in self.layers
@@ -93,7 +93,7 @@ class Network:
     def scores(self, x: Floats) -> Floats:
         return self.trace(self.layers[0].affine(x)).scores
 
-    def trace(self, z: Floats) -> "Trace":
+    def trace(self, z: Floats) -> Trace:
         """The forward pass, from the first layer's pre-activations."""
         before = [z]
         after = [self.layers[0].activate(z)]
@@ -102,7 +102,7 @@ class Network:
             after.append(layer.activate(before[-1]))
         return Trace(before, after)
 
-    def backward(self, trace: "Trace", gradient: Floats, chain_rule: ChainRule = exact_chain_rule) -> Iterator[Floats]:
+    def backward(self, trace: Trace, gradient: Floats, chain_rule: ChainRule = exact_chain_rule) -> Iterator[Floats]:
         """Turn a gradient at the scores into the gradient at each layer's pre-activations, the last layer first."""
         for depth in reversed(range(len(self.layers))):
             layer = self.layers[depth]
@@ -112,14 +112,14 @@ class Network:
             if depth:
                 gradient = gradient @ layer.weight.T
 
-    def without_saturating_end(self) -> "Network":
+    def without_saturating_end(self) -> Network:
         """A last tanh or sigmoid keeps the order of the scores, but would round them to ties."""
         *body, last = self.layers
         if last.activation in ("tanh", "sigmoid"):
             return Network((*body, Layer(last.weight, last.bias)))
         return self
 
-    def without_last_activation(self) -> "Network":
+    def without_last_activation(self) -> Network:
         """A network that ends in an affine map, on which a class scores strictly highest just where it does here.
 
         Under a last ReLU the winner must also be positive: it must beat one more score, 0.
@@ -142,7 +142,7 @@ class Trace(NamedTuple):
     def scores(self) -> Floats:
         return self.after[-1]
 
-    def take(self, rows: Ints) -> "Trace":
+    def take(self, rows: Ints) -> Trace:
         return Trace([z[rows] for z in self.before], [values[rows] for values in self.after])
 
 

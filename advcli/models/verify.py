@@ -119,7 +119,8 @@ def _scores_and_error(network: Network, x: Floats, precision: float) -> tuple[Fl
 
     Errors of different units add in squares. Worst cases would add up until any deep network passed.
     """
-    variance, sizes = np.zeros((len(x), 0)), np.abs(x)
+    variance: Floats = np.zeros((len(x), 0))
+    sizes = np.abs(x)
     for layer in network.layers:
         carried = variance @ layer.weight**2 if variance.size else 0
         variance = carried + (precision * (sizes @ np.abs(layer.weight) + np.abs(layer.bias))) ** 2

@@ -37,7 +37,8 @@ def images(rows: RowResults) -> list[ExampleImages]:
         clean, adversarial = (_picture(row, rows.image_shape) for row in (example.clean, example.adversarial))
         if clean is None or adversarial is None:
             return []
-        low, high = min(clean.min(), adversarial.min(), 0), max(clean.max(), adversarial.max(), 1)
+        both = np.stack([clean, adversarial])
+        low, high = both.min(initial=0), both.max(initial=1)
         change = adversarial - clean
         largest = float(np.abs(change).max())
         change /= largest or 1

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from advcli.results import Item, Results
+from advcli.results import Results
 
 # Controls, line and direction marks, and the code points that XML or UTF-8 cannot hold.
 _ACTIVE = re.compile(r"[\x00-\x1f\x7f-\x9f\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -77,7 +77,7 @@ def left_out(most: int, total: int, things: str) -> list[str]:
     return [f"Showing the first {most} of {total:,} {things}."] if total > most else []
 
 
-def evenly_spaced(items: Sequence[Item], most: int) -> list[Item]:
+def evenly_spaced[Item](items: Sequence[Item], most: int) -> list[Item]:
     """At most `most` of the items, with both ends. A stride that divides a grid keeps its round values."""
     if len(items) <= most:
         return list(items)

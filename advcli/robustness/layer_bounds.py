@@ -77,7 +77,7 @@ class LayerBounds(NamedTuple):
     input_error: Floats
     output_error: Floats
 
-    def take(self, rows: slice, units: Ints) -> "LayerBounds":
+    def take(self, rows: slice, units: Ints) -> LayerBounds:
         def cut(array: Floats) -> Floats:
             return array[rows].take(units, axis=1)
 
@@ -92,7 +92,8 @@ def enclose(layer: ProofLayer, z: PreActivations) -> LayerBounds:
     assert activation is not None
     lines = activation.lines(z.low, z.high)
     least, most = activation.interval(z.low, z.high)
-    largest = np.maximum(np.maximum(np.abs(least), np.abs(most)), activation.rounding_floor)
+    largest = np.maximum(-least, most)
+    largest = np.maximum(largest, activation.rounding_floor)
 
     share = layer.error_share(len(layer.bias))
     input_error = z.error + share * z.terms

@@ -87,7 +87,8 @@ def _extrapolate(referee: Referee, rows: Ints, gains: Floats, margins: Floats, d
         region = problem.region(rows, radii)
         u = region.round(region.maximise(gains[safe_below.argmin(axis=1)], rough=True))
         referee.record(rows, radii, u.__getitem__, referee.judge(rows, radii, region, u))
-    return np.where(referee.broken_at[rows] > 0, grid[np.maximum(first_unsafe - 1, 0)], -np.inf)
+    last_safe: Floats = grid[np.maximum(first_unsafe - 1, 0)]
+    return np.where(referee.broken_at[rows] > 0, last_safe, -np.inf)
 
 
 def _gains(moving: Network, label: int) -> Floats:

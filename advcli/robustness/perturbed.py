@@ -17,7 +17,7 @@ class PerturbedNetwork:
     network: Network
     offset: Floats
 
-    def take(self, rows: Ints) -> "PerturbedNetwork":
+    def take(self, rows: Ints) -> PerturbedNetwork:
         return PerturbedNetwork(self.network, take_rows(self.offset, rows))
 
     def trace(self, u: Floats | None) -> Trace:

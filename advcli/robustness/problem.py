@@ -78,9 +78,9 @@ class RobustnessProblem:
         self.progress(0)  # Every search comes through here often, so it is the place to notice a cancellation.
         return self.threat.region(self.room.take(rows), radii)
 
-    def take(self, rows: Ints) -> "RobustnessProblem":
+    def take(self, rows: Ints) -> RobustnessProblem:
         held, free = None if self.held is None else self.held[rows], None if self.free is None else self.free[rows]
         return replace(self, x=self.x[rows], labels=self.labels[rows], held=held, free=free)
 
-    def in_float64(self) -> "RobustnessProblem":
+    def in_float64(self) -> RobustnessProblem:
         return replace(self, dtype=np.float64)

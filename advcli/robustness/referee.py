@@ -90,7 +90,7 @@ class Referee:
         for row in self._adopted.keys() & rows[kept].tolist():
             del self._adopted[row]
 
-    def adopt(self, other: "Referee", rows: Ints) -> None:
+    def adopt(self, other: Referee, rows: Ints) -> None:
         """Take over what the referee of some `rows` has done better. Its examples keep their own precision."""
         better = np.flatnonzero(other.broken_at < self.broken_at[rows])
         self.broken_at[rows[better]] = other.broken_at[better]

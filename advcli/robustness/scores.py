@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from advcli.arrays import LEAST_EXPONENT, Floats, Ints, row_sum
+from advcli.arrays import Floats, Ints, clipped_exp, row_sum
 
 TIE = -1
 """The prediction where no class scores strictly highest. It counts against the model."""
@@ -37,7 +37,7 @@ def predict(scores: Floats) -> tuple[Ints, Floats]:
 
 
 def softmax(scores: Floats) -> Floats:
-    weights = np.exp(np.clip(scores - highest(scores)[:, None], LEAST_EXPONENT, 0))
+    weights = clipped_exp(scores - highest(scores)[:, None])
     return weights / row_sum(weights)
 
 

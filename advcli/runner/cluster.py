@@ -31,7 +31,7 @@ _SAME_INSTALL = "install the same advcli, numpy, scipy and Dask on every worker,
 
 
 @contextmanager
-def connected(address: str) -> Iterator["Cluster"]:
+def connected(address: str) -> Iterator[Cluster]:
     distributed = require("distributed", "dask")
     with _quiet(), closing(_connect(distributed, address)) as client:
         yield Cluster(client, address)

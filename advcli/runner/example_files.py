@@ -123,7 +123,8 @@ def _changed_values(
         changed[:, at] = taken != lookup.held(dataset.x_test[rows])
         for row in np.flatnonzero(changed[:, at]).tolist():
             if taken[row] < len(lookup.taken):
-                values[row, lookup.rule.places] = lookup.data.cells[lookup.taken[taken[row]]]
+                category = lookup.taken[int(taken[row])]
+                values[row, lookup.rule.places] = lookup.data.cells[category]
             else:
                 own_categories.append((lookup.rule.places[0], row, lookup.names[taken[row]]))
     return values, changed, own_categories

@@ -18,7 +18,7 @@ from advcli.errors import Fault
 
 
 class HelperProcess:
-    def __enter__(self) -> "HelperProcess":
+    def __enter__(self) -> HelperProcess:
         self._lock = threading.Lock()
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
@@ -41,7 +41,7 @@ class HelperProcess:
                 pickle.dump(call, self._process.stdin, pickle.HIGHEST_PROTOCOL)
                 self._process.stdin.flush()
                 error, result = pickle.load(self._process.stdout)
-        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+        except OSError, EOFError, ValueError, pickle.UnpicklingError:
             raise Fault("a helper process died; run again to carry on from the finished work") from None
         if error:
             raise error

@@ -72,7 +72,7 @@ def _examples(measurement: Measurement) -> Iterator[Example]:
         predicted = measurement.taken_for(rows_of_one, scores[1:])[0]
         confidences = softmax(scores)[[0, 1], [label, predicted]].tolist()
         epsilon = float(measurement.broken_at[row])
-        others = ~np.isin(np.arange(pair.shape[1]), measurement.threat.movable)
+        others = ~np.isin(np.arange(test.x.shape[1]), measurement.threat.movable)
         pair[1, others] = pair[0, others]
         example = Example(row, epsilon, pair[0], pair[1], classes[label], classes[predicted], *confidences)
         yield replace(example, categories=tuple(_changed_categories(measurement, row)))

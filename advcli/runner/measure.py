@@ -46,7 +46,7 @@ class Measurement:
     broken_by: dict[str | None, Floats] = field(default_factory=dict)  # Each named attack's own `broken_at`.
 
     @staticmethod
-    def start(plan: Plan, cell: Cell, model: Model, inputs: EncodedInputs) -> "Measurement":
+    def start(plan: Plan, cell: Cell, model: Model, inputs: EncodedInputs) -> Measurement:
         grids: dict[str, Floats] = {norm: np.array(grid) for norm, grid in plan.spec.epsilon.items()}
         certifies = plan.certifies and model.network.provable
         grid, threat = grids[cell.norm], inputs.threats[cell.norm]

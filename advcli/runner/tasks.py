@@ -5,7 +5,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +17,6 @@ from advcli.runner.cluster import Cluster, connected
 from advcli.runner.local import ThisMachine
 from advcli.runner.options import Options
 from advcli.runner.pickling import array_digest, pickle_by_reference
-
-TaskName = TypeVar("TaskName")
-Result = TypeVar("Result")
 
 
 @dataclass
@@ -40,7 +37,7 @@ class TaskContext:
         self._share_of_stage = share_of_stage
         self.done = 0.0
 
-    def __reduce__(self) -> tuple[type["TaskContext"], tuple[()]]:
+    def __reduce__(self) -> tuple[type[TaskContext], tuple[()]]:
         return TaskContext, ()  # The stage does not reach into another process.
 
     def progress(self, share: float = 0.0) -> None:
@@ -63,7 +60,7 @@ class TaskContext:
 
 
 @dataclass(frozen=True)
-class Task(Generic[Result]):
+class Task[Result]:
     """`function(*arguments, context)`, whose result depends on the arguments alone."""
 
     function: Callable[..., Result]
@@ -90,7 +87,7 @@ class TaskRunner:
         self._progress_bar = options.progress_bar
         self._array_names: dict[int, tuple[str, object]] = {}  # It holds each array, so that no id is reused.
 
-    def run(self, title: str, tasks: Mapping[TaskName, Task[Result]]) -> dict[TaskName, Result]:
+    def run[Name, Result](self, title: str, tasks: Mapping[Name, Task[Result]]) -> dict[Name, Result]:
         """Each task's result, in the tasks' order. Equal tasks run once, and each is cached as soon as it is done."""
         keys = {name: task.key(self._name_array) for name, task in tasks.items()}
         distinct = {keys[name]: task for name, task in tasks.items()}
@@ -99,7 +96,7 @@ class TaskRunner:
             results |= self._compute(title, missing)
         return {name: results[key] for name, key in keys.items()}
 
-    def _compute(self, title: str, tasks: Mapping[str, Task[Result]]) -> dict[str, Result]:
+    def _compute[Result](self, title: str, tasks: Mapping[str, Task[Result]]) -> dict[str, Result]:
         results = {}
         total_cost = sum(task.cost for task in tasks.values())
         longest_first = sorted(tasks, key=lambda key: -tasks[key].cost)

@@ -66,16 +66,17 @@ def _with_scale(number: CurvedNumber, values: Floats, epsilon: float, l0: bool) 
 
 
 def _power_of_two_above(lengths: Floats) -> Floats:
-    return np.asarray(np.ldexp(1.0, np.frexp(1.001 * lengths)[1]))
+    _, exponents = np.frexp(1.001 * lengths)
+    return np.ldexp(1.0, exponents)
 
 
 def _longest_moves(rules: ColumnRules, movable: Ints, test: Encoded, dataset: Dataset) -> Floats:
     """L0's units: a power of two above the longest move from any row, including those with a fill value."""
     least, most = (side[test.source[movable]] for side in dataset.span)
-    ends = np.array([np.fmin(least, test.x.min(axis=0)[movable]), np.fmax(most, test.x.max(axis=0)[movable])])
-    to_bounds = np.maximum(
-        np.where(rules.rises, rules.high - ends[0], 0), np.where(rules.falls, ends[1] - rules.low, 0)
-    )
+    least, most = np.fmin(least, test.x.min(axis=0)[movable]), np.fmax(most, test.x.max(axis=0)[movable])
+    ends = np.array([least, most])
+    up, down = np.where(rules.rises, rules.high - ends[0], 0), np.where(rules.falls, ends[1] - rules.low, 0)
+    to_bounds = np.maximum(up, down)
     longest = np.minimum(to_bounds, rules.furthest(ends).max(axis=0))
     return _power_of_two_above(longest)
 

@@ -20,7 +20,6 @@ from advcli.errors import InputError, Problem
 from advcli.spec import limits
 from advcli.spec.tree import Node
 
-T = TypeVar("T")
 Json = dict[str, Any]
 _BATCH = 1_000  # More entries than anyone types, so that a typed list gives all its errors at once.
 _RANGES = {"greater_than": "above {gt:g}", "greater_than_equal": "{ge:g} or more", "less_than_equal": "at most {le:,}"}
@@ -88,7 +87,7 @@ def _reported(node: Node) -> Iterator[None]:
         raise ValueError(*problems) from None
 
 
-def _in_batches(validate: Callable[[Any], T], values: Any) -> T:
+def _in_batches[T](validate: Callable[[Any], T], values: Any) -> T:
     """Stop at the first batch that has errors. pydantic would word every one in a long list, which takes seconds."""
     if isinstance(values, list | dict) and len(values) > _BATCH:
         items = list(values.items() if isinstance(values, dict) else values)
@@ -175,7 +174,7 @@ def many(least: int = 1, most: int = limits.VALUES, repeats: bool = False) -> Fo
     return Form(read, widen, finish)
 
 
-def _read_mapping(node: Node, read_key: Callable[[Node], Any], validate: Callable[[dict[Any, Node]], T]) -> T:
+def _read_mapping[T](node: Node, read_key: Callable[[Node], Any], validate: Callable[[dict[Any, Node]], T]) -> T:
     """Validate the values even where a key is refused or repeated, so that all errors come at once."""
     values: dict[Any, Node] = {}
     problems = Problems()
@@ -252,7 +251,7 @@ def _known_key(keys: Collection[str], typed: Node) -> str:
     raise InputError(f"unknown key {typed.holding(typed.key_of(typed.text))}", typed.where, tip)
 
 
-def read_section(node: Node, keys: Mapping[str, str | None], validate: Callable[[Json], T]) -> T:
+def read_section[T](node: Node, keys: Mapping[str, str | None], validate: Callable[[Json], T]) -> T:
     if not isinstance(node.value, dict):
         raise wrong(node, "a mapping", f"write `{node.key}: {{{next(iter(keys))}: ...}}`")
 
@@ -272,6 +271,7 @@ def read_section(node: Node, keys: Mapping[str, str | None], validate: Callable[
     return _read_mapping(node, partial(_known_key, keys), validate_keys)
 
 
+T = TypeVar("T")  # pydantic would give each `type` alias a name of its own in the JSON schema.
 Word = Annotated[T, GetPydanticSchema(_words)]
 Many = Annotated[tuple[T, ...], many()]
 AnyNumberOf = Annotated[tuple[T, ...], many(least=0)]

@@ -3,12 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from advcli.spec.model import FileSpec, LogisticSpec, MlpSpec, ModelSpec
 from advcli.spec.schema import ATTACK_KINDS, AttackSpec, Spec
-
-Entry = TypeVar("Entry", ModelSpec, AttackSpec)
 
 
 def model_names(spec: Spec) -> tuple[str, ...]:
@@ -46,7 +43,9 @@ def _attack_name(attack: AttackSpec) -> str:
     return attack.kind if attack.target is None else f"{attack.kind}:{attack.target}"
 
 
-def _told_apart(entries: Sequence[Entry], plain: Callable[[Entry], str], prefixes: dict[str, str]) -> list[str]:
+def _told_apart[Entry: (ModelSpec, AttackSpec)](
+    entries: Sequence[Entry], plain: Callable[[Entry], str], prefixes: dict[str, str]
+) -> list[str]:
     seen = defaultdict(set)
     for entry in entries:
         if not entry.name:

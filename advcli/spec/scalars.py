@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from advcli.errors import InputError
+from advcli.paths import exists
 from advcli.spec import limits
 from advcli.spec.forms import Form, Json, any_case, any_of, choose, either, nearest, refusal, wrong
 from advcli.spec.tree import Node
@@ -168,12 +169,12 @@ def read_path(node: Node, names: Sequence[str] = ()) -> Path:
         path = node.folder / os.path.expanduser(node.text)  # noqa: PTH111  Path would also expand `./~old`.
         # A link keeps its own name, which gives the file's format and the model's name.
         path = path.parent.resolve() / path.name
-        is_folder, exists = path.is_dir(), path.exists()
+        found = exists(path)
     except (OSError, ValueError, RuntimeError) as error:
         raise wrong(node, "a path that can be read", getattr(error, "strerror", None) or str(error)) from None
-    if is_folder:
+    if path.is_dir():
         raise refusal(node, f"is the folder {node}", "name the file inside it")
-    if not exists:
+    if not found:
         raise _not_found(node, path, names)
     return path
 

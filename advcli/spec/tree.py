@@ -3,8 +3,6 @@
 YAML's own typing is never used, since it reads `no` as false, `010` as 8 and `1e-3` as text. The key decides the type.
 """
 
-from __future__ import annotations
-
 import os
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Set

@@ -10,6 +10,7 @@ from typing import Any
 
 from advcli.classes import class_checks
 from advcli.errors import InputError
+from advcli.paths import exists
 from advcli.results import FORMAT, Cell, CellSummary, ColumnUnit, Record, SelfCheck, accuracy_columns, cell_of, grouped
 from advcli.store.manifest import Manifest, key_prefix
 from advcli.store.read_csv import RESTORE, StoredRows, counts_digest, read_records, read_rows
@@ -113,11 +114,11 @@ def read_folder(folder: Path) -> ResultFolder:
     where = str(folder / "results.csv")
     try:
         if not folder.is_dir():
-            message = "this is a file, not a result folder" if folder.exists() else "there is no such result folder"
+            message = "this is a file, not a result folder" if exists(folder) else "there is no such result folder"
             raise InputError(message, str(folder), "name a folder that `advcli run` wrote, such as results/<name>")
         with locked(folder):
             for name in (RUN_JSON, "results.csv"):
-                if not (folder / name).is_file():
+                if not (exists(folder / name) and (folder / name).is_file()):
                     raise InputError(f"the folder has no {name}", str(folder), _missing_tip(folder))
             manifest, data = Manifest.read(folder), (folder / "results.csv").read_bytes()
             untouched = manifest.describes("results.csv")

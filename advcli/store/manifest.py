@@ -78,7 +78,7 @@ class Manifest:
     format: object
 
     @classmethod
-    def read(cls, folder: Path) -> "Manifest":
+    def read(cls, folder: Path) -> Manifest:
         run = _json_object(folder / RUN_JSON)
         return cls(folder, run if isinstance(run.get("files"), dict) and "counts" in run else {}, run.get("format"))
 
@@ -118,6 +118,6 @@ def _stays_inside(name: str) -> bool:
 def _json_object(path: Path) -> dict[str, Any]:
     try:
         value = json.loads(path.read_bytes()) if path.is_file() else None
-    except (OSError, ValueError, RecursionError):
+    except OSError, ValueError, RecursionError:
         return {}
     return value if isinstance(value, dict) else {}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from advcli.digests import digest
 from advcli.errors import Fault, InputError, Problem
+from advcli.paths import exists
 from advcli.store import swap
 from advcli.store.manifest import TIMINGS, Manifest, with_manifest
 from advcli.store.swap import RUN_JSON
@@ -129,7 +130,7 @@ def check_file(path: Path, ours: Callable[[bytes], bool]) -> None:
             raise InputError("this is a folder, not a file", str(path), tip)
         if path.is_file() and (data := path.read_bytes()) and not ours(data):
             raise InputError("advcli did not write this file, so will not replace it", str(path), f"move it, or {tip}")
-        if path.is_file() or not path.exists():
+        if path.is_file() or not exists(path):
             _check_folder(Path(os.path.realpath(path)).parent, tip)
     except OSError as error:
         raise InputError(f"cannot write this file: {error.strerror}", str(path), tip) from None
@@ -137,7 +138,7 @@ def check_file(path: Path, ours: Callable[[bytes], bool]) -> None:
 
 def _check_folder(folder: Path, tip: str = _ELSEWHERE) -> None:
     real = Path(os.path.realpath(folder))
-    nearest = next(path for path in (real, *real.parents) if path.is_symlink() or path.exists())
+    nearest = next(path for path in (real, *real.parents) if path.is_symlink() or exists(path))
     if not nearest.is_dir():
         raise InputError(f"`{nearest.name}` is not a folder", str(folder), tip)
     if not os.access(nearest, os.R_OK | os.W_OK | os.X_OK):

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from itertools import pairwise
 from typing import Any
 
-from advcli.results import Cell, CellSummary, Distances, Item, Results, Successes
+from advcli.results import Cell, CellSummary, Distances, Results, Successes
 
 
 def curve_summary(
@@ -59,7 +59,7 @@ def _rounded(summary: CellSummary) -> CellSummary:
     return replace(summary, dual_norm=summary.dual_norm and float(f"{summary.dual_norm:.6g}"), carriers=shares)
 
 
-def read_entries(kind: type[Item], entries: Iterable[Mapping[str, Any]]) -> tuple[Item, ...]:
+def read_entries[Item](kind: type[Item], entries: Iterable[Mapping[str, Any]]) -> tuple[Item, ...]:
     """What `stored_summaries` wrote. An entry has its cell's keys among its own, and those of a later advcli too."""
     from pydantic import TypeAdapter
 

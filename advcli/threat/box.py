@@ -13,7 +13,7 @@ class Box(NamedTuple):
     low: Floats
     high: Floats
 
-    def take(self, rows: Ints | slice) -> "Box":
+    def take(self, rows: Ints | slice) -> Box:
         return Box(take_rows(self.low, rows), take_rows(self.high, rows))
 
     def clip(self, u: Floats) -> Floats:
@@ -28,9 +28,10 @@ class Box(NamedTuple):
         extent -= self.low * (direction < 0)
         return extent
 
-    def directions(self) -> "Box":
+    def directions(self) -> Box:
         """−1 where a feature can fall, and 1 where it can rise. np.sign is twice as slow."""
-        return Box(np.negative(self.low < 0, dtype=self.low.dtype), (self.high > 0).astype(self.high.dtype))
+        falls = (self.low < 0).astype(self.low.dtype)
+        return Box(np.negative(falls, out=falls), (self.high > 0).astype(self.high.dtype))
 
     def upper_bound(self, positive: Floats, negative: Floats) -> Floats:
         """The largest value over the box of linear functions, given as the sizes of their two parts."""

@@ -1,6 +1,7 @@
 """A column of categories: which of them a row can change to, and what each does to a network's inputs."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -42,7 +43,7 @@ class CategoryColumn:
 def spans(columns: tuple[CategoryColumn, ...], numbers: int) -> list[slice]:
     """Where a move keeps each column's entries, which come after those of the numbers."""
     ends = np.cumsum([numbers, *(len(column.table) for column in columns)]).tolist()
-    return list(map(slice, ends, ends[1:]))
+    return [slice(start, stop) for start, stop in pairwise(ends)]
 
 
 def category_moves(numbers: Floats, parts: list[slice], held: Ints, taken: Ints) -> Floats:

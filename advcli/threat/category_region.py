@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from advcli.arrays import Flags, Floats, Ints, safe_divide
+from advcli.arrays import Flags, Floats, Ints, positive_part, safe_divide
 from advcli.threat.box import Box
 from advcli.threat.categories import CategoryColumn, category_moves, spans
 from advcli.threat.curves import BinnedNumber
@@ -59,7 +59,7 @@ class CategoryRegion(Region):
     @staticmethod
     def around(
         numbers: Region, room: Room, epsilons: Floats, columns: tuple[CategoryColumn, ...], free: Flags | None = None
-    ) -> "CategoryRegion":
+    ) -> CategoryRegion:
         """Add the categories to the region of the numbers. `free` has each row's columns that can change."""
         assert room.held is not None
         parts = spans(columns, numbers.features)
@@ -110,7 +110,8 @@ class CategoryRegion(Region):
 
     def ascend(self, u: Floats, g: Floats, size: Floats) -> Floats:
         """The numbers take their usual step, and the categories a Frank-Wolfe step of the same share of ε."""
-        stepped = u + (self.maximise(g) - u) * np.minimum(safe_divide(size, self.radius), 1)
+        share = np.minimum(safe_divide(size, self.radius), 1)
+        stepped: Floats = u + (self.maximise(g) - u) * share
         if self.norm.convex:
             own = np.s_[:, : self.numbers]
             stepped[own] = self.number_region(self.epsilons).ascend(u[own], g[own].copy(), size)
@@ -170,20 +171,23 @@ class CategoryRegion(Region):
                 best[:, at] = gains.argmax(axis=1)
                 best_gains[:, at] = gains[rows, best[:, at]]
             else:
-                yield ColumnOptions(np.full(len(g), at), np.indices(gains.shape)[1], column.lengths(held), gains)
+                every_category = np.tile(np.arange(len(column.table)), (len(g), 1))
+                yield ColumnOptions(np.full(len(g), at), every_category, column.lengths(held), gains)
 
         costs = np.array([column.cost for column in self.columns])
-        for at in contenders(best_gains, costs, most_changes=len(self._cheapest_lengths)).T:
-            held = self.held[rows, at]
-            categories = np.column_stack([held, best[rows, at]])
-            lengths = costs[at, None] * (categories != held[:, None])
-            yield ColumnOptions(at, categories, lengths, np.column_stack([np.zeros(len(g)), best_gains[rows, at]]))
+        for chosen in contenders(best_gains, costs, most_changes=len(self._cheapest_lengths)).T:
+            held = self.held[rows, chosen]
+            categories = np.column_stack([held, best[rows, chosen]])
+            lengths = costs[chosen, None] * (categories != held[:, None])
+            gains = np.column_stack([np.zeros(len(g)), best_gains[rows, chosen]])
+            yield ColumnOptions(chosen, categories, lengths, gains)
 
     @cached_property
     def _cheapest_lengths(self) -> Floats:
         """The least length of one change, of two, and so on, as far as any row can afford."""
-        lengths = np.array(list(accumulate(np.sort([column.cost for column in self.columns]), self.norm.joined)))
-        return np.asarray(lengths[affordable(lengths, self.epsilons.max(initial=0))])
+        costs = np.sort([column.cost for column in self.columns])
+        lengths: Floats = np.array(list(accumulate(np.split(costs, len(costs)), self.norm.joined))).ravel()
+        return lengths[affordable(lengths, np.asarray(self.epsilons.max(initial=0)))]
 
     def upper_bound(self, functions: Floats) -> Floats:
         """The m best changes, and the numbers in what the m cheapest would leave. It is exact where costs are equal."""
@@ -195,10 +199,12 @@ class CategoryRegion(Region):
         lengths = self._cheapest_lengths
         sums = np.zeros((len(lengths) + 1, *bound.shape), bound.dtype)  # The largest sum of up to m gains.
         for gain in gains:
-            sums[1:] = np.maximum(sums[1:], sums[:-1] + gain)
+            with_gain = sums[:-1] + gain
+            sums[1:] = np.maximum(sums[1:], with_gain)
         for length, total in zip(lengths, sums[1:], strict=True):
             total += self._numbers_after(length).upper_bound(on_numbers)
-            bound = np.where(affordable(length, self.epsilons)[:, None], np.maximum(bound, total), bound)
+            larger = np.maximum(bound, total)
+            bound = np.where(affordable(length, self.epsilons)[:, None], larger, bound)
         return bound
 
     def _best_gain(self, functions: Floats, at: int) -> Floats:
@@ -207,14 +213,15 @@ class CategoryRegion(Region):
         allowed = self.box.high[:, self.parts[at]] > 0
         if functions.ndim == 3:
             best = values.max(axis=2, where=allowed[:, None], initial=-np.inf)
-            return np.asarray(np.maximum(best - values[np.arange(len(held)), :, held], 0))
+            own = values[np.arange(len(held)), :, held]
+            return positive_part(best - own)
         # The rows share the functions, so those that may take the same categories share their best one too.
         if self.columns[at].places is None:  # Allowing a row its own category gains nothing, and makes the rows alike.
             allowed[np.arange(len(held)), held] = allowed.any(axis=1)
         packed = np.packbits(allowed, axis=1)
         _, first, kind = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
         best = np.array([values.max(axis=1, where=each, initial=-np.inf) for each in allowed[first]])
-        return np.asarray(np.maximum(best.reshape(len(first), len(values))[kind] - values.T[held], 0))
+        return positive_part(best.reshape(len(first), len(values))[kind] - values.T[held])
 
     def round(self, u: Floats) -> Floats:
         """A real move near any u. The categories that have gone furthest are paid first, and the numbers last."""

@@ -42,14 +42,15 @@ class Curve:
                 values = stage(values)
         return values
 
-    def then(self, *stages: CurveStage) -> "Curve":
+    def then(self, *stages: CurveStage) -> Curve:
         return Curve((*self.stages, *stages))
 
     def first_reaching(self, levels: Floats) -> Floats:
         """The least float at which the curve is at each level or above, by bisection on the floats' bit patterns."""
 
         def value(rank: Ints) -> Floats:
-            return np.asarray(np.copysign(np.abs(rank).view(np.float64), rank))
+            size = np.abs(rank).view(np.float64)
+            return np.copysign(size, rank)
 
         high = np.full(len(levels), LARGEST).view(np.int64)
         low = -high
@@ -73,7 +74,7 @@ class CurvedNumber:
     scale: float = 1.0
     levels: Floats | None = None  # In a column of steps: the curve at those round the data's, over `scale`.
 
-    def at_scale(self, scale: float, values: Floats) -> "CurvedNumber":
+    def at_scale(self, scale: float, values: Floats) -> CurvedNumber:
         """For rows that hold these values."""
         step = self.rules.step[0]
         count = np.ptp(values) / step + 2 * SPARE_STEPS if step else np.inf
@@ -107,7 +108,8 @@ class CurvedNumber:
         there = np.array([self.curve(end) for end in ends])
         with np.errstate(invalid="ignore"):  # A cell that stays missing, and so does not move.
             sizes = np.abs(there - here)
-            rounding = np.where(sizes > 0, error * (np.abs(here) + np.abs(there)), 0)
+            magnitudes = np.abs(here) + np.abs(there)
+            rounding = np.where(sizes > 0, error * magnitudes, 0)
             sizes = np.fmax(sizes + rounding, 0) / self.scale
         return Box(-sizes[0], sizes[1])
 
@@ -121,8 +123,10 @@ class CurvedNumber:
         short = np.flatnonzero(spare > 2 * CURVE_ERROR * np.abs(moves) * self.scale)  # These need not go to the end.
         if len(short):
             up, levels = up[short], levels[short]
-            crossing = self.curve.first_reaching(np.where(up, levels, np.nextafter(levels, np.inf)))
-            wanted = _just_past(self.rules, np.where(up, crossing, np.nextafter(crossing, -np.inf)), up)
+            over_levels = np.nextafter(levels, np.inf)
+            crossing = self.curve.first_reaching(np.where(up, levels, over_levels))
+            under_crossing = np.nextafter(crossing, -np.inf)
+            wanted = _just_past(self.rules, np.where(up, crossing, under_crossing), up)
             moved[short] = np.clip(wanted, ends.low[short], ends.high[short])
         return moved
 
@@ -150,8 +154,10 @@ class BinnedNumber(CategoryColumn):
         """The nearest allowed values in these bins, as far as ε allows."""
         first, last = self._allowed().take(taken)
         held = self.bins(values)
-        wanted = np.clip(_just_past(self.rules, np.where(taken > held, first, last), taken > held), first, last)
-        return np.where(taken == held, values, np.clip(wanted, *self.rules.ends(values, epsilons)))
+        nearer_edge = np.where(taken > held, first, last)
+        wanted = np.clip(_just_past(self.rules, nearer_edge, taken > held), first, last)
+        reached = np.clip(wanted, *self.rules.ends(values, epsilons))
+        return np.where(taken == held, values, reached)
 
     def _allowed(self) -> Box:
         """The least and the greatest value in each bin that the column can take."""
@@ -160,5 +166,6 @@ class BinnedNumber(CategoryColumn):
 
 
 def _just_past(rules: ColumnRules, values: Floats, up: Flags) -> Floats:
-    clearance = np.where(rules.step == 0, CLEARANCE * np.maximum(np.abs(values), rules.unit), 0)
+    magnitudes = np.maximum(np.abs(values), rules.unit)
+    clearance = np.where(rules.step == 0, CLEARANCE * magnitudes, 0)
     return np.where(up, rules.at_least(values + clearance), rules.at_most(values - clearance))

@@ -116,7 +116,8 @@ def _relax(nodes: Knapsacks, power: float, ideal: IdealMove) -> tuple[Floats, Fl
 
 def _best_moves(nodes: Knapsacks, price: Floats, power: float, ideal: IdealMove) -> Floats:
     """The best move is the allowed one nearest to the ideal, or else none at all across the gap before `start`."""
-    moves = np.minimum(np.maximum(ideal(nodes.gain, price), np.maximum(nodes.least, nodes.start)), nodes.most)
+    shortest = np.maximum(nodes.least, nodes.start)
+    moves = np.clip(ideal(nodes.gain, price), shortest, nodes.most)
     steps = np.rint(safe_divide(moves - nodes.start, nodes.step))
     moves = np.where((nodes.step > 0) & (moves > nodes.start), nodes.start + steps * nodes.step, moves)
     return np.where((nodes.least > 0) | (nodes.gain * moves > price * moves**power), moves, 0)

@@ -23,7 +23,8 @@ class UnevenSteps(NamedTuple):
         above = np.searchsorted(self.levels, self.at + moves)
         known = (above > 0) & (above < len(self.levels))
         low, high = (np.where(known, self.levels.take(i, mode="clip") - self.at, moves) for i in (above - 1, above))
-        return np.maximum(np.where(moves > 0, low, -high), 0), np.where(moves > 0, high, -low)
+        inner, outer = np.where(moves > 0, low, -high), np.where(moves > 0, high, -low)
+        return np.maximum(inner, 0), outer
 
 
 class Lattice(NamedTuple):
@@ -37,7 +38,7 @@ class Lattice(NamedTuple):
     step: Floats
     uneven: tuple[UnevenSteps, ...] = ()
 
-    def take(self, rows: Ints | slice) -> "Lattice":
+    def take(self, rows: Ints | slice) -> Lattice:
         return Lattice(self.start.take(rows), self.step, tuple(each._replace(at=each.at[rows]) for each in self.uneven))
 
     def neighbours(self, u: Floats) -> tuple[Floats, Floats]:
@@ -50,7 +51,8 @@ class Lattice(NamedTuple):
     def nearest(self, u: Floats) -> Floats:
         inner, outer = self.neighbours(u)
         size = np.abs(u)
-        return np.copysign(np.where(outer - size < size - inner, outer, inner), u)
+        nearer = np.where(outer - size < size - inner, outer, inner)
+        return np.copysign(nearer, u)
 
     def round_within(self, u: Floats, radius: Floats, power: float) -> Floats:
         """A lattice point near u, in the ball Σ |u|^power ≤ radius^power. Continuous features take up the slack."""
@@ -72,12 +74,14 @@ class Lattice(NamedTuple):
         rest = np.where(continuous, size, 0)
         slack = np.maximum(row_sum(size**power) - row_sum(rounded**power), 0)
         stretch = safe_divide(slack, row_sum(rest**power)) ** (1 / power)
-        return np.asarray(np.copysign(rounded + rest * stretch, u))
+        size = rounded + rest * stretch
+        return np.asarray(np.copysign(size, u))
 
 
 def neighbours(size: Floats, start: Floats, step: Floats) -> tuple[Floats, Floats]:
     """The largest allowed move up to each `size`, and the next one. A continuous move is its own neighbour."""
     nudged = size * (1 + 8 * np.finfo(size.dtype).eps)  # Rounding must not cost a whole step.
-    inner = np.where(step > 0, start + np.floor(safe_divide(nudged - start, step)) * step, size)
+    whole_steps = np.floor(safe_divide(nudged - start, step))
+    inner = np.where(step > 0, start + whole_steps * step, size)
     started = nudged >= start
     return np.where(started, inner, 0), np.where(started, inner + step, start)

@@ -21,13 +21,13 @@ class Room(NamedTuple):
     values: Floats | None = None  # The numbers, if some have a curve or bins. NaN is a cell that stays missing.
     curves: tuple[CurvedNumber, ...] = ()
 
-    def take(self, rows: Ints | slice) -> "Room":
+    def take(self, rows: Ints | slice) -> Room:
         lattice = None if self.lattice is None else self.lattice.take(rows)
         held = None if self.held is None else self.held[rows]
         values = None if self.values is None else self.values[rows]
         return Room(self.box.take(rows), lattice, self.dtype, held, values, self.curves)
 
-    def only(self, free: Flags) -> "Room":
+    def only(self, free: Flags) -> Room:
         """The room if just these numbers of each row can move."""
         return self._replace(box=Box(np.where(free, self.box.low, 0), np.where(free, self.box.high, 0)))
 
@@ -49,7 +49,8 @@ class Room(NamedTuple):
         radius, box, lattice = self._replace(curves=()).within(epsilons)
         low, high = (np.array(np.broadcast_to(side, self.values.shape)) for side in box)
         free = np.broadcast_to((self.box.low < 0) | (self.box.high > 0), self.values.shape)
-        lattice = lattice or Lattice(Box(np.zeros_like(low), np.zeros_like(low)), np.zeros(low.shape[1], self.dtype))
+        no_steps = np.zeros(self.values.shape[1], self.dtype)
+        lattice = lattice or Lattice(Box(np.zeros_like(low), np.zeros_like(low)), no_steps)
         start, uneven = lattice.start, []
         for number in self.curves:
             values = np.where(free[:, number.entry], self.values[:, number.entry], np.nan)
@@ -57,7 +58,8 @@ class Room(NamedTuple):
             start.low[:, number.entry], start.high[:, number.entry] = number.first_moves(values, own)
             if number.levels is not None:
                 uneven.append(UnevenSteps(number.entry, number.levels, number.curve(values) / number.scale))
-        radius = np.maximum(radius, np.maximum(-low, high).max(axis=1, keepdims=True))
+        longest = np.maximum(-low, high).max(axis=1, keepdims=True)
+        radius = np.maximum(radius, longest)
         return radius, Box(low, high), lattice._replace(uneven=tuple(uneven))
 
 

@@ -73,5 +73,5 @@ class ColumnRules:
         rises = self.rises & (high > values) & (high >= self.low)
         return Box(np.where(falls, low, values), np.where(rises, high, values))
 
-    def take(self, columns: Ints) -> "ColumnRules":
+    def take(self, columns: Ints) -> ColumnRules:
         return ColumnRules(**{name: values[columns] for name, values in vars(self).items() if values is not None})

@@ -21,7 +21,7 @@ class Batch(NamedTuple):
     labels: Ints
     weights: Floats  # Each row's share in the loss.
 
-    def weighted(self, share: float) -> "Batch":
+    def weighted(self, share: float) -> Batch:
         return self._replace(weights=share * self.weights)
 
 
@@ -73,7 +73,8 @@ def backpropagate_sample(
     _, at_scores = cross_entropy(trace.scores.T.copy(), batch.labels)
     at_scores *= batch.weights
     squares = np.square(at_scores).sum(axis=0)
-    chances = np.minimum(np.sqrt(safe_divide(squares, squares.mean())) / threshold, 1)
+    sizes = np.sqrt(safe_divide(squares, squares.mean(keepdims=True)))
+    chances = np.minimum(sizes / threshold, 1)
     kept = np.flatnonzero(rng.random(len(chances)) < chances)
     write_gradient(network, batch.x[kept], trace.take(kept), (at_scores[:, kept] / chances[kept]).T, into)
 

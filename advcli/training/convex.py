@@ -49,7 +49,7 @@ class WorstCase(NamedTuple):
     typical_unit: float  # The widths are shares of it.
 
     @classmethod
-    def of(cls, adversary: Adversary, rows: TrainingRows, dtype: type[np.floating]) -> "WorstCase":
+    def of(cls, adversary: Adversary, rows: TrainingRows, dtype: type[np.floating]) -> WorstCase:
         unit = MoveMap.of(adversary.threat, rows, dtype).unit
         return cls(adversary, adversary.rivals(rows.classes), unit, float(np.median(unit)))
 

@@ -128,7 +128,9 @@ def _number_changes(functions: Floats, threat: Threat, region: Region, box: Box,
     moves = ends.take(best_ends[listed], axis=1)
     if pixels.shape[1] < len(channels):
         attacks = region.radius.reshape(-1, 1, 1, 1) > 0
-        moves[:, :, CANDIDATES:] = np.where(attacks, widest[best_ends[listed][:, CANDIDATES:]], 0)
+        further_ends = best_ends[listed][:, CANDIDATES:]
+        further_moves = widest[further_ends]
+        moves[:, :, CANDIDATES:] = np.where(attacks, further_moves, 0)
 
     def add_gradient(weights: Floats, gradient: Floats) -> None:
         at_slopes = np.zeros((count, numbers + 1), gradient.dtype)

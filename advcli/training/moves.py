@@ -21,10 +21,10 @@ class MoveMap:
 
     movable: Ints
     unit: Floats
-    categories: "csr_array | None"  # What each category's entry in a move adds to each input.
+    categories: csr_array | None  # What each category's entry in a move adds to each input.
 
     @classmethod
-    def of(cls, threat: Threat, rows: TrainingRows, dtype: type[np.floating]) -> "MoveMap":
+    def of(cls, threat: Threat, rows: TrainingRows, dtype: type[np.floating]) -> MoveMap:
         unit = threat.rules.unit / rows.spread[threat.movable]
         categories = _category_matrix(threat, rows).astype(dtype) if threat.categories else None
         return cls(threat.movable, unit.astype(dtype), categories)
@@ -45,7 +45,7 @@ class MoveMap:
             to += u[:, numbers:] @ self.categories
 
 
-def _category_matrix(threat: Threat, rows: TrainingRows) -> "csr_array":
+def _category_matrix(threat: Threat, rows: TrainingRows) -> csr_array:
     """It is sparse, since a product with a dense one-hot table takes the square of the categories for each row."""
     from scipy import sparse
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from advcli.arrays import LEAST_EXPONENT, Flags, Floats, Ints
+from advcli.arrays import Flags, Floats, Ints, clipped_exp
 from advcli.models.network import Network, chain, rescaled
 from advcli.threat.region import Region
 from advcli.threat.threat import Threat
@@ -41,7 +41,7 @@ class TrainingRows:
             x /= self.spread
         return x.astype(dtype, copy=False)
 
-    def centred(self) -> "TrainingRows":
+    def centred(self) -> TrainingRows:
         """With pixels and categories centred too, as numbers always are. Only the first bias means something else."""
         means = self.x.mean(axis=0, dtype=np.float64).astype(np.float32)  # Which keeps float32 rows in float32.
         return replace(self, centre=np.where(self.centre == 0, means, self.centre))
@@ -85,7 +85,7 @@ def cross_entropy(scores: Floats, labels: Ints | int) -> tuple[Floats, Floats]:
     """Each row's loss, and its gradient at the scores. They are [classes, rows], since numpy is slow on short rows."""
     own = labels if isinstance(labels, int) else (labels, np.arange(len(labels)))
     shifted = scores - scores.max(axis=0)
-    gradient = np.exp(np.clip(shifted, LEAST_EXPONENT, 0))
+    gradient = clipped_exp(shifted)
     sums = gradient.sum(axis=0)
     gradient /= sums
     gradient[own] -= 1

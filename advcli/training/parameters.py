@@ -21,10 +21,10 @@ def as_network(flat: Floats, recipe: Recipe) -> Network:
     shapes = list(pairwise(recipe.widths))
     sizes = [inputs * outputs for inputs, outputs in shapes] + list(recipe.widths[1:])
     parts = np.split(flat, np.cumsum(sizes[:-1]))
-    weights = map(np.reshape, parts, shapes)
+    weights = map(np.reshape, parts[: len(shapes)], shapes, strict=True)
     biases = parts[len(shapes) :]
     activations = [*[recipe.activation] * (len(shapes) - 1), None]
-    return Network(tuple(map(Layer, weights, biases, activations)))
+    return Network(tuple(map(Layer, weights, biases, activations, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Parameters:
     moments: Floats  # Adam's two, as plain decayed sums. Their constant factors are folded into the rate.
 
     @classmethod
-    def initial(cls, recipe: Recipe, constant_columns: Flags, rng: np.random.Generator) -> "Parameters":
+    def initial(cls, recipe: Recipe, constant_columns: Flags, rng: np.random.Generator) -> Parameters:
         """Glorot and Bengio (2010). A constant column would keep its random weights, for the attacker to use."""
         values = np.zeros(recipe.parameter_count, np.float32)
         network = as_network(values, recipe)

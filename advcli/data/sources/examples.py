@@ -66,7 +66,7 @@ def described(rows: NDArray[Any], arrays: Mapping[str, NDArray[Any]], name: str,
             cells = dataset.x_test[:, place]
             fits &= place >= 0 and bool((np.isnan(cells) | np.isin(cells, np.arange(len(names)))).all())
         flags: dict[str, Any] = {key: bool(facts[key]) for key in ("named", "bytes_valued")}
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
+    except ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError:
         fits = False
     if not fits:
         tip = "save the examples again, or keep only the arrays `x` and `y`"

@@ -42,7 +42,7 @@ def from_memory(x: Any, y: Any, name: str = "data", *, where: str | None = None)
         dataset = replace(
             dataset, name=name, kind="array", image_shape=image_shape, bytes_valued=x.dtype == np.uint8, typed=True
         )
-    if np.isinf(dataset.span).any():
+    if np.isinf(np.array(dataset.span)).any():
         row, place = np.argwhere(np.isinf(dataset.x_test))[0]
         message = f"x holds an infinite number in row {row}, column `{dataset.columns[place]}`"
         raise InputError(message, where, "put a finite number there, or NaN for a missing one")

@@ -82,7 +82,7 @@ def _verified(path: Path, checksum: str) -> bytes | None:
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
             contents = stream.read(LARGEST_FILE)
-    except (OSError, EOFError, zlib.error):
+    except OSError, EOFError, zlib.error:
         return None
     return contents if hashlib.md5(contents, usedforsecurity=False).hexdigest() == checksum else None
 

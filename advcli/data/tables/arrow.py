@@ -53,7 +53,7 @@ def numbers_or_text(column: Any) -> Any:
 def as_text(column: Any) -> Any:
     try:
         return column.cast(pa.large_string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # UUIDs, raw bytes, intervals
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:  # UUIDs, raw bytes, intervals
         return pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], pa.large_string())
 
 

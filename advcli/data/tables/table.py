@@ -97,7 +97,7 @@ def _spellings(table: RawTable, place: int, spec: DatasetSpec) -> Spellings:
 
 
 def _check_finite(x: Floats, table: RawTable) -> None:
-    if np.isinf(span([x])).any():
+    if np.isinf(np.array(span([x]))).any():
         row, place = np.argwhere(np.isinf(x))[0].tolist()
         word = "-Infinity" if x[row, place] < 0 else "Infinity"
         message = f"`{table.roles.names[table.roles.features[place]]}` holds an infinite number"

@@ -38,7 +38,8 @@ class Curves(Activation):
     def _values(self, z: Floats) -> Floats:
         """In float64. The units are on the last axis."""
         z = np.maximum(z, self.lowest, dtype=np.float64)
-        return np.stack([curve(z[..., unit]) for unit, curve in enumerate(self.curves)], axis=-1) - self.centres
+        values: Floats = np.stack([curve(z[..., unit]) for unit, curve in enumerate(self.curves)], axis=-1)
+        return values - self.centres
 
     def _value_bounds(self, z: Floats) -> tuple[Floats, Floats]:
         values = self._values(z)
@@ -48,7 +49,8 @@ class Curves(Activation):
     def _narrowed(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """A whole number may sit on a jump. The allowance for rounding would then take in both sides of it."""
         first = np.where(self.whole, np.ceil(low), low).astype(np.float64)
-        return first, np.maximum(first, np.where(self.whole, np.floor(high), high))
+        last = np.where(self.whole, np.floor(high), high)
+        return first, np.maximum(first, last)
 
     def forward(self, z: Floats) -> Floats:
         return self._values(z).astype(z.dtype)

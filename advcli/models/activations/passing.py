@@ -70,7 +70,8 @@ class Passing(Activation):
 
     def lines(self, low: Floats, high: Floats) -> Lines:
         ones, zeros = np.ones_like(low), np.zeros_like(low)
-        return Lines(*map(self._with, (ones, zeros, ones, zeros), self.inner.lines(*self._cut(low, high))))
+        inner = self.inner.lines(*self._cut(low, high))
+        return Lines(*map(self._with, (ones, zeros, ones, zeros), inner, strict=True))
 
     def bends_within(self, low: Floats, high: Floats) -> Flags:
         return self._with(np.zeros_like(low), self.inner.bends_within(*self._cut(low, high))).astype(bool)

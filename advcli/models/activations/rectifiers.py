@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from advcli.arrays import LEAST_EXPONENT, Floats, positive_part
+from advcli.arrays import LEAST_EXPONENT, Floats, clipped_exp, positive_part
 from advcli.models.activations.smooth import Elementwise, Smooth
 
 GELU_FLAT_BEYOND = 9.0
@@ -17,7 +17,8 @@ TANH_SCALE, TANH_CUBIC = math.sqrt(2 / math.pi), 0.044715
 
 
 def _sigmoid(z: Floats) -> Floats:
-    return np.asarray(1 / (1 + np.exp(np.clip(-z, LEAST_EXPONENT, -LEAST_EXPONENT))))
+    exponents = np.clip(-z, LEAST_EXPONENT, -LEAST_EXPONENT)
+    return 1 / (1 + np.exp(exponents))
 
 
 def _normal_cdf(z: Floats) -> Floats:
@@ -60,7 +61,8 @@ def _silu_slope(z: Floats) -> Floats:
 
 
 def _softplus(z: Floats) -> Floats:
-    return np.asarray(positive_part(z) + np.log1p(np.exp(np.clip(-np.abs(z), LEAST_EXPONENT, 0))))
+    tail = clipped_exp(-np.abs(z))
+    return positive_part(z) + np.log1p(tail)
 
 
 def _mish(z: Floats) -> Floats:
@@ -83,12 +85,13 @@ def _hard_swish_slope(z: Floats) -> Floats:
 
 
 def _elu(alpha: float, z: Floats) -> Floats:
-    return np.asarray(positive_part(z) + alpha * np.expm1(np.clip(z, LEAST_EXPONENT, 0)))
+    negative = np.clip(z, LEAST_EXPONENT, 0)
+    return positive_part(z) + alpha * np.expm1(negative)
 
 
 def _elu_slope(alpha: float, z: Floats) -> Floats:
     """At 0 it is that of the curved piece, whose tangents `Smooth` takes."""
-    return np.where(z > 0, 1, alpha * np.exp(np.clip(z, LEAST_EXPONENT, 0)))
+    return np.where(z > 0, 1, alpha * clipped_exp(z))
 
 
 def _with_a_dip(function: Elementwise, slope: Elementwise, knots: tuple[float, float], lowest_at: float) -> Smooth:

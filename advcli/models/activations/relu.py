@@ -29,7 +29,8 @@ class Relu(Activation):
     def lines(self, low: Floats, high: Floats) -> Lines:
         """Above, the chord. Below, the slope of 0 or 1 that leaves the smaller area (Zhang et al., 2018)."""
         above, below = positive_part(high), positive_part(-low)
-        slope = np.where(low >= 0, 1, above / np.maximum(above + below, np.finfo(low.dtype).tiny))
+        width = np.maximum(above + below, np.finfo(low.dtype).tiny)
+        slope = np.where(low >= 0, 1, above / width)
         # The offset is fitted to the slope as it was rounded, so that the line clears both ends.
         offset = np.maximum(slope * below, above * (1 - slope))
         return Lines((high > -low).astype(low.dtype), np.zeros_like(low), slope, offset)
@@ -61,7 +62,8 @@ class LeakyRelu(Activation):
     def extreme_points(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         if np.min(self.leak) >= 0:
             return low, high
-        least_at = np.where(np.less(self.leak, 0), np.clip(np.zeros_like(low), low, high), low)
+        nearest_zero = np.clip(np.zeros_like(low), low, high)
+        least_at = np.where(np.less(self.leak, 0), nearest_zero, low)
         return least_at, np.where(self.forward(low) > self.forward(high), low, high)
 
     def bends_within(self, low: Floats, high: Floats) -> Flags:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from advcli.arrays import LEAST_EXPONENT, Floats, safe_divide
+from advcli.arrays import Floats, clipped_exp, safe_divide
 from advcli.models.activations.protocol import Activation, Lines
 
 
@@ -32,8 +32,9 @@ class SShaped(Activation):
     def backward(self, z: Floats, gradient: Floats) -> Floats:
         """Unlike 1 − tanh², this slope does not round to zero on a saturated unit."""
         rate = 2 * self.scale
-        decay = np.exp(np.clip(-rate * np.abs(z), LEAST_EXPONENT, 0))
-        return np.asarray(gradient * (rate**2 * decay / np.square(1 + decay)))
+        tail = clipped_exp(-rate * np.abs(z))
+        slope: Floats = rate**2 * tail / np.square(1 + tail)
+        return gradient * slope
 
     def blurred_backward(self, z: Floats, gradient: Floats, width: Floats) -> Floats:
         return self.backward(z / (1 + width), gradient)
@@ -56,7 +57,8 @@ def _line_above_tanh(low: Floats, high: Floats) -> tuple[Floats, Floats]:
     """
 
     def chord_to(end: Floats) -> Floats:
-        return np.clip(safe_divide(np.tanh(end) - np.tanh(low), end - low), 0, 1)
+        rise = np.tanh(end) - np.tanh(low)
+        return np.clip(safe_divide(rise, end - low), 0, 1)
 
     def where_slope_is(slope: Floats) -> Floats:
         return np.asarray(np.arccosh(np.clip(slope, 1e-300, 1) ** -0.5))
@@ -65,6 +67,7 @@ def _line_above_tanh(low: Floats, high: Floats) -> tuple[Floats, Floats]:
     for _ in range(3):
         touch = where_slope_is(chord_to(touch))
     middle = (low + high) / 2
-    slope = np.where((low >= 0) | (middle > touch), 1 - np.tanh(middle) ** 2, chord_to(np.minimum(touch, high)))
+    tangent, chord = 1 - np.tanh(middle) ** 2, chord_to(np.minimum(touch, high))
+    slope = np.where((low >= 0) | (middle > touch), tangent, chord)
     candidates = np.stack([low, high, np.clip(where_slope_is(slope), low, high)])
     return slope, (np.tanh(candidates) - slope * candidates).max(axis=0)

@@ -36,7 +36,7 @@ def model_files(path: Path) -> tuple[Path, ...]:
     return (path,)
 
 
-def open_onnx(path: Path) -> "ModelProto":
+def open_onnx(path: Path) -> ModelProto:
     """The model with all of its weights."""
     import onnx
 
@@ -69,7 +69,7 @@ def _unpacked(path: Path) -> bytes:
         return stream.read()
 
 
-def _side_files(graph: "GraphProto", folder: Path) -> list[Path]:
+def _side_files(graph: GraphProto, folder: Path) -> list[Path]:
     names = {entry.value for tensor in _tensors(graph) for entry in tensor.external_data if entry.key == "location"}
     for name in names:
         if Path(name).anchor or ".." in Path(name).parts:
@@ -83,6 +83,6 @@ def _side_files(graph: "GraphProto", folder: Path) -> list[Path]:
     return [folder / name for name in sorted(names)]
 
 
-def _tensors(graph: "GraphProto") -> Iterator["TensorProto"]:
+def _tensors(graph: GraphProto) -> Iterator[TensorProto]:
     yield from graph.initializer
     yield from (attribute.t for node in graph.node for attribute in node.attribute if attribute.HasField("t"))

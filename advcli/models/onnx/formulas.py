@@ -113,7 +113,7 @@ def _is_softplus(condition: Tensor, chosen: Tensor, otherwise: Tensor) -> bool:
     z = curve.argument
     limit = z.affine.bias - test.argument.affine.bias
     tests_z = _close(ratio(Value(replace(test.argument.affine, bias=z.affine.bias), test.argument.node), z), 1)
-    joins = _close(ratio(chosen, z), curve.gain) and limit.min() >= SOFTPLUS_IS_LINEAR
+    joins = _close(ratio(chosen, z), curve.gain) and float(limit.min()) >= SOFTPLUS_IS_LINEAR
     return tests_z and joins and not (test.shift.any() or curve.shift.any())
 
 

@@ -158,7 +158,8 @@ def _mean(x: Tensor, axes: list[int], attributes: Attributes) -> Tensor | Floats
     """The mean of a whole row. Keras takes that of values which it has centred, and that is a constant."""
     if math.prod(x.shape[axis] for axis in axes) != x.affine.width or {0, -len(x.shape)} & {*axes}:
         return None
-    shape = x.positions.sum(tuple(axes), keepdims=bool(attributes.get("keepdims", 1))).shape
+    summed = x.positions.sum(tuple(axes), keepdims=True)
+    shape = (summed if attributes.get("keepdims", 1) else summed.squeeze(tuple(axes))).shape
     mean = formulas.mean(x)
     return x.holding(mean, shape) if mean.weight.any() or mean.bias.any() else np.zeros(shape, np.float32)
 

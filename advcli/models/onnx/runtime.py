@@ -9,6 +9,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
+from advcli.arrays import Ints
 from advcli.errors import require
 from advcli.models.limits import check_weights, explained
 from advcli.models.onnx.inputs import GraphInput
@@ -77,7 +78,7 @@ def runner(
             cells = rows.columns(each.start, each.stop).astype(helper.tensor_dtype_to_np_dtype(each.type))
             feeds[each.name] = cells.reshape(count, *each.shape)
         # A batch of fixed size is filled up with repeats.
-        batches = np.arange(math.ceil(count / batch) * batch).reshape(-1, batch) % count
+        batches: Ints = np.arange(math.ceil(count / batch) * batch).reshape(-1, batch) % count
         if not inputs[0].batched:
             batches = batches[:, 0]
         results = [session.run(outputs, {name: cells[each] for name, cells in feeds.items()}) for each in batches]

@@ -28,25 +28,25 @@ class Tensor(Value):
     def positions(self) -> Ints:
         return np.arange(self.affine.width).reshape(self.shape)
 
-    def holding(self, affine: AffineMap, shape: tuple[int, ...] | None = None) -> "Tensor":
+    def holding(self, affine: AffineMap, shape: tuple[int, ...] | None = None) -> Tensor:
         """The tensor that another map of the same node's outputs gives."""
         return replace(self, affine=affine, shape=self.shape if shape is None else shape, just_activated=False)
 
-    def rearranged(self, positions: Ints) -> "Tensor":
+    def rearranged(self, positions: Ints) -> Tensor:
         if np.array_equal(positions.ravel(), self.positions.ravel()):
             return replace(self, shape=positions.shape)
         return self.holding(self.affine.take(positions.ravel()), positions.shape)
 
-    def times(self, scale: ArrayLike) -> "Tensor":
+    def times(self, scale: ArrayLike) -> Tensor:
         return self.holding(self.affine.times(scale))
 
-    def plus(self, other: "Tensor | ArrayLike") -> "Tensor":
+    def plus(self, other: Tensor | ArrayLike) -> Tensor:
         if not isinstance(other, Tensor):
             return self.holding(self.affine.plus(other))
         total = added([self, other])
         return Tensor(total.affine, total.node, self.shape)
 
-    def through(self, activation: str | Activation) -> "Tensor":
+    def through(self, activation: str | Activation) -> Tensor:
         outputs = activated(self, activation)
         return Tensor(outputs.affine, outputs.node, self.shape, just_activated=True)
 

@@ -33,7 +33,7 @@ class Classifier:
             return self.decision_function is unchanged
         return self.predict_proba in (special.expit, softmax_link)
 
-    def cut(self, prefers_second: Callable[[Floats], Flags]) -> "Classifier":
+    def cut(self, prefers_second: Callable[[Floats], Flags]) -> Classifier:
         """The classifier whose lead is 0 where a monotone rule on the present one turns."""
         sign, turn = turning_point(prefers_second)
 

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import sys
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -32,7 +33,8 @@ SAMPLERS = r"""imblearn\.(over_sampling|under_sampling|combine)(\._[a-z_]+)+(\.(
     | (Repeated)?EditedNearestNeighbours | CondensedNearestNeighbour | OneSidedSelection | NeighbourhoodCleaningRule
     | ClusterCentroids | InstanceHardnessThreshold
 )"""
-AS_ARRAY = r"scipy\._(lib|external)\.array_api_compat\.numpy\._aliases\.asarray"  # A spline holds this function.
+ARRAY_MODULE = "scipy._external.array_api_compat.numpy"  # A spline looks this up for itself as it is loaded.
+SPLINE = r"scipy\.interpolate\._bsplines\._?BSpline"
 # What ordinary estimators hold, beyond the types that skops trusts. None runs code of the file's choosing.
 HARMLESS = re.compile(
     rf"""sklearn\.(
@@ -46,7 +48,7 @@ HARMLESS = re.compile(
         | utils\._bunch\.Bunch
         | _loss\.(_loss\.CyHalf[A-Za-z]+Loss)
     ) | numpy\.(dtype|number) | scipy\.sparse\._cs[rc]\.cs[rc]_(matrix|array)
-    | scipy\.interpolate\._bsplines\.BSpline | {AS_ARRAY}
+    | {SPLINE}
     | imblearn\.pipeline\.Pipeline | {SAMPLERS}""",
     re.VERBOSE,
 )
@@ -94,19 +96,19 @@ def _check_calls(estimator: Any) -> None:
     for part in _parts(steps, {}):
         own = part if isinstance(part, type | FunctionType) else type(part)
         name = f"{own.__module__}.{own.__qualname__}"
-        if name == "scipy.interpolate._bsplines.BSpline" and own is not part:
+        if re.fullmatch(SPLINE, name) and own is not part:
             own(part.t, part.c, part.k)  # Its compiled code takes their sizes on trust. This checks them.
         elif getattr(part, "input", "content") != "content":
             raise _could_run_code([f"a {own.__name__} that opens files"])
         elif own.__module__ == "sklearn.tree._tree" or (
-            callable(part) and not (isinstance(part, np.ufunc) or re.fullmatch(AS_ARRAY, name) or part in NUMBER_TYPES)
+            callable(part) and not (isinstance(part, np.ufunc) or part in NUMBER_TYPES)
         ):  # Its compiled code follows the file's indices unchecked.
             raise _could_run_code([name])
 
 
 def _parts(value: Any, seen: dict[int, Any]) -> Iterator[Any]:
     """A value and all that it holds, each once."""
-    if id(value) in seen:
+    if id(value) in seen or value is sys.modules.get(ARRAY_MODULE):
         return
     yield seen.setdefault(id(value), value)
     held = [] if isinstance(value, type | FunctionType | np.ufunc) else list(getattr(value, "__dict__", {}).values())

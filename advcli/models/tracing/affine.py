@@ -53,20 +53,20 @@ class AffineMap:
     def reads(self) -> frozenset[int]:
         return self.mixed.union(self.weight.indices.tolist()) if sparse.issparse(self.weight) else self.mixed
 
-    def times(self, scale: ArrayLike) -> "AffineMap":
+    def times(self, scale: ArrayLike) -> AffineMap:
         return self._scaled(scale)._noting(np.multiply, scale)
 
-    def over(self, divisor: ArrayLike) -> "AffineMap":
+    def over(self, divisor: ArrayLike) -> AffineMap:
         return self._scaled(1 / np.asarray(divisor, float))._noting(np.divide, divisor)
 
-    def plus(self, shift: ArrayLike) -> "AffineMap":
+    def plus(self, shift: ArrayLike) -> AffineMap:
         return replace(self, bias=self.bias + np.asarray(shift, float))._noting(np.add, shift)
 
-    def _scaled(self, scale: ArrayLike) -> "AffineMap":
+    def _scaled(self, scale: ArrayLike) -> AffineMap:
         factors = np.broadcast_to(np.asarray(scale, float), self.width)
         return replace(self, weight=self.weight @ sparse.diags_array(factors, format="csc"), bias=self.bias * factors)
 
-    def _noting(self, operation: np.ufunc, constants: ArrayLike) -> "AffineMap":
+    def _noting(self, operation: np.ufunc, constants: ArrayLike) -> AffineMap:
         origins = list(self.origins)
         for output, origin in enumerate(origins):
             if origin and origin.arithmetic is not None:
@@ -74,23 +74,23 @@ class AffineMap:
                 origins[output] = replace(origin, arithmetic=(*origin.arithmetic, latest))
         return replace(self, origins=tuple(origins))
 
-    def take(self, outputs: Sequence[int] | Ints) -> "AffineMap":
+    def take(self, outputs: Sequence[int] | Ints) -> AffineMap:
         kept = np.asarray(outputs, int)
         return AffineMap(self.weight[:, kept], self.bias[kept], tuple(self.origins[i] for i in kept), self.mixed)
 
-    def dot(self, matrix: Floats) -> "AffineMap":
+    def dot(self, matrix: Floats) -> AffineMap:
         check_weights(max(self.weight.shape) * matrix.shape[1])
         matrix = np.asarray(matrix, float)
         return AffineMap(self.weight @ matrix, self.bias @ matrix, (None,) * matrix.shape[1], self.reads)
 
-    def then(self, later: "AffineMap") -> "AffineMap":
+    def then(self, later: AffineMap) -> AffineMap:
         """`later`, applied to these outputs."""
         check_weights(self.weight.shape[0] * later.width)
         weight = self.weight @ later.weight
         weight = weight.tocsc() if sparse.issparse(weight) else weight
         return AffineMap(weight, self.bias @ later.weight + later.bias, (None,) * later.width, self.reads)
 
-    def add(self, other: "AffineMap") -> "AffineMap":
+    def add(self, other: AffineMap) -> AffineMap:
         twice = sparse.vstack([sparse.eye_array(self.width)] * 2, format="csc")
         return side_by_side([self, other]).then(replace(identity(self.width), weight=twice))
 

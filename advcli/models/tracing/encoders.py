@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from advcli.arrays import Floats
+from advcli.arrays import Flags, Floats
 from advcli.errors import InputError
 from advcli.models.obstacles import unsupported
 from advcli.models.tracing.affine import AffineMap, identity, is_missing
@@ -81,7 +81,8 @@ def _one_hot_numbers(outputs: Sequence[tuple[Any, int]], unseen: int | None, wid
     chosen = np.full(x.shape, np.nan if unseen is None else unseen)
     for value, output in outputs:
         chosen[np.isnan(x) if is_missing(value) else x == value] = output
-    return np.where(np.isnan(chosen), np.nan, chosen == np.arange(width))
+    is_chosen: Flags = chosen == np.arange(width)
+    return np.where(np.isnan(chosen), np.nan, is_chosen)
 
 
 def _can_occur(column: int, value: Any, preprocessing: Preprocessing) -> bool:

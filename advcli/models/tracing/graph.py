@@ -24,7 +24,7 @@ class Value:
     """`affine`, applied to the outputs of `node`, or to the model's inputs."""
 
     affine: AffineMap
-    node: "Activated | Sum | Concatenation | None" = None
+    node: Activated | Sum | Concatenation | None = None
 
 
 @dataclass(frozen=True, eq=False)

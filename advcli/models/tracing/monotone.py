@@ -51,12 +51,14 @@ def _power_of_log(power: float, logarithm: Floats) -> Floats:
 def uniform_quantile(quantiles: Floats, shares: Floats, x: Floats) -> Floats:
     """A value that several quantiles share gets the middle of their shares, unless it is the least or the greatest."""
     share = 0.5 * (np.interp(x, quantiles, shares) - np.interp(-x, -quantiles[::-1], -shares[::-1]))
-    return np.where(x <= quantiles[0], 0, np.where(x >= quantiles[-1], 1, share))
+    share = np.where(x >= quantiles[-1], 1, share)
+    return np.where(x <= quantiles[0], 0, share)
 
 
 def normal_quantile(quantiles: Floats, shares: Floats, x: Floats) -> Floats:
     from scipy.special import ndtri
 
     share = np.where(x + TAIL > quantiles[-1], 1, uniform_quantile(quantiles, shares, x))
+    share = np.where(x - TAIL < quantiles[0], 0, share)
     least = TAIL - np.spacing(1.0)
-    return np.asarray(ndtri(np.clip(np.where(x - TAIL < quantiles[0], 0, share), least, 1 - least)))
+    return np.asarray(ndtri(np.clip(share, least, 1 - least)))

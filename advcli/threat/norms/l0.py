@@ -67,7 +67,8 @@ class L0(Norm):
         for part in slices(len(live), max(1, BATCH_VALUES // max(count * features, 1))):
             rows = live[part]
             own = functions if functions.ndim == 2 else functions[rows]
-            gains = self._by_pixel(np.maximum(own * box.low[rows, None], own * box.high[rows, None]))
+            at_low, at_high = own * box.low[rows, None], own * box.high[rows, None]
+            gains = self._by_pixel(np.maximum(at_low, at_high))
             most = min(int(radius[rows].max()), gains.shape[2])
             best = gains.max(axis=2, keepdims=True) if most == 1 else np.sort(gains)[:, :, : -most - 1 : -1]
             affordable = np.arange(1, most + 1) <= radius[rows]

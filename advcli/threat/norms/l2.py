@@ -56,7 +56,8 @@ class L2(Norm):
         by_box = box.upper_bound(positive, negative)
         squares = box.directions().upper_bound(np.square(positive, out=positive), np.square(negative, out=negative))
         underflow = functions.shape[-1] * np.finfo(squares.dtype).tiny
-        return np.asarray(np.minimum(by_box, radius * np.sqrt(squares + underflow)))
+        by_ball: Floats = radius * np.sqrt(squares + underflow)
+        return np.minimum(by_box, by_ball)
 
     def smooth_upper_bound(self, functions: Floats, width: float, radius: float, box: Box) -> tuple[Floats, Pullback]:
         """A bound that a feature has yet to reach is left out, which only makes the adversary stronger."""
@@ -98,7 +99,8 @@ def _largest_scale(v: Floats, extent: Floats, radius: Floats, rough: bool) -> Fl
     while len(live):
         terms = squared[live] * rate
         slope = row_dot(rate, (terms < cap).astype(rate.dtype))
-        step = safe_divide(np.maximum(target - row_sum(np.minimum(terms, cap, out=terms)), 0), slope)
+        spent = row_sum(np.minimum(terms, cap, out=terms))
+        step = safe_divide(np.maximum(target - spent, 0), slope)
         squared[live] += step
         if rough:
             break

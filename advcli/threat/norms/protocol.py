@@ -91,7 +91,9 @@ class Norm(Protocol):
 
 def weighted_sum(weights: Floats, side: Floats) -> Floats:
     """For a pullback: Σ over the rows of weight × one side of the box, for each function and feature."""
-    return (weights.sum(axis=0, keepdims=True) if len(side) == 1 else weights).T @ side
+    if len(side) == 1:
+        weights = weights.sum(axis=0, keepdims=True)
+    return np.asarray(weights.T @ side)
 
 
 def random_signs(rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:

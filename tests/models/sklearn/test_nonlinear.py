@@ -445,6 +445,15 @@ def test_a_move_to_where_a_step_is_undefined_is_refused():
         evaluate(behind(STEPS["log"]), TEST.assign(amount=0.0), only=["age"])
 
 
+def test_a_stored_spline_is_checked_before_its_compiled_code_runs(tmp_path):
+    model = fitted((pre.SplineTransformer(), ["age"]), (pre.StandardScaler(), MOVING))
+    (spline,) = model[0].transformers_[0][1].bsplines_
+    spline.c = spline.c[:2]
+    skops.io.dump(model, tmp_path / "m.skops")
+    with pytest.raises(InputError, match="Knots, coefficients and degree are inconsistent"):
+        evaluate(tmp_path / "m.skops", only=MOVING)
+
+
 def test_a_skops_file_gets_no_call_of_its_own(tmp_path):
     skops.io.dump(fitted((RandomTreesEmbedding(2), ["age"]), (pre.StandardScaler(), MOVING)), tmp_path / "m.skops")
     with pytest.raises(InputError, match="could run code"):

@@ -84,28 +84,27 @@ class CurvedNumber:
         levels = self.curve(steps[steps <= self.rules.high]) / scale
         return replace(self, scale=scale, levels=np.unique(levels[np.isfinite(levels)]))
 
-    def box(self, values: Floats, epsilons: Floats) -> Box:
-        """It holds every move that the rules allow, with all that rounding could add."""
-        ends = self.rules.ends(values, epsilons, slack=EPSILON_ROUNDING)
-        for end in ends:
-            undefined = ~np.isfinite(self.curve(end)) & ~np.isnan(values)
-            if undefined.any():
-                raise InputError(
-                    f"`{self.name}` can move to {end[undefined][0]:.3g}, where {self.step} has no finite value",
-                    "threat",
-                    "keep it to values that the model takes, as with `bounds: data` or a `reach`",
-                )
-        return self._moves_to(ends, values, CURVE_ERROR)
+    def longest_and_shortest(self, values: Floats, epsilons: Floats) -> tuple[Box, Box]:
+        """A box that holds every move that the rules allow, with all that rounding could add, and its shortest moves.
 
-    def first_moves(self, values: Floats, box: Box) -> Box:
-        """The shortest moves in that box. They are far from 0 in a column of steps, or where the curve jumps."""
+        Those are far from 0 in a column of steps, or where the curve jumps.
+        """
+        ends = np.array(self.rules.ends(values, epsilons, slack=EPSILON_ROUNDING))
         nearest = self.rules.at_most(np.nextafter(values, -np.inf)), self.rules.at_least(np.nextafter(values, np.inf))
-        return Box(*map(box.clip, self._moves_to(Box(*nearest), values, -CURVE_ERROR)))
+        on_curve = self.curve(np.concatenate([values, *ends, *nearest])).reshape(5, -1)
+        here, at_ends, at_nearest = on_curve[0], on_curve[1:3], on_curve[3:]
+        undefined = ~np.isfinite(at_ends) & ~np.isnan(values)
+        if undefined.any():
+            raise InputError(
+                f"`{self.name}` can move to {ends[undefined][0]:.3g}, where {self.step} has no finite value",
+                "threat",
+                "keep it to values that the model takes, as with `bounds: data` or a `reach`",
+            )
+        box = self._moves(here, at_ends, CURVE_ERROR)
+        return box, Box(*map(box.clip, self._moves(here, at_nearest, -CURVE_ERROR)))
 
-    def _moves_to(self, ends: Box, values: Floats, error: float) -> Box:
-        """The curve's change on the way to each end. One that is not 0 grows by `error`, a share of its two values."""
-        here = self.curve(values)
-        there = np.array([self.curve(end) for end in ends])
+    def _moves(self, here: Floats, there: Floats, error: float) -> Box:
+        """The curve's changes, down and up. One that is not 0 grows by `error`, a share of its two values."""
         with np.errstate(invalid="ignore"):  # A cell that stays missing, and so does not move.
             sizes = np.abs(there - here)
             magnitudes = np.abs(here) + np.abs(there)

@@ -54,12 +54,13 @@ class Room(NamedTuple):
         start, uneven = lattice.start, []
         for number in self.curves:
             values = np.where(free[:, number.entry], self.values[:, number.entry], np.nan)
-            low[:, number.entry], high[:, number.entry] = own = number.box(values, epsilons)
-            start.low[:, number.entry], start.high[:, number.entry] = number.first_moves(values, own)
+            longest, shortest = number.longest_and_shortest(values, epsilons)
+            low[:, number.entry], high[:, number.entry] = longest
+            start.low[:, number.entry], start.high[:, number.entry] = shortest
             if number.levels is not None:
                 uneven.append(UnevenSteps(number.entry, number.levels, number.curve(values) / number.scale))
-        longest = np.maximum(-low, high).max(axis=1, keepdims=True)
-        radius = np.maximum(radius, longest)
+        furthest = np.maximum(-low, high).max(axis=1, keepdims=True)
+        radius = np.maximum(radius, furthest)
         return radius, Box(low, high), lattice._replace(uneven=tuple(uneven))
 
 

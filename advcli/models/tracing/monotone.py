@@ -36,16 +36,22 @@ def bin_of(edges: Floats, dtype: DTypeLike, x: Floats) -> Floats:
 
 
 def box_cox(power: float, x: Floats) -> Floats:
-    return _power_of_log(power, np.log(np.where(x > 0, x, np.nan)))
+    return _power_of_log(_not_zero(power), np.log(np.where(x > 0, x, np.nan)))
 
 
 def yeo_johnson(power: float, x: Floats) -> Floats:
     logarithm = np.log1p(np.abs(x))
-    return np.where(x >= 0, _power_of_log(power, logarithm), -_power_of_log(2 - power, logarithm))
+    powers = np.where(x >= 0, _not_zero(power), _not_zero(2 - power))
+    return np.copysign(_power_of_log(powers, logarithm), x)
 
 
-def _power_of_log(power: float, logarithm: Floats) -> Floats:
-    return logarithm if abs(power) < np.spacing(1.0) else np.expm1(power * logarithm) / power
+def _not_zero(power: float) -> float:
+    """At a power of 0 both transforms are the logarithm. A tiny power gives that too, with no division by 0."""
+    return 2.0**-64 if abs(power) < np.spacing(1.0) else power
+
+
+def _power_of_log(power: Floats | float, logarithm: Floats) -> Floats:
+    return np.expm1(power * logarithm) / power
 
 
 def uniform_quantile(quantiles: Floats, shares: Floats, x: Floats) -> Floats:

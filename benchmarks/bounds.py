@@ -26,6 +26,8 @@ BATCH_SIZES = (4, 16, 64)
 def peer_curve(net, x, y, epsilons, batch):
     """How many rows bound-propagation's CROWN proves at each ε. A row that fails is not tried at a larger one."""
     import torch
+
+    torch.jit.script = lambda function: function  # The peer uses this decorator, which torch has dropped.
     from bound_propagation import BoundModelFactory, HyperRectangle
 
     def linear(weight, bias):

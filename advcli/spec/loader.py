@@ -36,7 +36,8 @@ def load_draft(source: str | Path, overrides: Sequence[str] = ()) -> Draft:
         raise InputError(f"a spec may have up to {limits.SPEC_BYTES:,} bytes", place, _START)
     # A pipe, such as the shell's <(...), has no name or folder of its own.
     piped = str(source) == "-" or not path.is_file() or path == Path("/dev/stdin")
-    name = "stdin" if piped else path.stem
+    # Unlike `stem`, this also takes the ending off a name that is otherwise all dots.
+    name = "stdin" if piped else path.name.rpartition(".")[0] or path.name
     folder = Path.cwd() if piped else path.parent.resolve()
     return _read(from_yaml(data, place, folder), name, overrides)
 

@@ -74,8 +74,8 @@ class Lattice(NamedTuple):
         rest = np.where(continuous, size, 0)
         slack = np.maximum(row_sum(size**power) - row_sum(rounded**power), 0)
         stretch = safe_divide(slack, row_sum(rest**power)) ** (1 / power)
-        size = rounded + rest * stretch
-        return np.asarray(np.copysign(size, u))
+        stretched = rounded + rest * stretch
+        return np.asarray(np.copysign(stretched, u))
 
 
 def neighbours(size: Floats, start: Floats, step: Floats) -> tuple[Floats, Floats]:

@@ -449,9 +449,7 @@ def test_stdin(folder, monkeypatch):
 
 def test_a_file_name_cannot_lead_out_of_the_results():
     Path("...yaml").write_text(SIX)
-    name = load_spec("...yaml").name
-    assert Path("results", name).resolve().parent == Path("results").resolve()
-    assert not name.startswith(".")
+    assert "." not in load_spec("...yaml").name
 
 
 def test_a_dump_loads_through_links_and_after_a_move(folder):

@@ -5,7 +5,6 @@ an argument, and whatever dies with a worker is rebuilt from the scheduler's cop
 """
 
 import asyncio
-import io
 import logging
 import operator
 import pickle
@@ -21,7 +20,7 @@ from typing import Any
 from advcli.errors import Fault, InputError, require
 from advcli.runner.blas import one_blas_thread
 from advcli.runner.cache import code_fingerprint, versions
-from advcli.runner.pickling import pickle_by_reference
+from advcli.runner.pickling import pickle_by_reference, unpickle_by_reference
 
 CONNECT_SECONDS = 4.0  # For the scheduler to answer.
 JOIN_SECONDS = 5.0  # For a first worker, which a script may have started a moment ago.
@@ -180,9 +179,5 @@ def _run_on_worker(expected: dict[str, str], call: bytes, *arrays: Any) -> bytes
         if found != expected[name]:
             raise InputError(f"a worker has {name} {found}, but this machine has {expected[name]}", tip=_SAME_INSTALL)
 
-    class Unpickler(pickle.Unpickler):
-        def persistent_load(self, position: int) -> Any:
-            return arrays[position]
-
     with one_blas_thread():
-        return pickle.dumps(Unpickler(io.BytesIO(call)).load()(), pickle.HIGHEST_PROTOCOL)
+        return pickle.dumps(unpickle_by_reference(call, arrays.__getitem__)(), pickle.HIGHEST_PROTOCOL)

@@ -1,4 +1,4 @@
-"""A helper process for tasks on small arrays, which on a thread would spend their time waiting for the GIL.
+"""A helper process for tasks of many short numpy calls, which on a thread would spend their time waiting for the GIL.
 
 multiprocessing would need a `__main__` guard in users' scripts. loky starts two more processes beside each pool, which
 doubles the cost of starting one. This one takes pickles on stdin, and ends when that closes.
@@ -15,11 +15,13 @@ from contextlib import suppress
 from typing import Any
 
 from advcli.errors import Fault
+from advcli.runner.pickling import pickle_by_reference, unpickle_by_reference
 
 
 class HelperProcess:
     def __enter__(self) -> HelperProcess:
         self._lock = threading.Lock()
+        self._sent: dict[int, object] = {}  # The large arrays that it has, by id. They are held, so no id is reused.
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
@@ -36,9 +38,17 @@ class HelperProcess:
 
     def run(self, call: Callable[[], Any]) -> Any:
         assert self._process.stdin and self._process.stdout
+        unsent = {}
+
+        def reference(array: object) -> int:
+            if id(array) not in self._sent:
+                unsent[id(array)] = self._sent[id(array)] = array
+            return id(array)
+
         try:
             with self._lock:
-                pickle.dump(call, self._process.stdin, pickle.HIGHEST_PROTOCOL)
+                pickled = pickle_by_reference(call, reference)
+                pickle.dump((pickled, unsent), self._process.stdin, pickle.HIGHEST_PROTOCOL)
                 self._process.stdin.flush()
                 error, result = pickle.load(self._process.stdout)
         except OSError, EOFError, ValueError, pickle.UnpicklingError:
@@ -62,8 +72,11 @@ def _serve() -> None:
             os._exit(1)  # Or the parent would wait for ever.
 
     thread = ThreadPoolExecutor(1)
+    arrays: dict[int, Any] = {}
     while True:
-        thread.submit(pickle.load(sys.stdin.buffer)).add_done_callback(reply)
+        pickled, new_arrays = pickle.load(sys.stdin.buffer)
+        arrays |= new_arrays
+        thread.submit(unpickle_by_reference(pickled, arrays.__getitem__)).add_done_callback(reply)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""Exact digests of a task's arguments. Each helper process imports this module, so it leaves out `spec` and `data`."""
+"""A task's arguments as bytes, with the large arrays set apart, for a digest or for another process.
+
+Each helper process imports this module, so it leaves out `spec` and `data`.
+"""
 
 import hashlib
 import io
@@ -30,3 +33,11 @@ def pickle_by_reference(value: object, reference: Callable[[NDArray[Any]], objec
     pickler.fast = True  # Or it would record which equal parts are one object.
     pickler.dump(value)
     return file.getvalue()
+
+
+def unpickle_by_reference(pickled: bytes, array_at: Callable[[Any], NDArray[Any]]) -> Any:
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, reference: Any) -> NDArray[Any]:
+            return array_at(reference)
+
+    return Unpickler(io.BytesIO(pickled)).load()

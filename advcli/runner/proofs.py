@@ -9,7 +9,7 @@ from advcli.certify import PROOFS, STAGES
 from advcli.robustness.problem import block_rows
 from advcli.robustness.search import undecided
 from advcli.runner.measure import Measurement
-from advcli.runner.task_functions import BlockResult, run_proof
+from advcli.runner.task_functions import SENT_VALUES, BlockResult, run_proof
 from advcli.runner.tasks import Task, TaskRunner
 from advcli.spec.schema import CertifySpec
 
@@ -18,9 +18,6 @@ SEARCH_TASKS = 4
 
 FEWEST_ROWS = 8
 """For a task of a search. With fewer, its batches of nodes are so small that Python's own time outweighs them."""
-
-SENT_VALUES = 10_000_000
-"""Test sets up to this size take far less time to send to a process than a search takes."""
 
 
 def certify(measurements: Sequence[Measurement], runner: TaskRunner, method: CertifySpec) -> None:

@@ -21,6 +21,12 @@ from advcli.threat.threat import Threat
 SHOWN_ROWS = 100
 """Without --save-examples, only this many first rows keep their examples, for the report."""
 
+NARROW = 128
+"""On a table of up to this many inputs, a block's numpy calls are so short that two threads mostly wait for the GIL."""
+
+SENT_VALUES = 10_000_000
+"""The largest test set of which each helper process may hold a copy."""
+
 
 @dataclass(frozen=True)
 class Block:
@@ -63,8 +69,8 @@ class Block:
 
     def task_size(self, passes: float) -> tuple[float, bool]:
         """The `cost` of a task that makes this many passes through the network, and whether it is `small`."""
-        small = len(self.x) * max(self.network.inputs, 64) <= 100_000 and self.network.size <= 100_000
-        return passes * len(self.rows) * self.network.size, small
+        short_calls = self.network.size <= 100_000 and (self.network.inputs <= NARROW or self.x.size <= 100_000)
+        return passes * len(self.rows) * self.network.size, short_calls and self.x.size <= SENT_VALUES
 
 
 @dataclass(frozen=True)

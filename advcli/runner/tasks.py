@@ -66,7 +66,7 @@ class Task[Result]:
     function: Callable[..., Result]
     arguments: tuple[Any, ...]
     cost: float = 1.0  # A guess, so that the longest task can start first.
-    small: bool = False  # Its arrays are small: it is cheap to send to a process, and mostly holds the GIL.
+    small: bool = False  # Its calls are short, so it mostly holds the GIL, and its arrays fit in a helper process.
     where: str = ""  # The place that its errors name.
 
     def key(self, name_array: Callable[[NDArray[Any]], str]) -> str:

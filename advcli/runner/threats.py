@@ -59,7 +59,7 @@ def encode_threat(
 
 def _with_scale(number: CurvedNumber, values: Floats, epsilon: float, l0: bool) -> CurvedNumber:
     """Under L0 no move may be longer than 1. Under L∞ the attacks' steps suit a typical move of about ε."""
-    (low, high), _ = number.longest_and_shortest(values, np.full(len(values), epsilon))
+    low, high = number.box(values, number.curve(values), np.full(len(values), epsilon))
     if not len(moves := np.maximum(-low, high)[high > low]):
         return number
     return number.at_scale(float(_power_of_two_above(moves.max() if l0 else np.median(moves) / epsilon)), values)

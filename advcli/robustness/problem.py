@@ -78,6 +78,16 @@ class RobustnessProblem:
         self.progress(0)  # Every search comes through here often, so it is the place to notice a cancellation.
         return self.threat.region(self.room.take(rows), radii)
 
+    def float64_region(self, rows: Ints, radii: Floats) -> Region:
+        """With a lattice or curves the referee asks for the same rows again and again, so their room is kept."""
+        if self.room.lattice is None and not self.threat.curves:
+            return self.threat.region(self.take(rows).in_float64().room, radii)
+        return self.threat.region(self._float64_room.take(rows), radii)
+
+    @cached_property
+    def _float64_room(self) -> Room:
+        return self.in_float64().room
+
     def take(self, rows: Ints) -> RobustnessProblem:
         held, free = None if self.held is None else self.held[rows], None if self.free is None else self.free[rows]
         return replace(self, x=self.x[rows], labels=self.labels[rows], held=held, free=free)

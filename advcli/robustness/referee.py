@@ -56,7 +56,9 @@ class Referee:
         """The predicted class at each candidate."""
         # A lattice point that lies just outside the ball has no neighbour inside it, so only float64 can judge those.
         # So it is with a bin, which may begin just beyond ε.
-        inside = region.contains(u, self.tolerance) & (region.lattice is None and not self.problem.threat.binned)
+        if region.lattice is not None or self.problem.threat.binned:
+            return self.rescore(rows, radii, u)
+        inside = region.contains(u, self.tolerance)
         predictions, clear = self.read_trace(rows, radii, self.problem.perturbed.take(rows).trace(u))
         doubtful = np.flatnonzero(~(inside & clear))
         predictions[doubtful] = self.rescore(rows[doubtful], radii[doubtful], u[doubtful])
@@ -71,8 +73,8 @@ class Referee:
         """The predicted class at each candidate, once it is rebuilt within its region in float64."""
         if not len(rows):
             return np.zeros(0, np.intp)
-        own = self.problem.take(rows)
-        return predict(self.problem.network.scores(own.threat.inputs(own.x, self._cells(own, radii, u))))[0]
+        inputs = self.problem.threat.inputs(self.problem.x[rows], self._cells(rows, radii, u))
+        return predict(self.problem.network.scores(inputs))[0]
 
     def record(self, rows: Ints, radii: Floats, candidates: Candidates, predictions: Ints) -> Flags:
         """Keep the successes among judged candidates. A row may come more than once, if in ascending ε."""
@@ -99,20 +101,19 @@ class Referee:
 
     def examples(self, rows: Ints) -> Floats:
         """Each row's cells (see `Threat.cells`) at its `broken_at`."""
-        examples = self._cells(self.problem.take(rows), self.broken_at[rows], self.moves[rows])
+        examples = self._cells(rows, self.broken_at[rows], self.moves[rows])
         for position in np.flatnonzero(np.isin(rows, list(self._adopted))):
             radius, cells = self._adopted[rows[position]]
             if radius == self.broken_at[rows[position]]:
                 examples[position] = cells
         return examples
 
-    @staticmethod
-    def _cells(problem: RobustnessProblem, radii: Floats, u: Floats) -> Floats:
+    def _cells(self, rows: Ints, radii: Floats, u: Floats) -> Floats:
         """The cells at a candidate for each row, brought into the region in float64.
 
         A point meant for the surface may lie just inside it, so it is first pushed out by its own rounding.
         """
-        region = problem.threat.region(problem.in_float64().room, radii)
+        own, region = self.problem.take(rows), self.problem.float64_region(rows, radii)
         pushed = u.astype(np.float64) * (1 + 8 * roundoff(u.dtype))
         pushed[~np.isfinite(pushed)] = 0
-        return problem.threat.cells(problem.x, region.round(region.textbook_project(pushed)), problem.held, radii)
+        return own.threat.cells(own.x, region.round(region.textbook_project(pushed)), own.held, radii)

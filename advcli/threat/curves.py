@@ -6,6 +6,7 @@ that interval onto the one between the images of its ends. So the region is stil
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -61,6 +62,16 @@ class Curve:
         return value(high)
 
 
+class CurveStart(NamedTuple):
+    """Where each row stands on a curve, whatever ε is."""
+
+    here: Floats
+    shortest: Box  # Its shortest moves. They are far from 0 in a column of steps, or where the curve jumps.
+
+    def take(self, rows: Ints | slice) -> CurveStart:
+        return CurveStart(self.here[rows], Box(self.shortest.low[rows], self.shortest.high[rows]))
+
+
 @dataclass(frozen=True)
 class CurvedNumber:
     """A number whose entry in a move is the change in its curve, over `scale`. `rules` are its own."""
@@ -84,24 +95,26 @@ class CurvedNumber:
         levels = self.curve(steps[steps <= self.rules.high]) / scale
         return replace(self, scale=scale, levels=np.unique(levels[np.isfinite(levels)]))
 
-    def longest_and_shortest(self, values: Floats, epsilons: Floats) -> tuple[Box, Box]:
-        """A box that holds every move that the rules allow, with all that rounding could add, and its shortest moves.
-
-        Those are far from 0 in a column of steps, or where the curve jumps.
-        """
-        ends = np.array(self.rules.ends(values, epsilons, slack=EPSILON_ROUNDING))
+    def start(self, values: Floats) -> CurveStart:
+        here = self.curve(values)
         nearest = self.rules.at_most(np.nextafter(values, -np.inf)), self.rules.at_least(np.nextafter(values, np.inf))
-        on_curve = self.curve(np.concatenate([values, *ends, *nearest])).reshape(5, -1)
-        here, at_ends, at_nearest = on_curve[0], on_curve[1:3], on_curve[3:]
-        undefined = ~np.isfinite(at_ends) & ~np.isnan(values)
+        return CurveStart(here, self._moves(here, self._at_both(nearest), -CURVE_ERROR))
+
+    def box(self, values: Floats, here: Floats, epsilons: Floats) -> Box:
+        """It holds every move that the rules allow, with all that rounding could add. `here` is the curve's value."""
+        ends = self.rules.ends(values, epsilons, slack=EPSILON_ROUNDING)
+        there = self._at_both(ends)
+        undefined = ~np.isfinite(there) & ~np.isnan(values)
         if undefined.any():
             raise InputError(
-                f"`{self.name}` can move to {ends[undefined][0]:.3g}, where {self.step} has no finite value",
+                f"`{self.name}` can move to {np.array(ends)[undefined][0]:.3g}, where {self.step} has no finite value",
                 "threat",
                 "keep it to values that the model takes, as with `bounds: data` or a `reach`",
             )
-        box = self._moves(here, at_ends, CURVE_ERROR)
-        return box, Box(*map(box.clip, self._moves(here, at_nearest, -CURVE_ERROR)))
+        return self._moves(here, there, CURVE_ERROR)
+
+    def _at_both(self, ends: tuple[Floats, Floats]) -> Floats:
+        return self.curve(np.concatenate(ends)).reshape(2, -1)
 
     def _moves(self, here: Floats, there: Floats, error: float) -> Box:
         """The curve's changes, down and up. One that is not 0 grows by `error`, a share of its two values."""

@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from advcli.arrays import Flags, Floats, Ints
 from advcli.threat.box import Box
-from advcli.threat.curves import CurvedNumber
+from advcli.threat.curves import CurvedNumber, CurveStart
 from advcli.threat.lattice import EPSILON_ROUNDING, Lattice, UnevenSteps
 
 
@@ -19,13 +19,14 @@ class Room(NamedTuple):
     dtype: DTypeLike
     held: Ints | None = None  # Each row's own category in each category column.
     values: Floats | None = None  # The numbers, if some have a curve or bins. NaN is a cell that stays missing.
-    curves: tuple[CurvedNumber, ...] = ()
+    curves: tuple[tuple[CurvedNumber, CurveStart], ...] = ()
 
     def take(self, rows: Ints | slice) -> Room:
         lattice = None if self.lattice is None else self.lattice.take(rows)
         held = None if self.held is None else self.held[rows]
         values = None if self.values is None else self.values[rows]
-        return Room(self.box.take(rows), lattice, self.dtype, held, values, self.curves)
+        curves = tuple((number, start.take(rows)) for number, start in self.curves)
+        return Room(self.box.take(rows), lattice, self.dtype, held, values, curves)
 
     def only(self, free: Flags) -> Room:
         """The room if just these numbers of each row can move."""
@@ -52,13 +53,13 @@ class Room(NamedTuple):
         no_steps = np.zeros(self.values.shape[1], self.dtype)
         lattice = lattice or Lattice(Box(np.zeros_like(low), np.zeros_like(low)), no_steps)
         start, uneven = lattice.start, []
-        for number in self.curves:
+        for number, (on_curve, shortest) in self.curves:
             values = np.where(free[:, number.entry], self.values[:, number.entry], np.nan)
-            longest, shortest = number.longest_and_shortest(values, epsilons)
-            low[:, number.entry], high[:, number.entry] = longest
-            start.low[:, number.entry], start.high[:, number.entry] = shortest
+            here = np.where(free[:, number.entry], on_curve, np.nan)
+            low[:, number.entry], high[:, number.entry] = own = number.box(values, here, epsilons)
+            start.low[:, number.entry], start.high[:, number.entry] = map(own.clip, map(np.copy, shortest))
             if number.levels is not None:
-                uneven.append(UnevenSteps(number.entry, number.levels, number.curve(values) / number.scale))
+                uneven.append(UnevenSteps(number.entry, number.levels, here / number.scale))
         furthest = np.maximum(-low, high).max(axis=1, keepdims=True)
         radius = np.maximum(radius, furthest)
         return radius, Box(low, high), lattice._replace(uneven=tuple(uneven))

@@ -79,7 +79,8 @@ class Threat:
         if lattice := room.lattice:  # A curve's steps are uneven, and the room adds them.
             plain = self.number_inputs[0] == self.movable
             lattice = Lattice(Box(lattice.start.low * plain, lattice.start.high * plain), lattice.step * plain)
-        return Room(room.box, lattice, dtype, held, values, self.curves)
+        curves = tuple((number, number.start(values[:, number.entry])) for number in self.curves)
+        return Room(room.box, lattice, dtype, held, values, curves)
 
     def _room_in_own_values(self, x: Floats, dtype: DTypeLike, held: Ints | None) -> Room:
         values = self._movable_values(x)

@@ -69,8 +69,11 @@ class Block:
 
     def task_size(self, passes: float) -> tuple[float, bool]:
         """The `cost` of a task that makes this many passes through the network, and whether it is `small`."""
-        short_calls = self.network.size <= 100_000 and (self.network.inputs <= NARROW or self.x.size <= 100_000)
-        return passes * len(self.rows) * self.network.size, short_calls and self.x.size <= SENT_VALUES
+        network = self.network
+        few_values = len(self.x) * max(network.inputs, 64) <= 100_000
+        # On a linear model, the work is mostly done before a process could start.
+        narrow_table = network.inputs <= NARROW and self.x.size <= SENT_VALUES and not network.linear
+        return passes * len(self.rows) * network.size, network.size <= 100_000 and (few_values or narrow_table)
 
 
 @dataclass(frozen=True)

@@ -100,12 +100,13 @@ class TaskRunner:
         results = {}
         total_cost = sum(task.cost for task in tasks.values())
         longest_first = sorted(tasks, key=lambda key: -tasks[key].cost)
+        mostly_small = sum(task.cost for task in tasks.values() if task.small) > total_cost / 2
         with self._progress_bar(title) as advance:
             stage = Stage(self._executor.cores, len(tasks), advance)
             contexts = {key: TaskContext(stage, task.cost / total_cost) for key, task in tasks.items()}
             calls = {key: partial(Task.run, tasks[key], contexts[key]) for key in longest_first}
             try:
-                for key, result in self._executor.run(calls, small=all(task.small for task in tasks.values())):
+                for key, result in self._executor.run(calls, small=mostly_small):
                     results[key] = result
                     stage.unfinished -= 1
                     contexts[key].progress(1 - contexts[key].done)

@@ -23,7 +23,7 @@ test-lowest: $(LOWEST)/.lowest
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy --num-workers auto
 
 experiments: $(VENV)/.dev experiments/loans/model.skops
 	$(BIN)/advcli run --quiet $(foreach name,$(OFFLINE) $(DOWNLOADED),experiments/$(name).yaml)

@@ -84,7 +84,8 @@ def _checked_minimum_norm(problem: RobustnessProblem, rng: np.random.Generator, 
     early = minimum_norm.search(referee, problem.grid[-1], rng)
     known = np.minimum(referee.broken_at, swept)
     rows = np.flatnonzero(known > 0)
-    doubt = np.where(referee.broken_at[rows] < np.inf, early[rows] / known[rows], np.inf)
+    broken, ratio = referee.broken_at[rows] < np.inf, early[rows] / known[rows]
+    doubt = np.where(broken, ratio, np.inf)
     rows = rows[np.argsort(-doubt, kind="stable")]
 
     count = max(CHECKED_WEIGHTS // problem.network.size, LEAST_CHECKED, np.isinf(doubt).sum())

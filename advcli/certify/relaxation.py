@@ -38,8 +38,8 @@ def tighten_by_backsubstitution(layer: ProofLayer, below: list[LayerBounds], reg
         reach = upper_bound(pruned, region.take(part), np.concatenate([-weight, weight]))
         down, up = np.split(reach, 2, axis=1)
         low, high = layer.bias[units] - down - error[part, units], layer.bias[units] + up + error[part, units]
-        z.low[part, units] = np.fmax(z.low[part, units], low)
-        z.high[part, units] = np.fmin(z.high[part, units], high)
+        low, high = np.fmax(z.low[part, units], low), np.fmin(z.high[part, units], high)
+        z.low[part, units], z.high[part, units] = low, high
 
 
 def bound_leads(last: ProofLayer, hidden: list[LayerBounds], region: Region, labels: Ints) -> Leads:

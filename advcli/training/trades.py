@@ -52,7 +52,8 @@ def loss_at(u: Floats, batch: AttackedBatch, into: Network) -> float:
     # Small probabilities have lost their logarithms, but each row's largest has not.
     log_sums = highest(trace.scores) - np.log(highest(probabilities))
     p, q = np.split(probabilities, 2)
-    log_p, log_q = np.split(trace.scores - log_sums[:, None], 2)
+    log_probabilities = trace.scores - log_sums[:, None]
+    log_p, log_q = np.split(log_probabilities, 2)
     divergence = row_sum(p * (log_p - log_q))
     losses, at_label = cross_entropy(log_p.T.copy(), clean.labels)
 

@@ -1,4 +1,4 @@
-"""Run calls on this machine's cores: on threads, which share the data, or for small arrays in helper processes."""
+"""Run calls on this machine's cores: on threads, which share the data, or where calls are short in helper processes."""
 
 import atexit
 import operator

@@ -69,7 +69,7 @@ class CurveStart(NamedTuple):
     shortest: Box  # Its shortest moves. They are far from 0 in a column of steps, or where the curve jumps.
 
     def take(self, rows: Ints | slice) -> CurveStart:
-        return CurveStart(self.here[rows], Box(self.shortest.low[rows], self.shortest.high[rows]))
+        return CurveStart(self.here[rows], self.shortest.take(rows))
 
 
 @dataclass(frozen=True)
